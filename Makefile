@@ -1,0 +1,33 @@
+ENV ?= $(CURDIR)/.conda
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+RUN := PATH="$(ENV)/bin:$$PATH"
+READY := $(ENV)/.ready
+
+.PHONY: test test-pip bench resolve
+
+test: $(READY)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports
+	$(RUN) pytest -n 2 --dist loadfile
+
+# The pip install alone: a wheel in a new virtual environment, without dolfinx, MPI or a compiler.
+test-pip:
+	bash tests/pip_install.sh
+
+bench: $(READY)
+	$(RUN) python benchmarks/run.py
+
+# After a change to a built-in recipe, or to how recipes are resolved.
+resolve: $(READY)
+	$(RUN) python -m opbench_generators.ship
+
+$(READY): environment.yml pyproject.toml
+ifeq ($(CONDA),)
+	@echo "No conda tool is on PATH. Install micromamba (or mamba, or conda), and run make again." >&2
+	@exit 1
+endif
+	$(CONDA) env $(if $(wildcard $(ENV)/conda-meta),update,create --yes) --quiet --prefix "$(ENV)" --file environment.yml
+	$(RUN) python -m pip install --quiet --no-build-isolation --editable .
+	touch "$@"

@@ -1,0 +1,1 @@
+"""The built-in datasets. Each folder holds a recipe and its resolution."""

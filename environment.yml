@@ -1,0 +1,43 @@
+# Everything: both solvers, MPI, torch, and the tools that `make test` runs.
+name: opbench
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - hatchling
+  # solvers
+  - fenics-dolfinx=0.11
+  - dolfinx_mpc=0.11
+  - petsc4py
+  - mpich
+  - mpi4py
+  - numba
+  # the rest of pyproject.toml's dependencies
+  - filelock
+  - fsspec
+  - google-crc32c
+  - h5py
+  - humanize
+  - matplotlib-base
+  - platformdirs
+  - psutil
+  - pydantic
+  - python-xxhash
+  - pywavelets
+  - scipy
+  - threadpoolctl
+  - tqdm
+  - xarray
+  - zarr
+  - pytorch-cpu
+  # checks
+  - hypothesis
+  - mypy
+  - pytest
+  - pytest-xdist
+  - ruff
+  - pip:
+      - import-linter
+      - neuraloperator>=2

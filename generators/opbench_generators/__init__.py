@@ -1,0 +1,1 @@
+"""Making datasets: the equations, their solvers, and the run loop."""

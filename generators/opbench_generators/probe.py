@@ -1,0 +1,97 @@
+"""Measuring the label and truncation errors of a resolved recipe, against a finer mesh."""
+
+import math
+
+import numpy as np
+
+from opbench.errors import InputError
+from opbench.limits import require_memory
+from opbench.noise import typical_norm
+from opbench.recipes import Mesh, Resolved
+from opbench.spaces import Basis
+from opbench.values import Array
+from opbench_generators.sampler import Sampler, memory_per_thread
+
+PROBES = 32
+MAX_SIGNAL_PROBES = 1024
+SIGNAL_NODES = 2**23  # the budget for the signal's size, which varies more than the errors do
+MIN_TAIL_SIDE = 32
+
+
+def _solutions(sampler: Sampler, count: int = PROBES) -> Array:
+    """The probe samples, which depend on no size, seed or rank."""
+    batches = np.split(np.arange(count), range(sampler.batch, count, sampler.batch))
+    return np.concatenate(
+        [sampler.solve(sampler.inputs(0, "probe", i), "probe", i) for i in batches]
+    )
+
+
+def _with_cells(resolved: Resolved, cells: int, **changes: object) -> Resolved:
+    mesh = Mesh.model_construct(degree=resolved.mesh.degree, cells=cells)
+    return resolved.model_copy(update={"mesh": mesh, **changes})
+
+
+def _relative(error: Array, truth: Array) -> float:
+    """The root mean square of the samples' relative errors."""
+    errors, norms = (error**2).sum(1), (truth**2).sum(1)
+    return math.sqrt(np.mean(errors / np.where(norms > 0, norms, norms.mean())))
+
+
+def signal(resolved: Resolved) -> float:
+    count = SIGNAL_NODES // resolved.mesh.line.size**resolved.dim
+    sampler = Sampler(resolved)
+    labels = sampler.encode(_solutions(sampler, min(MAX_SIGNAL_PROBES, max(PROBES, count))))
+    return typical_norm(np.linalg.norm(labels, axis=1))
+
+
+class Probe:
+    """The probe samples on a recipe's mesh, on a finer one, and on a coarser one for the order."""
+
+    def __init__(self, resolved: Resolved) -> None:
+        self.mesh = mesh = resolved.mesh
+        self.dtype = resolved.dtype
+        # The finer mesh must see all of the input, or both meshes could miss the same part.
+        finer = math.ceil(mesh.cells * (2 if mesh.degree < 4 else 1.5))
+        finer = max(finer, math.ceil(2 * resolved.spaces.x.side / mesh.degree))
+        coarser = max(mesh.cells // 2, 2 if mesh.degree == 1 else 1)
+        reference = _with_cells(resolved, finer, tolerance=resolved.tolerance / 20)
+        require_memory(
+            memory_per_thread(reference),
+            f"Measuring the error of {mesh.describe(resolved.dim)}",
+            "use fewer cells or input modes, or a looser tolerance",
+        )
+        samplers = [Sampler(each) for each in (_with_cells(resolved, coarser), resolved, reference)]
+        self.cells = coarser, mesh.cells, finer
+        self.solutions = [_solutions(sampler) for sampler in samplers]
+        self.mean_zero = samplers[0].problem.mean_zero
+        self.input_side = resolved.spaces.x.side
+        if not self.solutions[-1].any():
+            raise InputError(
+                "Every solution is zero, so there is nothing to learn; change the source."
+            )
+
+    def _encode(self, which: int, space: Basis) -> Array:
+        line = Mesh.model_construct(degree=self.mesh.degree, cells=self.cells[which]).line
+        coefficients = space.element_encoder(line).encode(self.solutions[which])
+        if self.mean_zero:
+            coefficients[:, 0] = 0
+        return coefficients
+
+    def label_error(self, space: Basis) -> tuple[float, float]:
+        """The error of the stored coefficients, and the order at which it is falling."""
+        coarse, labels, reference = (self._encode(which, space) for which in range(3))
+        if not reference.any():
+            raise InputError("The stored modes of every solution are zero; raise output.modes.")
+        far = _relative(coarse - reference, reference)
+        near = _relative(labels.astype(self.dtype) - reference, reference)
+        coarser, cells, finer = self.cells
+        order = math.log(far / near, cells / coarser) if far > near > 0 and cells > coarser else 1
+        order = min(max(order, 1), 2 * self.mesh.degree)
+        # Richardson's estimate: the finer mesh's own error hides a part of this mesh's.
+        return near / (1 - (cells / finer) ** order), order
+
+    def truncation_error(self, space: Basis) -> float:
+        """What lies beyond the stored modes, up to twice as far out."""
+        wide = space.with_side(2 * max(space.side, self.input_side, MIN_TAIL_SIDE // space.dim))
+        reference = self._encode(2, wide)
+        return _relative(reference[:, space.modes :], reference)

@@ -1,0 +1,75 @@
+"""Resolving a recipe: refine the mesh and keep more modes until its tolerance is met."""
+
+import math
+
+from opbench.errors import InputError
+from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS, MAX_NODES_PER_AXIS, MAX_REFINED_NODES
+from opbench.recipes import Mesh, Recipe, Resolution, Resolved
+from opbench.spaces import Basis
+from opbench_generators.draft import draft
+from opbench_generators.probe import Probe, signal
+from opbench_generators.problems import make_problem
+
+# The probes are few, so they must beat the tolerance by this factor for a whole dataset to meet it.
+MARGIN = 1.25
+
+
+def resolve(recipe: Recipe) -> Resolution:
+    resolved = draft(recipe)
+    goal = resolved.tolerance / MARGIN
+    y: Basis = resolved.spaces.y
+    probe = Probe(resolved)
+    while True:
+        error, order = probe.label_error(y)
+        if error > goal and recipe.mesh.cells is None:
+            resolved = resolved.model_copy(update={"mesh": _finer(resolved, error, goal, order)})
+            probe = Probe(resolved)
+            continue
+        # On a pinned mesh, modes below its own error are not worth keeping.
+        truncation = probe.truncation_error(y)
+        if truncation <= max(goal, error) or recipe.output.modes is not None:
+            break
+        y = _wider(y, truncation, resolved.tolerance)
+    if recipe.tolerance is not None and error > recipe.tolerance:
+        raise InputError(
+            f"{resolved.mesh.describe(resolved.dim)} gives a label error of {error:.1e}, above the "
+            f"tolerance of {recipe.tolerance:g}; leave out either the cells or the tolerance."
+        )
+    resolved = resolved.model_copy(update={"spaces": resolved.spaces.model_copy(update={"y": y})})
+    return Resolution(
+        resolved=resolved,
+        label_error=_rounded(error),
+        truncation_error=_rounded(truncation),
+        signal=_rounded(signal(resolved)),
+        kappa=make_problem(resolved.problem, resolved.dim).kappa(resolved.spaces, resolved.measure),
+    )
+
+
+def _rounded(estimate: float) -> float:
+    return float(f"{estimate:.3g}")
+
+
+def _finer(resolved: Resolved, error: float, goal: float, order: float) -> Mesh:
+    mesh = resolved.mesh
+    side = min(MAX_NODES_PER_AXIS, round(MAX_REFINED_NODES ** (1 / resolved.dim)))
+    most = side // mesh.degree
+    # Even the best order that this degree can show would not get there.
+    if error * (mesh.cells / most) ** (2 * mesh.degree) > goal or mesh.cells >= most:
+        raise InputError(
+            f"A tolerance of {resolved.tolerance:g} is out of reach: {mesh.describe(resolved.dim)} "
+            f"gives {error:.1e}, falling at order {order:.1f}, and refinement stops at {most} "
+            "cells; loosen --tolerance, or pin a mesh with --cells."
+        )
+    # Q1 doubles, so that a stored field holds the usual grids.
+    growth = 2 if mesh.degree == 1 else min(2, 1.03 * (error / goal) ** (1 / order))
+    return Mesh(degree=mesh.degree, cells=min(most, math.ceil(mesh.cells * growth)))
+
+
+def _wider(space: Basis, truncation: float, tolerance: float) -> Basis:
+    wider = space.with_side(space.side + 2 * math.ceil(space.side / 16))
+    if wider.modes > MAX_MODES or wider.side > MAX_MODES_PER_AXIS:
+        raise InputError(
+            f"A tolerance of {tolerance:g} is out of reach: {truncation:.1e} of the solution lies "
+            f"beyond {space.modes:,} modes; loosen --tolerance, or pin output.modes."
+        )
+    return wider

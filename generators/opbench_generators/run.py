@@ -1,0 +1,175 @@
+"""The run loop: begin or continue a store, and fill it."""
+
+import os
+from collections.abc import Generator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import psutil
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+
+from opbench.errors import InputError
+from opbench.limits import MAX_THREADS, require_disk, require_memory
+from opbench.recipes import Recipe, read_recipe, recipe_name
+from opbench.store import SPLITS, Metadata, Sizes, Store
+from opbench.store.destination import Destination
+from opbench.values import Count, checked
+from opbench_generators.blocks import Gap, fill, survey
+from opbench_generators.plan import plan
+from opbench_generators.progress import Progress
+from opbench_generators.sampler import Sampler, memory_per_thread
+from opbench_generators.solvers import check_solver
+from opbench_generators.team import Team, assemble_team
+
+
+def generate(
+    recipe: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    solver: str = "batched",
+    threads: int | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+    set: Mapping[str, Any] | None = None,
+    **keys: Any,
+) -> Path:
+    """Make a dataset, or finish, extend or repair the one at `out`. Returns its path.
+
+    Collective under MPI: every rank calls it with the same arguments.
+
+    Args:
+        recipe: A built-in recipe's name, or the path of a TOML file.
+        out: Where to write. The default is NAME.zarr.
+        solver: "batched" or "dolfinx". Both give the same data.
+        threads: For each process. The default is its share of the cores.
+        overwrite: Replace the opbench store at `out`, once the new one is complete.
+        progress: Report on stderr.
+        set: Any recipe keys, as {"measure.radius": 0.1}.
+        **keys: The command's other flags: n, n_val, n_test, seed, sigma, noise, noise_level, dim,
+            smoothness, tolerance, cells and degree.
+    """
+    team = assemble_team()
+    wanted = team.lead(lambda: read_recipe(recipe, {**(set or {}), **keys}))
+    name = recipe_name(recipe)
+    path = f"{name}.zarr" if out is None else out
+    Run(name, wanted, team, solver, threads, progress).write(path, overwrite)
+    return Path(path).expanduser()
+
+
+class Run:
+    def __init__(
+        self,
+        name: str,
+        recipe: Recipe,
+        team: Team,
+        solver: str = "batched",
+        threads: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        check_solver(solver)
+        self.name, self.recipe, self.team, self.solver = name, recipe, team, solver
+        self.threads = checked(Annotated[Count, Field(le=MAX_THREADS)] | None, "threads", threads)
+        self.progress = Progress(progress and team.rank == 0)
+        self.sampler: Sampler | None = None
+        self.missing = 0
+
+    def write(
+        self, out: str | os.PathLike[str], overwrite: bool = False, sizes: Sizes | None = None
+    ) -> None:
+        team, asked = self.team, sizes or Sizes(**self.recipe.sizes)
+        with ExitStack() as held, self.progress.noting_compilation(), threadpool_limits(1):
+            destination = team.lead(lambda: Destination(out, overwrite))
+            path, target = team.lead(lambda: self._prepare(destination, asked, held))
+            self._fill(path, self._find_gaps(path, target))
+            team.lead(lambda: destination.finish(target))
+
+    def _prepare(
+        self, destination: Destination, asked: Sizes, held: ExitStack
+    ) -> tuple[Path, Sizes]:
+        """Refuse what cannot work, and only then lock the store and make sure that it exists."""
+        begun = self._continued(destination)
+        metadata = begun or plan(self.name, self.recipe, self.progress)
+        written = (
+            sum(file.stat().st_size for file in destination.working.rglob("c.*")) if begun else 0
+        )
+        require_disk(metadata.bytes_on_disk(asked) - written, destination.path)
+        self._threads(metadata)
+        held.enter_context(destination.locked())
+        # One rank compiles for all, and a recipe that cannot be solved leaves no store behind.
+        self._sampler(metadata).clean(0, "probe", np.arange(1))
+        if self._continued(destination) is None:
+            destination.begin(metadata.model_copy(update={"solver": self.solver}))
+        finished = Store(destination.working).metadata.sizes
+        sizes = {split: max(asked[split], finished[split]) for split in SPLITS}
+        return destination.working, Sizes(**sizes)
+
+    def _continued(self, destination: Destination) -> Metadata | None:
+        begun = destination.begun()
+        if begun is None:
+            return None
+        old, new = begun.recipe.identity() if begun.recipe else {}, self.recipe.identity()
+        if old == new:
+            return begun
+        if destination.replacing:
+            return None
+        keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+        changes = (
+            f"{k} is {old.get(k, 'unset')} there and {new.get(k, 'unset')} here" for k in keys
+        )
+        held = f"another recipe ({', '.join(changes)})" if old else "imported data"
+        raise InputError(
+            f"{destination.shown} holds {held}; choose another --out, or pass --overwrite."
+        )
+
+    def _sampler(self, metadata: Metadata) -> Sampler:
+        assert metadata.resolved
+        if self.sampler is None or self.sampler.resolved.data_hash != metadata.resolved.data_hash:
+            self.sampler = Sampler(metadata.resolved, self.solver)
+        return self.sampler
+
+    def _threads(self, metadata: Metadata) -> int:
+        assert metadata.resolved
+        each = memory_per_thread(metadata.resolved) * self.team.neighbours
+        affordable = psutil.virtual_memory().available // (2 * each)
+        threads: int = self.threads or max(1, min(self.team.cores, affordable))
+        require_memory(each * threads, "This run", "use fewer threads, ranks or cells")
+        return threads
+
+    def _find_gaps(self, path: Path, sizes: Sizes) -> list[Gap]:
+        team, found = self.team, []
+
+        def check() -> Generator[int, None, None]:
+            for gap in survey(Store(path), sizes, team.rank, team.size):
+                if gap.missing:
+                    found.append(gap)
+                yield gap.wanted
+
+        def order(gaps: list[Gap]) -> list[Gap]:
+            self.missing = sum(gap.missing for gap in gaps)
+            if not gaps:
+                self.progress.say("Every sample is already there, and intact.")
+            elif len(gaps) < team.size:
+                self.progress.say(
+                    f"There are only {len(gaps)} blocks to write, so {team.size - len(gaps)} of the "
+                    f"{team.size} ranks are idle."
+                )
+            return sorted(gaps, key=lambda gap: (-gap.missing, gap.block))
+
+        with self.progress.bar("checking", sum(sizes[split] for split in SPLITS), delay=2) as bar:
+            team.share(check(), bar.update)
+        return team.deal(found, order)
+
+    def _fill(self, path: Path, gaps: list[Gap]) -> None:
+        def work() -> Generator[int, None, None]:
+            if gaps:
+                metadata = Store(path).metadata
+                sampler = self._sampler(metadata)
+                yield from fill(
+                    path, gaps, sampler, self._threads(metadata) if sampler.solver.threaded else 1
+                )
+
+        with self.progress.bar(self.name, self.missing) as bar:
+            self.team.share(work(), bar.update)

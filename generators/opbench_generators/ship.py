@@ -1,0 +1,12 @@
+"""Resolve the built-in recipes again: `python -m opbench_generators.ship [NAME...]`."""
+
+import sys
+
+from opbench.recipes import built_in, read_recipe
+from opbench.recipes.files import BUILT_IN
+from opbench_generators.resolve import resolve
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or built_in():
+        resolution = resolve(read_recipe(name))
+        (BUILT_IN / name / "resolved.json").write_text(resolution.model_dump_json(indent=2) + "\n")

@@ -1,0 +1,62 @@
+"""What a solver is given, and what it returns."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, Protocol
+
+import numpy as np
+
+from opbench import formulas
+from opbench.elements import Line
+from opbench.values import Array
+from opbench_generators.problems import Problem
+
+CELLS = {1: "interval", 2: "quadrilateral", 3: "hexahedron"}
+
+
+def lobatto_rule(degree: int) -> dict[str, Any]:
+    """UFL's description of the quadrature rule whose points are the element's nodes."""
+    return {"quadrature_rule": "GLL", "quadrature_degree": 2 * degree - 1}
+
+
+@dataclass(frozen=True)
+class Discretisation:
+    """A problem on a mesh."""
+
+    problem: Problem
+    line: Line
+    dim: int
+    tolerance: float  # for the solver's own relative error
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.line.size,) * self.dim
+
+    @property
+    def nodes(self) -> int:
+        return int(self.line.size**self.dim)
+
+    @property
+    def coordinates(self) -> list[Array]:
+        return list(np.meshgrid(*[self.line.nodes] * self.dim, indexing="ij", sparse=True))
+
+    @cached_property
+    def weights(self) -> Array:
+        """The quadrature weight of every node, flat."""
+        return reduce(np.multiply.outer, [self.line.weights] * self.dim).ravel()
+
+    @cached_property
+    def source(self) -> Array:
+        """The source at every node, flat."""
+        source = formulas.evaluate(self.problem.source, self.coordinates).ravel()
+        # Quadrature leaves a trace of mean, for which there would be no solution.
+        return source - self.weights @ source if self.problem.mean_zero else source
+
+
+class Solver(Protocol):
+    threaded: bool  # whether threads may call it at once
+
+    def __init__(self, discretisation: Discretisation) -> None: ...
+
+    def __call__(self, inputs: Array) -> tuple[Array, Array]:
+        """From nodal inputs (samples, *shape): the nodal solutions, and which of them converged."""

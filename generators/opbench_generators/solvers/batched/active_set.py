@@ -1,0 +1,115 @@
+"""One step of truncated Newton multigrid for  min (A u / 2 - b) . u  over  u >= bound.
+
+Projected Gauss-Seidel moves the free boundary. Multigrid conjugate gradients then solve on the
+nodes that are free. The correction is projected, and damped so that the energy falls.
+"""
+
+from opbench.values import Array
+from opbench_generators.solvers.batched.graph import Graph, Grids, diagonal, product
+from opbench_generators.solvers.batched.lanes import (
+    dot,
+    if_greater,
+    kernel,
+    load,
+    maximum,
+    ratio,
+    store,
+    subroutine,
+    zero,
+)
+from opbench_generators.solvers.batched.multigrid import coarsen, v_cycle
+
+SWEEPS = 2
+CG_STEPS = 2
+
+
+@subroutine
+def _project_and_relax(grids: Grids, graph: Graph, b: Array, bound: Array, u: Array) -> None:
+    for k in range(len(u)):
+        node = grids.order[k]
+        defect = load(b, node) - product(grids, graph, u, node)
+        relaxed = load(u, node) + defect / diagonal(grids, graph, node)
+        store(u, node, maximum(relaxed, load(bound, node)))
+
+
+@subroutine
+def _truncate(grids: Grids, graph: Graph, free: Array, truncated: Graph) -> None:
+    """The operator on the free nodes, where an edge to a fixed node becomes a leak."""
+    dim = len(grids.axes)
+    for node in range(grids.starts[1]):
+        here, leak = load(free, node), load(graph.leak, node)
+        for axis in range(dim):
+            ahead, behind = grids.ahead[node, axis], grids.behind[node, axis]
+            edge = load(graph.edge, node * dim + axis)
+            store(truncated.edge, node * dim + axis, edge * here * load(free, ahead))
+            leak += edge * (1 - load(free, ahead))
+            leak += load(graph.edge, behind * dim + axis) * (1 - load(free, behind))
+        store(truncated.leak, node, here * leak)
+        store(truncated.inverse, node, here / diagonal(grids, graph, node))
+
+
+@subroutine
+def _correct(grids: Grids, graph: Graph, work: Array) -> None:
+    """Steps of conjugate gradients on work[0], for the residual in work[1]."""
+    nodes = grids.starts[1]
+    correction, r, z, p, q = work[0], work[1], work[2], work[3], work[4]
+    rho = zero(r)
+    for iteration in range(CG_STEPS):
+        v_cycle(grids, graph, r, z)
+        previous, rho = rho, dot(r[:nodes], z)
+        keep = ratio(rho, previous)
+        for node in range(nodes):
+            store(p, node, load(z, node) + keep * load(p, node) if iteration else load(z, node))
+        curvature = zero(r)
+        for node in range(nodes):
+            image = product(grids, graph, p, node)
+            store(q, node, image)
+            curvature += image * load(p, node)
+        step = ratio(rho, curvature)
+        for node in range(nodes):
+            total = load(correction, node) if iteration else zero(r)
+            store(correction, node, total + step * load(p, node))
+            store(r, node, load(r, node) - step * load(q, node))
+
+
+@kernel
+def newton_step(
+    grids: Grids,
+    graph: Graph,
+    b: Array,
+    bound: Array,
+    u: Array,
+    truncated: Graph,
+    work: Array,
+    error: Array,
+) -> None:
+    """Improve u in place. `error` gets each lane's squared correction over its squared norm."""
+    for _ in range(SWEEPS):
+        _project_and_relax(grids, graph, b, bound, u)
+
+    correction, r, free, residual = work[0], work[1], work[2], work[5]
+    for node in range(len(u)):
+        defect = load(b, node) - product(grids, graph, u, node)
+        is_free = if_greater(load(u, node), load(bound, node), 1, if_greater(defect, 0, 1, 0))
+        store(free, node, is_free)
+        store(r, node, is_free * defect)
+        store(residual, node, defect)
+    _truncate(grids, graph, free, truncated)
+    coarsen(grids, truncated)
+    _correct(grids, truncated, work)
+
+    size = norm = slope = curvature = zero(u)
+    for node in range(len(u)):
+        change = load(correction, node)
+        size += change * change
+        # A trace of the bound gives a scale to a solution that is zero.
+        norm += load(u, node) * load(u, node) + 1e-8 * load(bound, node) * load(bound, node)
+        store(correction, node, maximum(change, load(bound, node) - load(u, node)))
+    for node in range(len(u)):
+        slope += load(correction, node) * load(residual, node)
+        curvature += load(correction, node) * product(grids, graph, correction, node)
+    step = maximum(ratio(slope, curvature), zero(u))
+    step = if_greater(step, 1, 1, step)
+    for node in range(len(u)):
+        store(u, node, maximum(load(u, node) + step * load(correction, node), load(bound, node)))
+    store(error, 0, if_greater(size, 0, size / norm, size))

@@ -1,0 +1,98 @@
+"""Problems with a lower bound, by nested iteration and truncated Newton multigrid."""
+
+import threading
+
+import numpy as np
+
+from opbench.values import Array
+from opbench_generators.solvers.base import Discretisation
+from opbench_generators.solvers.batched import lanes
+from opbench_generators.solvers.batched.active_set import newton_step
+from opbench_generators.solvers.batched.cell_tensor import coefficients
+from opbench_generators.solvers.batched.graph import Graph, grids
+from opbench_generators.solvers.batched.lanes import LANES
+from opbench_generators.solvers.batched.quasilinear import (
+    contraction,
+    squared_gradients,
+    update_edges,
+)
+from opbench_generators.solvers.nested import NestedIteration
+
+MAX_STEPS = 100
+SINGLE_PRECISION_LIMIT = 2e-6  # float32 cannot be relied on to give smaller corrections
+
+
+class Level:
+    """The operator and work arrays on one mesh. Equations are divided by the nodes' weight."""
+
+    def __init__(self, mesh: Discretisation) -> None:
+        self.mesh, self.law = mesh, mesh.problem.law
+        self.form = coefficients(mesh.problem, mesh.dim)
+        self.damping, progress = contraction(self.law) if self.law else (1.0, 1.0)
+        self.tolerance = mesh.tolerance * progress
+        self.max_steps = int(MAX_STEPS / max(progress, 0.01))
+        self.dtype = np.float32 if self.tolerance >= SINGLE_PRECISION_LIMIT else np.float64
+        self.grids = grids(mesh.line.size, mesh.dim)
+        nodes = int(self.grids.starts[-1])
+        shapes = (nodes, mesh.dim), (nodes,), (nodes,)
+        self.truncated = Graph(*(lanes.empty(*shape, dtype=self.dtype) for shape in shapes))
+        self.work = lanes.empty(6, nodes, dtype=self.dtype)
+        self._assemble(np.zeros((1, mesh.nodes)))
+
+    def _assemble(self, inputs: Array) -> None:
+        mesh = self.mesh
+        terms = (term.at(inputs, mesh.source) for term in self.form)
+        diffusion, leak, self.load = (lanes.pack(term, self.dtype) for term in terms)
+        self.fixed_edge = lanes.empty(mesh.nodes, mesh.dim, dtype=self.dtype)
+        np.add(diffusion[:, None], diffusion[self.grids.ahead[: mesh.nodes]], out=self.fixed_edge)
+        self.fixed_edge *= mesh.line.size**2 / 2
+        edge = self.fixed_edge
+        if self.law:
+            edge = lanes.empty(mesh.nodes, mesh.dim, dtype=self.dtype)
+            edge[:] = 0
+        self.graph = Graph(edge, leak, inverse=leak[:0])
+
+    def __call__(self, bounds: Array, guesses: Array) -> tuple[Array, Array]:
+        """Solve up to LANES samples. Each is taken as it converges, whatever the others need."""
+        if any(term.input for term in self.form):
+            self._assemble(bounds)
+        bound, u = lanes.pack(bounds, self.dtype), lanes.pack(guesses, self.dtype)
+        solutions = np.empty(bounds.shape, self.dtype)
+        converged = np.zeros(len(bounds), bool)
+        errors = np.empty(LANES, self.dtype)
+        for step in range(self.max_steps):
+            self._freeze_law(u, self.damping if step else 1.0)
+            newton_step(
+                self.grids, self.graph, self.load, bound, u, self.truncated, self.work, errors
+            )
+            done = ~converged & (errors[: len(bounds)] <= self.tolerance**2)
+            lanes.unpack(u, np.flatnonzero(done), solutions)
+            converged |= done
+            if (converged | np.isnan(errors[: len(bounds)])).all():
+                break
+        lanes.unpack(u, np.flatnonzero(~converged), solutions)
+        return solutions, converged
+
+    def _freeze_law(self, u: Array, damping: float) -> None:
+        if self.law:
+            cells = self.mesh.line.size
+            squares = np.empty((len(u), 2**self.mesh.dim, LANES), self.dtype)
+            squared_gradients(self.grids, u, cells, squares)
+            scale = self.form.diffusion.law * cells**2
+            update_edges(
+                self.grids, self.law(squares), scale, self.fixed_edge, damping, self.graph.edge
+            )
+
+
+class BoundedSolver(threading.local):
+    """Each thread that calls it builds its own levels, since they hold work arrays."""
+
+    threaded = True
+
+    def __init__(self, discretisation: Discretisation) -> None:
+        self.iteration = NestedIteration(discretisation, Level)
+
+    def __call__(self, inputs: Array) -> tuple[Array, Array]:
+        groups = np.split(inputs, range(LANES, len(inputs), LANES))
+        solutions, converged = zip(*map(self.iteration, groups), strict=True)
+        return np.concatenate(solutions), np.concatenate(converged)

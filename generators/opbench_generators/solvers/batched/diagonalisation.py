@@ -1,0 +1,87 @@
+"""The preconditioner for smooth coefficients: fast diagonalisation, in single precision.
+
+The constant-coefficient operator is a sum of Kronecker products, so the eigenvectors of one line
+diagonalise it. Scaling by diffusion^(-1/2) on both sides removes most of a sample's variation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from opbench.elements import Line
+from opbench.values import Array
+from opbench_generators.solvers.batched.lanes import load, store, subroutine, zero
+
+TILE = 6  # outputs that a transform keeps in registers
+
+
+class Diagonalisation(NamedTuple):
+    to_modes: Array  # (side, side padded to whole tiles), applied from the right
+    to_nodes: Array
+    inverse: Array  # of the eigenvalues, (nodes,)
+    scaling: Array  # (nodes, LANES)
+    scratch: Array  # (3, nodes, LANES)
+
+
+def eigenbasis(line: Line) -> tuple[Array, Array, Array]:
+    """One line's eigenvalues, and the transforms to and from its eigenvectors."""
+    cell = line.cell_derivative.T * line.cell_weights @ line.cell_derivative
+    stiffness = np.zeros((line.size, line.size))
+    np.add.at(stiffness, (line.cell_dofs[:, :, None], line.cell_dofs[:, None]), cell)
+    root = line.weights**-0.5
+    values, vectors = np.linalg.eigh(root[:, None] * stiffness * root)
+    values[0] = 0
+    vectors = (root[:, None] * vectors).astype(np.float32)
+    padding = [(0, 0), (0, -line.size % TILE)]
+    to_modes, to_nodes = (np.ascontiguousarray(np.pad(m, padding)) for m in (vectors, vectors.T))
+    return values, to_modes, to_nodes
+
+
+@subroutine
+def _transform_first_axis(matrix: Array, values: Array, out: Array, line: Array) -> None:
+    """Multiply the first axis by `matrix`, and make it the last."""
+    side = len(matrix)
+    rest = len(values) // side
+    for start in range(rest):
+        for j in range(side):
+            store(line, j, load(values, start + j * rest))
+        for tile in range(0, side, TILE):
+            s0 = s1 = s2 = s3 = s4 = s5 = zero(out)
+            for j in range(side):
+                value, i = load(line, j), np.uint64(tile)
+                s0 += matrix[j, i] * value
+                s1 += matrix[j, i + np.uint64(1)] * value
+                s2 += matrix[j, i + np.uint64(2)] * value
+                s3 += matrix[j, i + np.uint64(3)] * value
+                s4 += matrix[j, i + np.uint64(4)] * value
+                s5 += matrix[j, i + np.uint64(5)] * value
+            sums = s0, s1, s2, s3, s4, s5
+            for k in range(TILE):
+                if tile + k < side:
+                    store(out, start * side + tile + k, sums[k])
+
+
+@subroutine
+def _transform(matrix: Array, values: Array, spare: Array, line: Array) -> tuple[Array, Array]:
+    done = 1
+    while done < len(values):
+        _transform_first_axis(matrix, values, spare, line)
+        values, spare = spare, values
+        done *= len(matrix)
+    return values, spare
+
+
+@subroutine
+def precondition(preconditioner: Diagonalisation, residual: Array) -> Array:
+    """An approximate inverse of the operator, applied to the residual. The result is scratch."""
+    to_modes, to_nodes, inverse, scaling, scratch = preconditioner
+    values, spare, line = scratch[0], scratch[1], scratch[2]
+    for node in range(len(residual)):
+        store(values, node, load(scaling, node) * load(residual, node))
+    values, spare = _transform(to_modes, values, spare, line)
+    for mode in range(len(residual)):
+        store(values, mode, inverse[mode] * load(values, mode))
+    values, spare = _transform(to_nodes, values, spare, line)
+    for node in range(len(residual)):
+        store(values, node, load(scaling, node) * load(values, node))
+    return values

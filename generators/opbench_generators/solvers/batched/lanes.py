@@ -1,0 +1,187 @@
+"""SIMD across samples: a numba type that holds one number for each of LANES samples.
+
+Kernels work on arrays of shape (nodes, LANES). `load` takes a row as one value, arithmetic acts on
+all its lanes, and `store` puts it back, so a kernel reads like the code for a single sample. LLVM
+maps the value to whatever vector registers the processor has.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
+
+from opbench.values import Array
+
+LANES = 16
+CACHE_LINE = 64
+TRANSPOSED_AT_ONCE = 128  # rows, so that a transposition stays in the first-level cache
+
+kernel = njit(cache=True, nogil=True, error_model="numpy")
+# Called from kernels alone, which saves compiling a wrapper for Python.
+subroutine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+Row = Any  # LANES numbers, inside a kernel
+
+
+def empty(*shape: int, dtype: DTypeLike) -> Array:
+    """An array of shape (*shape, LANES) whose rows do not straddle cache lines."""
+    size = math.prod(shape) * LANES * np.dtype(dtype).itemsize
+    raw = np.empty(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(*shape, LANES)
+
+
+def pack(samples: Array, dtype: DTypeLike) -> Array:
+    """Up to LANES rows of nodal values, as (nodes, LANES). The last row fills the spare lanes."""
+    packed = empty(samples.shape[1], dtype=dtype)
+    _interleave(np.ascontiguousarray(samples), packed)
+    return packed
+
+
+@kernel
+def _interleave(samples: Array, packed: Array) -> None:
+    for first in range(0, len(packed), TRANSPOSED_AT_ONCE):
+        rows = packed[first : first + TRANSPOSED_AT_ONCE]
+        for lane in range(LANES):
+            sample = samples[min(lane, len(samples) - 1), first:]
+            for node in range(len(rows)):
+                rows[node, lane] = sample[node]
+
+
+@kernel
+def unpack(packed: Array, chosen: Array, samples: Array) -> None:
+    """Copy the chosen lanes to the same rows of `samples`."""
+    for first in range(0, len(packed), TRANSPOSED_AT_ONCE):
+        rows = packed[first : first + TRANSPOSED_AT_ONCE]
+        for lane in chosen:
+            sample = samples[lane, first:]
+            for node in range(len(rows)):
+                sample[node] = rows[node, lane]
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _convert(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
+    """A number or a row, as a row of the wanted precision."""
+    vector = context.get_value_type(wanted)
+    if not isinstance(given, Lanes):
+        number = context.cast(builder, value, given, wanted.dtype)
+        first = builder.insert_element(vector(None), number, cgutils.int32_t(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+    if given == wanted:
+        return value
+    return (builder.fpext if given.dtype < wanted.dtype else builder.fptrunc)(value, vector)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    data = context.make_array(array_type)(context, builder, arguments[0]).data
+    vector = context.get_value_type(Lanes(array_type.dtype))
+    index = context.cast(builder, arguments[1], index_type, types.intp)
+    return builder.gep(builder.bitcast(data, vector.as_pointer()), [index])
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Row `index` of a C-contiguous array. Leading axes count as one."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return (Lanes(array.dtype)(array, index), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a row or a number to row `index`, in the array's precision."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        row = _convert(context, builder, arguments[2], value, Lanes(array.dtype))
+        builder.store(row, _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(array, index, value), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def zero(_: Any, array: Any) -> Any:
+    """A row of zeros in the array's precision."""
+    row = Lanes(array.dtype)
+    return row(array), lambda context, *_: context.get_value_type(row)(None)
+
+
+def _lanewise(instruction: Callable[..., Any], *operands: Any) -> Any:
+    """The typing of an operation in the widest precision among its rows. Numbers adapt."""
+    row = Lanes(max(operand.dtype for operand in operands if isinstance(operand, Lanes)))
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(arguments, operands, strict=True)
+        return instruction(builder, *(_convert(context, builder, *pair, row) for pair in pairs))
+
+    return row(*operands), emit
+
+
+@intrinsic
+def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane: `then` if left > right, else `otherwise`."""
+
+    def select(builder: Any, a: Any, b: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", a, b), *choices)
+
+    return _lanewise(select, left, right, then, otherwise)
+
+
+@subroutine
+def maximum(a: Row, b: Row) -> Row:
+    return if_greater(b, a, b, a)
+
+
+@subroutine
+def ratio(numerator: Row, denominator: Row) -> Row:
+    """The quotient, or 0 in lanes that have nothing left to divide by."""
+    return if_greater(denominator, 0, numerator / denominator, 0)
+
+
+@subroutine
+def dot(a: Array, b: Array) -> Row:
+    total = zero(a)
+    for node in range(len(a)):
+        total += load(a, node) * load(b, node)
+    return total
+
+
+def _define(function: Callable[..., Any], instruction: str) -> None:
+    def fused(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, instruction)(a, b, flags=["contract"])
+
+    def result(a: Any, b: Any) -> Any:
+        return _lanewise(fused, a, b)[0].return_type if Lanes in (type(a), type(b)) else None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _lanewise(fused, *signature.args)[1](context, builder, signature, arguments)
+
+    type_callable(function)(lambda _: result)
+    for operands in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(function, *operands)(emit)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _instruction)
+    _define(getattr(operator, f"i{_name}"), _instruction)

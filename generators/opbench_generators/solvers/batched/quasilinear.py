@@ -1,0 +1,51 @@
+"""The outer iteration for a law k(|grad u|^2): freeze k at the current u, and take a step."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from opbench.values import Array
+from opbench_generators.solvers.batched.graph import Grids
+from opbench_generators.solvers.batched.lanes import kernel, load, store, zero
+
+
+def contraction(law: Callable[[Array], Array]) -> tuple[float, float]:
+    """The damping of k's updates, and the share of the error that a step is sure to remove.
+
+    Both follow from the range of (k + 2 t k') / k, the true stiffness over the frozen one.
+    """
+    t = np.geomspace(1e-8, 1e8, 2000)
+    stiffness = 1 + 2 * np.gradient(np.log(law(t)), np.log(t))
+    damping = min(1, 2 / (stiffness.min() + stiffness.max()))
+    return damping, damping * stiffness.min()
+
+
+@kernel
+def squared_gradients(grids: Grids, u: Array, cells: int, out: Array) -> None:
+    """|grad u|^2 at each node, in each of its cells. Bit k of the cell says ahead on axis k."""
+    dim = len(grids.axes)
+    for node in range(len(u)):
+        for cell in range(2**dim):
+            total = zero(u)
+            for axis in range(dim):
+                other = grids.ahead[node, axis] if cell >> axis & 1 else grids.behind[node, axis]
+                slope = (load(u, other) - load(u, node)) * cells
+                total += slope * slope
+            store(out, node * 2**dim + cell, total)
+
+
+@kernel
+def update_edges(
+    grids: Grids, k: Array, scale: float, fixed: Array, damping: float, edge: Array
+) -> None:
+    """Move each edge towards its fixed part plus `scale` times the mean of k at its two ends."""
+    dim = len(grids.axes)
+    for node in range(len(edge)):
+        for axis in range(dim):
+            total = zero(edge)
+            for cell in range(2**dim):
+                end = np.uint32(node) if cell >> axis & 1 else grids.ahead[node, axis]
+                total += load(k, end * 2**dim + cell)
+            slot = node * dim + axis
+            target = load(fixed, slot) + total * (scale / 2**dim)
+            store(edge, slot, load(edge, slot) + damping * (target - load(edge, slot)))

@@ -1,0 +1,78 @@
+"""A periodic dolfinx space, and the way between its unknowns and opbench's arrays of nodes."""
+
+from typing import Any
+
+import dolfinx_mpc
+import numpy as np
+import ufl
+from dolfinx import fem, mesh
+from filelock import FileLock
+from mpi4py import MPI
+from platformdirs import user_cache_path
+
+from opbench.values import Array
+from opbench_generators.problems.base import Expression, Fields
+from opbench_generators.solvers.base import CELLS, Discretisation, lobatto_rule
+
+# Reordered sums can be vectorised. Nothing is tied to this processor: nodes may share the cache.
+COMPILER_FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+
+
+class Torus:
+    """Each node on a far side of the unit cube is a slave of its image on the near side."""
+
+    def __init__(self, discretisation: Discretisation) -> None:
+        line, dim = discretisation.line, discretisation.dim
+        domain = _unit_cube(line.cells, dim)
+        self.V = fem.functionspace(domain, ("Lagrange", line.degree))
+        self.constraint = dolfinx_mpc.MultiPointConstraint(self.V)
+        self.constraint.create_periodic_constraint_geometrical(
+            self.V, lambda x: _is_far(x).any(0), lambda x: np.where(_is_far(x), 0, x), [], tol=1e-9
+        )
+        self.constraint.finalize()
+
+        points = self.V.tabulate_dof_coordinates()[:, :dim].T
+        index = np.searchsorted(line.nodes, points - 1e-9) % line.size
+        self.node_of = np.ravel_multi_index(tuple(index), discretisation.shape)
+        self.is_slave = _is_far(points).any(0)
+        masters = np.flatnonzero(~self.is_slave)
+        self.unknown_of = masters[np.argsort(self.node_of[masters])]
+
+        self.dx = ufl.dx(domain, metadata=lobatto_rule(line.degree))
+        self.u, self.input, source = (fem.Function(self.V) for _ in range(3))
+        self.put(discretisation.source, source)
+        law = discretisation.problem.law
+        squared_gradient = ufl.inner(ufl.grad(self.u), ufl.grad(self.u))
+        self.fields = Fields(self.input, source, law(squared_gradient) if law else None)
+
+    def put(self, nodal: Array, function: Any) -> None:
+        function.x.array[:] = nodal.ravel()[self.node_of]
+
+    def set_state(self, vector: Any) -> None:
+        """Make u the periodic function whose masters have the vector's values."""
+        self.put(vector.array_r[self.unknown_of], self.u)
+
+    def assemble(self, form: Any, vector: Any) -> None:
+        dolfinx_mpc.assemble_vector(form, self.constraint, vector)
+
+
+def compile_form(form: Expression) -> Any:
+    """Compile under a lock, so that processes neither race nor trip over a killed one's files."""
+    folder = user_cache_path("opbench-forms", ensure_exists=True)
+    with FileLock(folder / "lock"):
+        for source in folder.glob("*.c"):
+            if not source.with_suffix(".c.cached").exists():
+                source.unlink()
+        options = {"cache_dir": folder, "cffi_extra_compile_args": COMPILER_FLAGS}
+        return fem.form(form, jit_options=options)
+
+
+def _is_far(x: Array) -> Array:
+    return x > 1 - 1e-9
+
+
+def _unit_cube(cells: int, dim: int) -> Any:
+    if dim == 1:
+        return mesh.create_unit_interval(MPI.COMM_SELF, cells)
+    create = mesh.create_unit_square if dim == 2 else mesh.create_unit_cube
+    return create(MPI.COMM_SELF, *[cells] * dim, mesh.CellType[CELLS[dim]])

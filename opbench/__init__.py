@@ -1,0 +1,55 @@
+"""Datasets for operator learning, with a stated sampling law, label error and noise.
+
+The names below are imported on first use, which keeps `import opbench` quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from opbench.constraint import project as project
+    from opbench.errors import DamageError as DamageError
+    from opbench.errors import IncompleteError as IncompleteError
+    from opbench.errors import InputError as InputError
+    from opbench.errors import OpbenchError as OpbenchError
+    from opbench.errors import SolveError as SolveError
+    from opbench.exchange.exporting import export as export
+    from opbench.exchange.importing import import_fields as import_fields
+    from opbench.loader import Dataset as Dataset
+    from opbench.loading import load as load
+    from opbench.plots import plot as plot
+    from opbench.streaming import stream as stream
+    from opbench.summary import info as info
+    from opbench_generators.run import generate as generate
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "project": "opbench.constraint",
+    "DamageError": "opbench.errors",
+    "IncompleteError": "opbench.errors",
+    "InputError": "opbench.errors",
+    "OpbenchError": "opbench.errors",
+    "SolveError": "opbench.errors",
+    "export": "opbench.exchange.exporting",
+    "import_fields": "opbench.exchange.importing",
+    "Dataset": "opbench.loader",
+    "load": "opbench.loading",
+    "plot": "opbench.plots",
+    "stream": "opbench.streaming",
+    "info": "opbench.summary",
+    "generate": "opbench_generators.run",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("cache", "nn"):
+        return import_module(f"opbench.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'opbench' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "cache", "nn"]

@@ -1,0 +1,3 @@
+from opbench.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,72 @@
+"""What each command calls and prints."""
+
+import json as jsonlib
+import os
+import signal
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import opbench
+from opbench import cache, summary
+from opbench.launcher import is_first
+from opbench.recipes import built_in, read_recipe
+from opbench.recipes.files import parse_assignment
+
+
+def list_recipes() -> None:
+    names = built_in()
+    for name in names:
+        print(f"{name:<{max(map(len, names))}}  {read_recipe(name).description}")
+
+
+def generate(set: Sequence[str] = (), **options: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    path = opbench.generate(set=dict(map(parse_assignment, set)), **options)
+    if is_first():
+        print(summary.written_text(path))
+
+
+def _stop(number: int, _: object) -> None:
+    """A store survives any kill, so leave at once, with no wait for threads or other ranks."""
+    if is_first():
+        os.write(
+            2, b"\nopbench: Stopped. Finished blocks are kept; run the same command to go on.\n"
+        )
+    else:
+        time.sleep(1)  # the launcher ends all ranks when one exits, and the first has yet to speak
+    os._exit(128 + number)
+
+
+def info(dataset: str, json: bool = False) -> None:
+    print(jsonlib.dumps(summary.info(dataset), indent=2) if json else summary.info_text(dataset))
+
+
+def plot(dataset: str, out: str | None = None, **options: Any) -> None:
+    out = out or f"{summary.describe(dataset).name}.png"
+    opbench.plot(dataset, out, **options)
+    print(out)
+
+
+def export(**options: Any) -> None:
+    print(*opbench.export(**options), sep="\n")
+
+
+def import_fields(**options: Any) -> None:
+    print(summary.written_text(opbench.import_fields(**options)))
+
+
+def cache_list() -> None:
+    print(f"The cache is {cache.folder()}")
+    for path in cache.stores():
+        print(f"  {path.name}  {summary.size_line(summary.describe(path))}")
+
+
+def cache_fill(set: Sequence[str] = (), **options: Any) -> None:
+    print(summary.written_text(cache.fill(set=dict(map(parse_assignment, set)), **options)))
+
+
+def cache_clear(name: str | None) -> None:
+    deleted = [f"Deleted {path}" for path in cache.clear(name)]
+    print(*deleted or ["There was nothing to delete."], sep="\n")

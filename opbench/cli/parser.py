@@ -1,0 +1,122 @@
+"""The commands and their flags. Values stay text here: the library validates them."""
+
+import argparse
+import re
+from typing import Any, NoReturn
+
+import opbench
+from opbench.errors import InputError
+
+DATASET = "a store's path, or a recipe's name or .toml file"
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # A flag that is not given is left out, so that the library's default holds.
+        super().__init__(**options, argument_default=argparse.SUPPRESS, allow_abbrev=False)
+        # Or -1e-3 would be taken for a flag.
+        self._negative_number_matcher = re.compile(r"-(\d|\.\d|inf|nan)")
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}; see {self.prog} --help.")
+
+
+def make_parser() -> Parser:
+    parser = Parser(prog="opbench", description="Datasets for operator learning.")
+    parser.add_argument("--version", action="version", version=f"opbench {opbench.__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(name: str, about: str, within: Any = commands, function: str | None = None) -> Any:
+        command = within.add_parser(name, help=about, description=about.capitalize() + ".")
+        command.set_defaults(command=function or name)
+        return command
+
+    add("list", "show the built-in recipes", function="list_recipes")
+
+    generate = add("generate", "make a dataset, or finish, extend or repair one")
+    _recipe_flags(generate)
+    generate.add_argument("--out", metavar="PATH", help="the store (default: NAME.zarr)")
+    generate.add_argument("--solver", help="batched (default) or dolfinx")
+    generate.add_argument("--threads", metavar="N", help="per process (default: its cores)")
+    _overwrite_flag(generate, "the opbench store at --out")
+
+    info = add("info", "show a dataset's recipe, sizes, errors, noise and proven rate")
+    info.add_argument("dataset", help=DATASET)
+    info.add_argument("--json", action="store_true", help="print JSON")
+
+    plot = add("plot", "draw inputs, solutions, observations and the decay of coefficients")
+    plot.add_argument("dataset", help=DATASET)
+    plot.add_argument("--out", metavar="FILE", help=".png, .pdf or .svg (default: NAME.png)")
+    plot.add_argument("--samples", metavar="N", help="how many to draw (default: 3)")
+    _noise_flags(plot)
+
+    export = add("export", "write a dataset in another project's layout")
+    export.add_argument("dataset", help=DATASET)
+    export.add_argument("out", help="a file; for neuraloperator, a folder")
+    export.add_argument("--format", help="hdf5, npz, neuraloperator or pdebench (default: by OUT)")
+    export.add_argument("--grid", metavar="N", type=_grid, help="values on a grid, as 64 or 64x32")
+    export.add_argument("--split", help="one split (default: all; for pdebench, train)")
+    export.add_argument("--n", help="the first N training samples")
+    export.add_argument("--noisy", action="store_true", help="with the recipe's noise")
+    _noise_flags(export)
+    _overwrite_flag(export, "the files that it writes")
+
+    bring = add(
+        "import", "make a store of someone else's pairs of fields", function="import_fields"
+    )
+    bring.add_argument("files", metavar="FILE", nargs="+", help=".mat, .pt, .h5 or .npz")
+    bring.add_argument("--out", metavar="STORE", required=True, help="the store to write")
+    for split in ("val", "test"):
+        bring.add_argument(
+            f"--{split}", metavar="FILE", nargs="+", help=f"files of {split} samples"
+        )
+    bring.add_argument("--x-key", metavar="NAME", help="the array of inputs")
+    bring.add_argument("--y-key", metavar="NAME", help="the array of solutions")
+    bring.add_argument("--placement", help="points at left (k/N), vertex (k/(N-1)) or centre")
+    bring.add_argument("--periodic", action="store_true", help="the fields are periodic")
+    _overwrite_flag(bring, "the opbench store at --out")
+
+    actions = add("cache", "manage the datasets that are loaded by name")
+    actions = actions.add_subparsers(metavar="ACTION", required=True)
+    add("list", "show what is cached", actions, "cache_list")
+    _recipe_flags(add("fill", "generate a recipe into the cache", actions, "cache_fill"))
+    clear = add("clear", "delete cached datasets", actions, "cache_clear")
+    clear.add_argument("name", nargs="?", default=None, help="a recipe's name (default: all)")
+    return parser
+
+
+def _recipe_flags(command: Parser) -> None:
+    command.add_argument("recipe", help="a name from opbench list, or a .toml file")
+    for flag, about in {
+        "n": "training samples",
+        "n-val": "validation samples",
+        "n-test": "test samples",
+        "seed": "of the train and val splits",
+        "dim": "1, 2 or 3",
+        "smoothness": "the Sobolev index of the inputs",
+        "tolerance": "the largest label and truncation error",
+        "cells": "pin the cells along each axis",
+        "degree": "pin the elements' degree",
+    }.items():
+        command.add_argument(f"--{flag}", help=about)
+    _noise_flags(command)
+    command.add_argument(
+        "--set", metavar="KEY=VALUE", action="append", help="any key of the recipe"
+    )
+
+
+def _noise_flags(command: Parser) -> None:
+    command.add_argument("--sigma", help="the size of the noise")
+    command.add_argument(
+        "--noise-level", metavar="LEVEL", help="or relative to the signal: 0.03 is 3%%"
+    )
+    command.add_argument("--noise", metavar="KIND", help="white, subgaussian or bounded")
+
+
+def _overwrite_flag(command: Parser, what: str) -> None:
+    command.add_argument("--overwrite", action="store_true", help=f"replace {what}")
+
+
+def _grid(text: str) -> str | list[str]:
+    sides = text.lower().split("x")
+    return sides if len(sides) > 1 else text

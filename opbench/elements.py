@@ -1,0 +1,91 @@
+"""Continuous Lagrange elements on the periodic unit interval. A mesh is their tensor product.
+
+The nodes are each cell's Gauss-Lobatto points, and they are the quadrature points too.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from opbench.values import Array
+
+
+@dataclass(frozen=True)
+class Line:
+    cells: int
+    degree: int = 1
+
+    @property
+    def size(self) -> int:
+        return self.cells * self.degree
+
+    @cached_property
+    def cell_nodes(self) -> Array:
+        """The Gauss-Lobatto points of [0, 1]."""
+        inner = legendre.Legendre.basis(self.degree).deriv().roots().real
+        return (np.concatenate([[-1], (inner - inner[::-1]) / 2, [1]]) + 1) / 2
+
+    @cached_property
+    def cell_weights(self) -> Array:
+        """Quadrature weights at one cell's nodes."""
+        return self._legendre_coefficients[0] / self.cells
+
+    @cached_property
+    def cell_derivative(self) -> Array:
+        """Entry (q, j) is the slope of a cell's j-th shape function at its q-th node."""
+        slopes = legendre.legder(self._legendre_coefficients) * 2 * self.cells
+        return legendre.legvander(2 * self.cell_nodes - 1, self.degree - 1) @ slopes
+
+    @cached_property
+    def cell_dofs(self) -> Array:
+        """The numbers of each cell's nodes, shape (cells, degree + 1)."""
+        first = np.arange(self.cells)[:, None] * self.degree
+        return (first + np.arange(self.degree + 1)) % self.size
+
+    @cached_property
+    def nodes(self) -> Array:
+        return (np.arange(self.cells)[:, None] + self.cell_nodes[:-1]).ravel() / self.cells
+
+    @cached_property
+    def weights(self) -> Array:
+        """The integral of each node's basis function."""
+        return np.bincount(self.cell_dofs.ravel(), np.tile(self.cell_weights, self.cells))
+
+    @cached_property
+    def _legendre_coefficients(self) -> Array:
+        return np.linalg.inv(legendre.legvander(2 * self.cell_nodes - 1, self.degree))
+
+    def local_basis(self, points: Array) -> tuple[Array, Array]:
+        """The basis functions that are not zero at each point: their numbers and their values."""
+        cell, within = np.divmod(points * self.cells, 1)
+        values = legendre.legvander(2 * within - 1, self.degree) @ self._legendre_coefficients
+        return self.cell_dofs[cell.astype(int) % self.cells], values
+
+    def basis(self, points: Array) -> Array:
+        """The values of all basis functions, shape (points, size)."""
+        return scatter(*self.local_basis(points), self.size)
+
+    def gauss(self, order: int) -> tuple[Array, Array]:
+        """Points and weights of the Gauss rule with `order` points in each cell."""
+        points, weights = legendre.leggauss(order)
+        points = (np.arange(self.cells)[:, None] + (points + 1) / 2) / self.cells
+        return points.ravel(), np.tile(weights / (2 * self.cells), self.cells)
+
+    def integrate(self, points: Array, weighted: Array) -> Array:
+        """Integrals of each basis function against other functions, shape (size, functions).
+
+        `weighted` holds the others' values at `points`, times the quadrature weights.
+        """
+        integrals = np.zeros((self.size, weighted.shape[1]))
+        for dofs, values in zip(*(part.T for part in self.local_basis(points)), strict=True):
+            np.add.at(integrals, dofs, values[:, None] * weighted)
+        return integrals
+
+
+def scatter(columns: Array, values: Array, width: int) -> Array:
+    """The dense matrix whose row i has values[i] at columns[i]. Repeated columns add up."""
+    matrix = np.zeros((len(columns), width))
+    np.add.at(matrix, (np.arange(len(columns))[:, None], columns), values)
+    return matrix

@@ -1,0 +1,80 @@
+"""Functions of position that recipes give as text. They are parsed, and never executed."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from opbench.errors import InputError, unknown
+from opbench.limits import MAX_FORMULA_LENGTH
+from opbench.values import Array
+
+COORDINATES = ("x", "y", "z")
+FUNCTIONS: dict[str, Callable[..., Array]] = {
+    name: getattr(np, name) for name in ("sin", "cos", "tanh", "exp", "log", "sqrt", "abs", "sign")
+}
+OPERATORS: dict[type, Callable[..., Array]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+}
+
+
+def _value(node: ast.expr, names: dict[str, Array]) -> Array:
+    match node:
+        case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+            return np.array(float(number))
+        case ast.Name(id=name):
+            if name not in names:
+                raise unknown("name", name, names)
+            return names[name]
+        case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
+            return OPERATORS[type(operator)](_value(left, names), _value(right, names))
+        case ast.UnaryOp(operator, operand) if type(operator) in OPERATORS:
+            return OPERATORS[type(operator)](_value(operand, names))
+        case ast.Call(ast.Name(id=name), [argument], []):
+            if name not in FUNCTIONS:
+                raise unknown("function", name, FUNCTIONS)
+            return FUNCTIONS[name](_value(argument, names))
+    raise InputError(
+        f"A formula cannot contain {ast.unparse(node)!r}; use numbers with a decimal point, "
+        f"pi, x, y, z, + - * / ** and {', '.join(FUNCTIONS)}."
+    )
+
+
+def _evaluate(formula: str, coordinates: Sequence[Array]) -> Array:
+    names = {"pi": np.array(np.pi), **dict(zip(COORDINATES, coordinates, strict=False))}
+    try:
+        with np.errstate(all="ignore"):
+            return _value(ast.parse(formula, mode="eval").body, names)
+    except (SyntaxError, OverflowError, RecursionError, MemoryError):
+        raise InputError("write a formula such as 1 + 0.5 * sin(2 * pi * x)") from None
+
+
+def evaluate(formula: str, coordinates: Sequence[Array]) -> Array:
+    """The formula's values, given one array per axis. The arrays are broadcast together."""
+    values = _evaluate(formula, coordinates)
+    if not np.isfinite(values).all():
+        raise InputError(f"The formula {formula} is not finite everywhere; give one that is.")
+    return np.broadcast_to(values, np.broadcast_shapes(*(axis.shape for axis in coordinates)))
+
+
+def _canonical(value: object) -> str:
+    """One spelling for each formula, so that spacing does not change a recipe's identity."""
+    text = str(value).strip().replace("^", "**")
+    if len(text) > MAX_FORMULA_LENGTH:
+        raise InputError(f"a formula has at most {MAX_FORMULA_LENGTH} characters")
+    _evaluate(text, [np.zeros(1)] * len(COORDINATES))
+    try:
+        return repr(float(text))
+    except ValueError:
+        return ast.unparse(ast.parse(text, mode="eval"))
+
+
+Formula = Annotated[str, BeforeValidator(_canonical)]

@@ -1,0 +1,235 @@
+"""The dataset that users hold: a map-style sequence of {"x": ..., "y": ...}."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from opbench import formulas
+from opbench.errors import InputError
+from opbench.loader import labelled, shuffling
+from opbench.loader.selection import KEYS, Batch, Selection
+from opbench.loader.statistics import Statistics, mean_and_deviation
+from opbench.loader.views import Coefficients, Grid, Points, Values, View
+from opbench.noise import Noise
+from opbench.spaces import Nodal, Space
+from opbench.spaces.base import GridSize, grid_shape
+from opbench.spaces.nodal import place
+from opbench.store import Metadata
+from opbench.values import Array, Count, Natural, Real, checked
+
+
+class Dataset:
+    """Samples of one split, with one noise, in one view. `opbench.load` makes it.
+
+    Indexing and `batches` never hold more than a few hundred megabytes. `x`, `y` and `y_clean` are
+    whole NumPy arrays, which a large dataset reads when they are first used.
+    """
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection, self._view = selection, selection.view
+        self._observations = observations = selection.view.observations
+        shows_noise = observations.noise.in_modes or isinstance(self._view, Values)
+        if selection.is_small and shows_noise:
+            # Read now: damage is reported at once, and forked workers share the arrays.
+            for key in KEYS:
+                selection.whole(key)
+
+    def __repr__(self) -> str:
+        metadata = self.metadata
+        error = "unknown" if metadata.label_error is None else f"{metadata.label_error:.1e}"
+        return (
+            f"<opbench.Dataset {metadata.name}, {self._observations.split}: {len(self):,} samples, "
+            f"{self._view.describe()}; label error {error}; "
+            f"noise {self.noise.describe(self.y_space, metadata.signal)}>"
+        )
+
+    def __len__(self) -> int:
+        return len(self._selection.samples)
+
+    def __getitem__(self, index: int | slice | ArrayLike) -> Batch:
+        """One sample for an integer; a batch for a slice, an index array or a mask. All are copies."""
+        positions = self._positions(index)
+        batch = self._selection.take(positions.reshape(-1))
+        return {
+            key: array.reshape(positions.shape + array.shape[1:]) for key, array in batch.items()
+        }
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Batch]:
+        """A DataLoader's way to ask for the samples of a batch together."""
+        batch = self[indices]
+        return [{"x": x, "y": y} for x, y in zip(batch["x"], batch["y"], strict=True)]
+
+    def __iter__(self) -> Iterator[Batch]:
+        for batch in self._selection.in_order():
+            yield from ({"x": x, "y": y} for x, y in zip(batch["x"], batch["y"], strict=True))
+
+    def _positions(self, index: int | slice | ArrayLike) -> Array:
+        if isinstance(index, slice):
+            return np.arange(*index.indices(len(self)))
+        positions = np.asarray(index)
+        if positions.dtype == bool and positions.shape == (len(self),):
+            return np.flatnonzero(positions)
+        if isinstance(index, tuple) or (positions.size and positions.dtype.kind not in "iu"):
+            raise TypeError("Index a dataset by samples alone; for an array, use its .x or .y.")
+        if positions.size and not -len(self) <= int(positions.min()) <= int(positions.max()) < len(
+            self
+        ):
+            raise IndexError(f"The dataset has {len(self):,} samples, numbered from 0.")
+        return positions.astype(np.int64) % len(self)
+
+    @property
+    def x(self) -> Array:
+        """The inputs: coefficients, or in a view of values the physical input."""
+        return self._selection.whole("x")
+
+    @property
+    def y(self) -> Array:
+        """The observations: the solutions, with the noise that was asked for."""
+        return self._selection.whole("y")
+
+    @property
+    def y_clean(self) -> Array:
+        return self._selection.whole("y_clean")
+
+    @cached_property
+    def x_unit(self) -> Array:
+        """The input coefficients over `x_scale`, in any view. For a cube they fill [-1, 1]."""
+        resolved = self.metadata.resolved
+        if resolved is None:
+            raise InputError("Imported data has no measure, and so no x_unit; use x.")
+        whole = Selection(Coefficients.whole(self._observations), self._selection.samples)
+        x = self.x if isinstance(self._view, Coefficients) else whole.whole("x")
+        return x / resolved.measure.scale(resolved.spaces.x)[: x.shape[1]].astype(x.dtype)
+
+    @property
+    def metadata(self) -> Metadata:
+        """What the store says of itself: recipes, spaces, label and truncation error."""
+        return self._observations.metadata
+
+    @property
+    def noise(self) -> Noise:
+        """The kind and sigma of the noise in `y`."""
+        return self._observations.noise
+
+    @property
+    def x_space(self) -> Space:
+        return self.metadata.spaces.x
+
+    @property
+    def y_space(self) -> Space:
+        """The output space, which can `encode`, `decode` and `evaluate` any function in it."""
+        return self.metadata.spaces.y
+
+    def subset(self, index: slice | ArrayLike) -> "Dataset":
+        """The chosen samples as a dataset. Each keeps its noise."""
+        positions = self._positions(index).reshape(-1)
+        if not len(positions):
+            raise InputError("The subset is empty; choose at least one sample.")
+        return Dataset(self._selection.subset(positions))
+
+    def split(self, fraction: float) -> tuple["Dataset", "Dataset"]:
+        """The first `fraction` of the samples, and the rest. Neither is empty."""
+        fraction = checked(Annotated[Real, Field(gt=0, lt=1)], "fraction", fraction)
+        if len(self) < 2:
+            raise InputError("One sample cannot be split; load more.")
+        cut = min(max(1, round(fraction * len(self))), len(self) - 1)
+        return self.subset(slice(cut)), self.subset(slice(cut, None))
+
+    def batches(
+        self, size: int, *, seed: int = 0, epoch: int = 0, rank: int = 0, world_size: int = 1
+    ) -> Iterator[Batch]:
+        """One shuffled epoch. Ranks get different samples, and the same number of batches."""
+        size, world_size = checked(Count, "size", size), checked(Count, "world_size", world_size)
+        rank = checked(Annotated[Natural, Field(lt=world_size)], "rank", rank)
+        seed, epoch = checked(Natural, "seed", seed), checked(Natural, "epoch", epoch)
+        windows = shuffling.epoch_windows(self.metadata, self._selection.samples, seed, epoch)
+        return self._selection.batches(*shuffling.deal(windows, size, rank, world_size))
+
+    def statistics(self) -> Statistics:
+        """Means and deviations of `x` and `y` as they are loaded, noise included."""
+        x, y = (mean_and_deviation(part[k] for part in self._selection.in_order([k])) for k in KEYS)
+        return Statistics(*x, *y)
+
+    def truncate(self, x_modes: int | None = None, y_modes: int | None = None) -> "Dataset":
+        """The first modes of each side, as coefficients."""
+        view = self._view
+        if not isinstance(view, Coefficients) or isinstance(self.y_space, Nodal):
+            raise InputError(
+                "Only coefficients in a basis can be truncated; use on_grid for fields."
+            )
+        kept = [
+            most if asked is None else checked(Annotated[Count, Field(le=most)], name, asked)
+            for name, asked, most in (
+                ("x_modes", x_modes, view.x_modes),
+                ("y_modes", y_modes, view.y_modes),
+            )
+        ]
+        return self._viewed(Coefficients(self._observations, *kept))
+
+    def on_grid(
+        self, size: GridSize | None = None, *, coords: str | None = None, centred: bool = False
+    ) -> "Dataset":
+        """Exact values on a grid, with shape (n, channels, *size) and axes in the order x, y, z.
+
+        Args:
+            size: Points along each axis, at k / size. The default is the stored grid if there is
+                one, and else a power of two that holds every mode. Imports keep their placement.
+            coords: "periodic" adds the sine and cosine of each coordinate as input channels, and
+                "linear" the coordinates themselves.
+            centred: Use the cell centres, (k + 1/2) / size.
+        """
+        shape = grid_shape(self._natural_grid() if size is None else size, self.y_space.dim)
+        axes = [place("centre", side) for side in shape] if centred else self.y_space.axes(shape)
+        return self._viewed(Grid(self._observations, axes, coords))
+
+    def _natural_grid(self) -> GridSize:
+        space: Any = self.metadata.field_space or self.y_space
+        return space.shape if isinstance(space, Nodal) else 1 << space.side.bit_length()
+
+    def at_points(self, points: ArrayLike) -> "Dataset":
+        """Exact values at points of shape (P, dim). The arrays have shape (n, 1, P)."""
+        return self._viewed(Points(self._observations, self.y_space.check_points(points)))
+
+    def _viewed(self, view: View) -> "Dataset":
+        return Dataset(Selection(view, self._selection.samples))
+
+    def _values(self, wanted: str) -> Values:
+        if not isinstance(self._view, Values):
+            raise InputError(f"Coefficients have no {wanted}; call on_grid or at_points first.")
+        return self._view
+
+    @property
+    def coordinates(self) -> Array:
+        """Where the values lie: (dim, *size) on a grid, and (dim, P) at points."""
+        axes = np.broadcast_arrays(*self._values("coordinates").coordinates)
+        return np.array(axes, self.metadata.dtype)
+
+    @property
+    def source(self) -> Array:
+        """The equation's right-hand side at those places, with the shape of one sample's y."""
+        coordinates, resolved = self._values("source").coordinates, self.metadata.resolved
+        if resolved is None:
+            raise InputError("The source of imported data is not known.")
+        values = formulas.evaluate(resolved.problem["source"], coordinates)
+        return values[None].astype(self.metadata.dtype)
+
+    @property
+    def contact(self) -> Array:
+        """A mask, shaped like y, of where the clean solution touches the obstacle."""
+        gap = self.metadata.contact
+        if gap is None:
+            raise InputError(f"{self.metadata.name} has no obstacle, and so no contact set.")
+        self._values("contact set")
+        parts = self._selection.in_order(["x", "y_clean"])
+        return np.concatenate([part["y_clean"] - part["x"][:, :1] <= gap for part in parts])
+
+    def to_xarray(self) -> Any:
+        """x, y and y_clean as an `xarray.Dataset` with labelled axes."""
+        arrays = {"x": self.x, "y": self.y, "y_clean": self.y_clean}
+        if self.metadata.contact is not None and isinstance(self._view, Values):
+            arrays["contact"] = self.contact
+        return labelled.to_xarray(self._view, self._selection.samples, arrays)

@@ -1,0 +1,87 @@
+"""One split of a source of samples, as seen through some noise."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from opbench.errors import InputError
+from opbench.noise import Noise, NoiseKind, Sigma
+from opbench.store import Metadata
+from opbench.values import Array, checked
+
+# The stored arrays of some samples, by name. "y" is the observation, "sample" their numbers.
+Rows = dict[str, Array]
+
+
+class Source(Protocol):
+    metadata: Metadata
+
+    def read(self, split: str, name: str, samples: Array) -> Array: ...
+
+
+@dataclass
+class InMemory:
+    """A source of consecutive samples, from number `first` on."""
+
+    metadata: Metadata
+    arrays: Mapping[str, Array]
+    first: int = 0
+
+    def read(self, split: str, name: str, samples: Array) -> Array:
+        return self.arrays[name][samples - self.first]
+
+
+def choose_noise(
+    metadata: Metadata,
+    noisy: bool = False,
+    sigma: float | None = None,
+    noise_level: float | None = None,
+    noise: str | None = None,
+) -> Noise:
+    """The noise that a user asks for. What they leave out is the recipe's."""
+    kind = checked(NoiseKind, "noise", metadata.noise.kind if noise is None else noise)
+    if sigma is not None and noise_level is not None:
+        raise InputError("Give sigma or noise_level, not both.")
+    if noise_level is not None:
+        level = checked(Sigma, "noise_level", noise_level)
+        return Noise.at_level(kind, level, metadata.spaces.y, metadata.signal)
+    if sigma is not None:
+        return Noise(kind=kind, sigma=checked(Sigma, "sigma", sigma))
+    if not noisy and noise is None:
+        return Noise()
+    if not metadata.noise.sigma:
+        raise InputError("This dataset has no noise of its own; give sigma or noise_level.")
+    return Noise(kind=kind, sigma=metadata.noise.sigma)
+
+
+@dataclass(frozen=True)
+class Observations:
+    source: Source
+    split: str
+    noise: Noise
+
+    @property
+    def metadata(self) -> Metadata:
+        return self.source.metadata
+
+    @property
+    def noise_in_modes(self) -> bool:
+        return bool(self.noise.sigma) and self.noise.in_modes
+
+    def fetch(self, names: Iterable[str], samples: Array) -> Rows:
+        rows = {"sample": samples}
+        # "y" comes last, to be made from y_clean where that is wanted too.
+        for name in sorted(set(names), key="y".__eq__):
+            rows[name] = self._observe(rows) if name == "y" else self._read(name, samples)
+        return rows
+
+    def _observe(self, rows: Rows) -> Array:
+        metadata, samples = self.metadata, rows["sample"]
+        if self.noise == metadata.noise and "y_noisy" in metadata.arrays(self.split):
+            return self._read("y_noisy", samples)
+        clean = rows["y_clean"] if "y_clean" in rows else self._read("y_clean", samples)
+        seed = metadata.seed_of(self.split)
+        return self.noise.observe(clean, metadata.spaces.y, seed, self.split, samples)
+
+    def _read(self, name: str, samples: Array) -> Array:
+        return self.source.read(self.split, name, samples)

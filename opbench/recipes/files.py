@@ -1,0 +1,121 @@
+"""Finding and reading recipes, and changing their keys."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import opbench_datasets
+from opbench.errors import InputError, unknown
+from opbench.limits import MAX_RECIPE_BYTES
+from opbench.recipes.resolved import Resolution
+from opbench.recipes.schema import KEYS, TABLES, Recipe, flatten
+from opbench.values import DOTTED_THOUSANDS, explained
+
+BUILT_IN = Path(opbench_datasets.__file__).parent
+SHORTHANDS = {
+    "problem": "problem.kind",
+    "noise": "noise.kind",
+    "sigma": "noise.sigma",
+    "noise_level": "noise.level",
+    "smoothness": "measure.smoothness",
+    "cells": "mesh.cells",
+    "degree": "mesh.degree",
+}
+
+
+def built_in() -> list[str]:
+    return sorted(path.parent.name for path in BUILT_IN.glob("*/recipe.toml"))
+
+
+def is_recipe(source: str | os.PathLike[str]) -> bool:
+    return source in built_in() or os.fspath(source).lower().endswith(".toml")
+
+
+def recipe_name(source: str | os.PathLike[str]) -> str:
+    path = Path(source)
+    return path.absolute().parent.name if path.name == "recipe.toml" else path.stem
+
+
+def read_recipe(source: str | os.PathLike[str], changes: Mapping[str, Any] = {}) -> Recipe:
+    """The recipe with this name or path, with `changes` on top."""
+    keys = _known_keys(flatten(_read_toml(_locate(source))))
+    changed = _known_keys(flatten({k: v for k, v in changes.items() if v is not None}))
+    if changed.keys() & {"noise.sigma", "noise.level"}:
+        keys.pop("noise.sigma", None)
+        keys.pop("noise.level", None)
+    if changed.keys() & {"mesh.cells", "mesh.degree"}:
+        # A pinned mesh decides the error, unless a tolerance is asked for along with it.
+        keys.pop("tolerance", None)
+    tables: dict[str, Any] = {}
+    for key, value in (keys | changed).items():
+        table, _, name = key.rpartition(".")
+        (tables.setdefault(table, {}) if table else tables)[name] = value
+    with explained():
+        return Recipe.model_validate(tables)
+
+
+def shipped_resolution(recipe: Recipe) -> Resolution | None:
+    """Built-in recipes come resolved, as do copies that differ in sizes, seeds or noise."""
+    for name in built_in():
+        if read_recipe(name).physics() == recipe.physics():
+            return Resolution.model_validate_json((BUILT_IN / name / "resolved.json").read_bytes())
+    return None
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """KEY=VALUE from a command line. The value is TOML, or else plain text."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set {text} has no value; write it as KEY=VALUE.")
+    try:
+        return key.strip(), _parse(f"value = {value}")["value"]
+    except (ValueError, RecursionError):
+        return key.strip(), value.strip()
+
+
+def _locate(source: str | os.PathLike[str]) -> Path:
+    if source in built_in():
+        return BUILT_IN / source / "recipe.toml"
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    if is_recipe(source):
+        raise InputError(f"There is no recipe file {path}; check the path.")
+    raise unknown("recipe", os.fspath(source), built_in())
+
+
+def _parse(text: str) -> dict[str, Any]:
+    # Left as text, an ambiguous 10.000 is refused where a whole number is wanted.
+    return tomllib.loads(
+        text, parse_float=lambda word: word if DOTTED_THOUSANDS.fullmatch(word) else float(word)
+    )
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_RECIPE_BYTES:
+        raise InputError(f"{path} is too large to be a recipe; give a short TOML file.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    try:
+        return _parse(text)
+    except (ValueError, RecursionError) as error:
+        comma = re.search(r"=\s*-?\d+,\d", text)
+        remedy = "write numbers with a decimal point and no comma" if comma else "correct that line"
+        raise InputError(f"{path} is not valid TOML: {error}; {remedy}.") from None
+
+
+def _known_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+    spelt = {SHORTHANDS.get(key, key): value for key, value in keys.items()}
+    for key in spelt:
+        if key in TABLES:
+            raise InputError(f"{key} is a table; set one of its keys, as {key}.KEY.")
+        if key not in KEYS and key.rpartition(".")[0] != "problem":
+            raise unknown("key", key, [*KEYS, "problem.kind", "problem.source"])
+    return spelt

@@ -1,0 +1,69 @@
+"""A recipe with nothing left to choose, and what was measured while choosing."""
+
+import hashlib
+import json
+from typing import Any, Literal
+
+from opbench.elements import Line
+from opbench.measures import Measure
+from opbench.recipes.schema import Cells, Degree
+from opbench.spaces import AnyBasis, Spaces
+from opbench.values import NonNegative, Positive, Value
+
+Precision = Literal["float32", "float64"]
+
+
+class Mesh(Value):
+    degree: Degree
+    cells: Cells
+
+    @property
+    def line(self) -> Line:
+        return Line(self.cells, self.degree)
+
+    def describe(self, dim: int) -> str:
+        return f"Q{self.degree} on {' x '.join([str(self.cells)] * dim)} cells"
+
+
+class Bases(Spaces):
+    x: AnyBasis
+    y: AnyBasis
+
+
+class Resolved(Value):
+    """Everything that a clean sample depends on, apart from its split, seed and number."""
+
+    problem: dict[str, Any]
+    spaces: Bases
+    measure: Measure
+    mesh: Mesh
+    tolerance: Positive
+    dtype: Precision
+    contact: Positive | None = None  # with a lower bound: the gap below which u touches it
+
+    @property
+    def dim(self) -> int:
+        return self.spaces.x.dim
+
+    @property
+    def field_shape(self) -> tuple[int, ...] | None:
+        """A bound makes the solution rough, so that its nodal values are stored too."""
+        return None if self.contact is None else (self.mesh.line.size,) * self.dim
+
+    @property
+    def data_hash(self) -> str:
+        return fingerprint(self.model_dump(exclude_none=True))
+
+
+class Resolution(Value):
+    resolved: Resolved
+    label_error: NonNegative
+    truncation_error: NonNegative
+    signal: Positive  # the typical norm of a solution
+    kappa: Positive | None = None  # of the proven rate n^(-kappa / (kappa + 1)), if there is one
+
+
+def fingerprint(data: object) -> str:
+    """A short hash of JSON data. Floats are rounded, as their last bits vary between platforms."""
+    rounded = json.loads(json.dumps(data), parse_float=lambda text: f"{float(text):.12g}")
+    return hashlib.sha256(json.dumps(rounded, sort_keys=True).encode()).hexdigest()[:16]

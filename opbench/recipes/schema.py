@@ -1,0 +1,129 @@
+"""A recipe as its author wrote it. What it leaves out is chosen when it is resolved."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from opbench.errors import unknown
+from opbench.formulas import Formula
+from opbench.limits import MAX_DEGREE, MAX_NODES_PER_AXIS, MAX_SAMPLES
+from opbench.measures import Law
+from opbench.noise import MODELS, NoiseKind, Sigma
+from opbench.spaces import BASES, Link
+from opbench.spaces.base import Dimension, Modes, SobolevIndex
+from opbench.spaces.wavelet import VanishingMoments
+from opbench.values import Count, Natural, Positive, Seed, Value
+
+
+def _known_basis(kind: str) -> str:
+    if kind not in BASES:
+        raise unknown("basis", kind, BASES)
+    return kind
+
+
+Degree = Annotated[Count, Field(le=MAX_DEGREE)]
+Cells = Annotated[Count, Field(le=MAX_NODES_PER_AXIS)]
+Size = Annotated[Natural, Field(le=MAX_SAMPLES)]
+
+
+class ProblemTable(Value):
+    """The equation's name. Its other keys belong to the problem, which validates them."""
+
+    model_config = ConfigDict(extra="allow")
+    kind: str
+
+
+class SpaceTable(Value):
+    kind: Annotated[str, AfterValidator(_known_basis)] | None = None
+    modes: Modes | None = None
+    sobolev: SobolevIndex | None = None
+    vanishing_moments: VanishingMoments | None = None
+
+
+class InputTable(SpaceTable):
+    offset: Formula | None = None
+    link: Link = "identity"
+
+
+class MeasureTable(Value):
+    law: Law = "uniform"
+    smoothness: SobolevIndex | None = None
+    radius: Annotated[Positive, Field(ge=1e-12, le=1e12)] | None = None
+
+
+class MeshTable(Value):
+    degree: Degree | None = None
+    cells: Cells | None = None
+
+
+class NoiseTable(Value):
+    kind: NoiseKind = "white"
+    sigma: Sigma | None = None
+    level: Sigma | None = None
+
+    @model_validator(mode="after")
+    def _can_be_stored(self) -> Self:
+        if self.sigma is not None and self.level is not None:
+            raise ValueError("give sigma or level, not both")
+        if not MODELS[self.kind].in_modes:
+            raise ValueError(
+                f'{self.kind} noise has no modes to store; pass noise="{self.kind}" to load'
+            )
+        return self
+
+
+class Recipe(Value):
+    description: str = ""
+    dim: Dimension = 2
+    tolerance: Annotated[Positive, Field(lt=1)] | None = None
+    n: Annotated[Size, Field(gt=0)] = 10_000
+    n_val: Size = 1000
+    n_test: Size = 1000
+    seed: Seed = 0
+    test_seed: Seed = 0
+    problem: Annotated[
+        ProblemTable,
+        BeforeValidator(lambda table: {"kind": table} if isinstance(table, str) else table),
+    ]
+    input: InputTable = InputTable()
+    measure: MeasureTable = MeasureTable()
+    output: SpaceTable = SpaceTable()
+    mesh: MeshTable = MeshTable()
+    noise: NoiseTable = NoiseTable()
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {"train": self.n, "val": self.n_val, "test": self.n_test}
+
+    def identity(self) -> dict[str, Any]:
+        """The keys that decide what sample i is, with their values."""
+        keys = flatten(self.model_dump(exclude_none=True))
+        return {k: v for k, v in keys.items() if k not in ("description", "n", "n_val", "n_test")}
+
+    def physics(self) -> dict[str, Any]:
+        """The keys that resolving reads."""
+        draws = ("seed", "test_seed", "noise.")
+        return {key: value for key, value in self.identity().items() if not key.startswith(draws)}
+
+
+TABLES: dict[str, type[Value]] = {
+    "input": InputTable,
+    "measure": MeasureTable,
+    "output": SpaceTable,
+    "mesh": MeshTable,
+    "noise": NoiseTable,
+}
+KEYS = [key for key in Recipe.model_fields if key not in TABLES] + [
+    f"{name}.{key}" for name, table in TABLES.items() for key in table.model_fields
+]
+
+
+def flatten(tables: dict[str, Any]) -> dict[str, Any]:
+    """Tables as dotted keys."""
+    keys = {}
+    for name, value in tables.items():
+        if isinstance(value, dict):
+            keys.update({f"{name}.{key}": item for key, item in value.items()})
+        else:
+            keys[name] = value
+    return keys

@@ -1,0 +1,191 @@
+"""What every space offers, in terms of the few things that each kind must define."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, model_validator
+
+from opbench.elements import Line
+from opbench.errors import InputError
+from opbench.limits import (
+    MAX_GRID_POINTS,
+    MAX_GRID_POINTS_PER_AXIS,
+    MAX_MODES,
+    MAX_MODES_PER_AXIS,
+)
+from opbench.spaces.transform import Transform
+from opbench.values import Array, Count, Real, Value, Whole, checked
+
+Dimension = Annotated[Whole, Field(ge=1, le=3)]
+Modes = Annotated[Count, Field(le=MAX_MODES)]
+SobolevIndex = Annotated[Real, Field(ge=0, le=20)]
+GridSize = int | Sequence[int]
+
+
+def grid_shape(size: GridSize, dim: int) -> tuple[int, ...]:
+    sides: list[Any] = list(size) if isinstance(size, tuple | list | np.ndarray) else [size] * dim
+    shape = tuple(checked(Count, "The grid size", side) for side in sides)
+    if len(shape) != dim:
+        raise InputError(f"The data is {dim}-dimensional; give one grid size, or {dim} of them.")
+    if max(shape) > MAX_GRID_POINTS_PER_AXIS or math.prod(shape) > MAX_GRID_POINTS:
+        raise InputError(
+            f"A grid has at most {MAX_GRID_POINTS:,} points, and {MAX_GRID_POINTS_PER_AXIS:,} "
+            "along an axis; ask for a coarser one."
+        )
+    return shape
+
+
+class Space(Value):
+    """A finite-dimensional space of functions on the unit cube, with an ordered basis."""
+
+    dim: Dimension
+    modes: Modes
+
+    @property
+    @abstractmethod
+    def index(self) -> Array:
+        """Which basis function each mode is, shape (modes, components)."""
+
+    @property
+    @abstractmethod
+    def weight(self) -> Array:
+        """weight * coefficient is the coefficient of the unweighted basis."""
+
+    @property
+    @abstractmethod
+    def slots(self) -> Array:
+        """Each mode's flat position in the box of products of factors."""
+
+    @abstractmethod
+    def factors(self, axis: int, points: Array) -> Array:
+        """The values of the one-dimensional factors, shape (points, box side)."""
+
+    @abstractmethod
+    def grid_moments(self, axis: int, size: int) -> Array:
+        """The matrix that projects `size` grid values onto the factors, shape (size, box side)."""
+
+    @abstractmethod
+    def resolved_by(self, shape: Sequence[int]) -> Array:
+        """A mask of the modes that a grid holds without aliasing."""
+
+    @property
+    def stages(self) -> Sequence[Array]:
+        return ()
+
+    def to_orthonormal(self, coefficients: Array) -> Array:
+        """Coordinates whose Euclidean norm is the norm of the space."""
+        return coefficients
+
+    def from_orthonormal(self, coordinates: Array) -> Array:
+        return coordinates
+
+    def axes(self, size: GridSize) -> list[Array]:
+        """The coordinates of a grid's points along each axis."""
+        return [np.arange(side) / side for side in grid_shape(size, self.dim)]
+
+    def decoder(self, axes: Sequence[Array]) -> Transform:
+        return self._transform([self.factors(axis, points) for axis, points in enumerate(axes)])
+
+    def encoder(self, size: GridSize) -> Transform:
+        shape = grid_shape(size, self.dim)
+        return self._transform([self.grid_moments(axis, side) for axis, side in enumerate(shape)])
+
+    def _transform(self, factors: Sequence[Array]) -> Transform:
+        return Transform(self.slots, self.weight, self.stages, factors)
+
+    def decode(self, coefficients: ArrayLike, size: GridSize) -> Array:
+        """Exact values on a grid: (..., modes) becomes (..., *size)."""
+        rows, leading = self._rows(coefficients)
+        values = self.decoder(self.axes(size)).decode(rows)
+        return values.reshape(*leading, *values.shape[1:])
+
+    def encode(self, values: ArrayLike) -> Array:
+        """The projection of the grid values' interpolant: (..., *size) becomes (..., modes)."""
+        grids = np.asarray(values, float)
+        leading, shape = grids.shape[: -self.dim], grids.shape[-self.dim :]
+        return self.encoder(shape).encode(grids.reshape(-1, *shape)).reshape(*leading, self.modes)
+
+    def evaluate(self, coefficients: ArrayLike, points: ArrayLike) -> Array:
+        """Exact values at points of shape (P, dim): (..., modes) becomes (..., P)."""
+        rows, leading = self._rows(coefficients)
+        values = self.evaluator(self.check_points(points))(rows)
+        return values.reshape(*leading, values.shape[1])
+
+    def evaluator(self, points: Array) -> Callable[[Array], Array]:
+        """The function from rows of coefficients to their values at the points."""
+        return self.decoder(list(points.T)).decode_at_points
+
+    def check_points(self, points: ArrayLike) -> Array:
+        places = np.array(points, float)
+        if self.dim == 1 and places.ndim == 1:
+            places = places[:, None]
+        if places.ndim != 2 or places.shape[1] != self.dim or not len(places):
+            raise InputError(f"The points have shape {places.shape}; give (P, {self.dim}).")
+        if not np.isfinite(places).all():
+            raise InputError("Some points are NaN or infinite; remove them.")
+        return places
+
+    def _rows(self, coefficients: ArrayLike) -> tuple[Array, tuple[int, ...]]:
+        """Coefficients as a matrix. A prefix of the modes is padded with zeros."""
+        given = np.atleast_1d(np.asarray(coefficients, float))
+        missing = self.modes - given.shape[-1]
+        if missing < 0 or missing == self.modes:
+            raise InputError(
+                f"The coefficients have shape {given.shape}; give (..., {self.modes}), or fewer."
+            )
+        return np.pad(given.reshape(-1, given.shape[-1]), [(0, 0), (0, missing)]), given.shape[:-1]
+
+
+class Basis(Space):
+    """The first modes of an orthonormal basis of the Sobolev space H^sobolev on the torus."""
+
+    sobolev: SobolevIndex = 0.0
+
+    @property
+    @abstractmethod
+    def frequency(self) -> Array:
+        """Each mode's scale, from 1 up. Its H^r norm is frequency^r, and theta = frequency^-dim."""
+
+    @property
+    @abstractmethod
+    def side(self) -> int:
+        """The number of one-dimensional factors."""
+
+    @property
+    @abstractmethod
+    def peak(self) -> Array:
+        """The largest absolute value of each function of the unweighted basis."""
+
+    @abstractmethod
+    def moments(self, line: Line) -> Array:
+        """Inner products of the finite element basis with the factors, shape (nodes, side)."""
+
+    @classmethod
+    @abstractmethod
+    def modes_within(cls, dim: int, side: int) -> int:
+        """The size of the natural truncation that has at least `side` factors."""
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.side > MAX_MODES_PER_AXIS:
+            raise ValueError(f"at most {MAX_MODES_PER_AXIS} modes per axis are supported")
+        return self
+
+    @cached_property
+    def weight(self) -> Array:
+        return self.frequency**-self.sobolev
+
+    def element_encoder(self, line: Line) -> Transform:
+        """The orthogonal projection of finite element functions, given by their nodal values."""
+        return self._transform([self.moments(line)] * self.dim)
+
+    def with_side(self, side: int) -> Self:
+        """The same basis cut at its natural place for `side` factors, whatever the limits."""
+        return self.model_construct(
+            **self.model_dump() | {"modes": self.modes_within(self.dim, side)}
+        )

@@ -1,0 +1,119 @@
+"""Functions given by their values on a uniform grid, and multilinear in between.
+
+The norm is that of L2, by the grid's own quadrature rule.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial, reduce
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from opbench.elements import scatter
+from opbench.errors import InputError
+from opbench.limits import MAX_IMPORTED_POINTS
+from opbench.spaces.base import GridSize, Space, grid_shape
+from opbench.values import Array, Count
+
+# Where the N points of an axis lie: at k/N, at k/(N-1) with both ends, or at (k+1/2)/N.
+Placement = Literal["left", "vertex", "centre"]
+
+
+def place(placement: Placement, size: int) -> Array:
+    if placement == "vertex":
+        return np.linspace(0, 1, size)
+    return (np.arange(size) + (0.5 if placement == "centre" else 0)) / size
+
+
+class Nodal(Space):
+    kind: Literal["nodal"] = "nodal"
+    modes: Annotated[Count, Field(le=MAX_IMPORTED_POINTS)]
+    shape: tuple[Count, ...]
+    placement: Placement = "left"
+    periodic: bool = True
+    zero_boundary: bool = False  # the functions, and so the noise, vanish at the outer vertices
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if (self.dim, self.modes) != (len(self.shape), math.prod(self.shape)):
+            raise ValueError("dim and modes do not match the shape")
+        return self
+
+    @classmethod
+    def on(cls, shape: Sequence[int], **options: Any) -> Self:
+        return cls(dim=len(shape), modes=math.prod(shape), shape=tuple(shape), **options)
+
+    @cached_property
+    def index(self) -> Array:
+        return np.indices(self.shape).reshape(self.dim, -1).T
+
+    @cached_property
+    def weight(self) -> Array:
+        return np.ones(self.modes)
+
+    @cached_property
+    def slots(self) -> Array:
+        return np.arange(self.modes)
+
+    @cached_property
+    def _root_weights(self) -> Array:
+        """Square roots of the quadrature weights."""
+        lines = [np.ones(side) for side in self.shape]
+        if self.placement == "vertex":
+            for line in lines:
+                line[[0, -1]] = 0.5
+        return np.sqrt(reduce(np.multiply.outer, [line / line.sum() for line in lines])).ravel()
+
+    def to_orthonormal(self, coefficients: Array) -> Array:
+        return coefficients * self._root_weights
+
+    def from_orthonormal(self, coordinates: Array) -> Array:
+        values = coordinates / self._root_weights
+        if self.zero_boundary:
+            values *= (self.index % (np.array(self.shape) - 1)).all(1)
+        return values
+
+    def axes(self, size: GridSize) -> list[Array]:
+        return [place(self.placement, side) for side in grid_shape(size, self.dim)]
+
+    def _stencil(self, size: int, points: Array) -> tuple[Array, Array]:
+        """The two nodes around each point on an axis of `size` nodes, and their weights."""
+        vertex = self.placement == "vertex"
+        position = points * (size - vertex) - (self.placement == "centre") / 2
+        # Rounding must not blur the value at a node.
+        position = np.where(np.abs(position - position.round()) < 1e-9, position.round(), position)
+        if self.periodic:
+            left, fraction = np.divmod(position % max(1, size - vertex), 1)
+        else:
+            left, fraction = np.divmod(position.clip(0, size - 1), 1)
+        nodes = (left.astype(int)[:, None] + np.arange(2)) % size
+        return nodes, np.column_stack([1 - fraction, fraction])
+
+    def factors(self, axis: int, points: Array) -> Array:
+        return scatter(*self._stencil(self.shape[axis], points), self.shape[axis])
+
+    def grid_moments(self, axis: int, size: int) -> Array:
+        return scatter(*self._stencil(size, place(self.placement, self.shape[axis])), size).T
+
+    def resolved_by(self, shape: Sequence[int]) -> Array:
+        return np.ones(self.modes, bool)
+
+    def check_points(self, points: Any) -> Array:
+        places = super().check_points(points)
+        if not self.periodic and (np.abs(places - 0.5) > 0.5).any():
+            raise InputError("This data is not periodic; give points between 0 and 1.")
+        return places
+
+    def evaluator(self, points: Array) -> Callable[[Array], Array]:
+        nodes, weights = np.zeros((len(points), 1), int), np.ones((len(points), 1))
+        for size, coordinates in zip(self.shape, points.T, strict=True):
+            pair, shares = self._stencil(size, coordinates)
+            nodes = (nodes[:, :, None] * size + pair[:, None]).reshape(len(points), -1)
+            weights = (weights[:, :, None] * shares[:, None]).reshape(len(points), -1)
+        return partial(_interpolate, nodes, weights)
+
+
+def _interpolate(nodes: Array, weights: Array, rows: Array) -> Array:
+    return np.einsum("npc,pc->np", rows[:, nodes], weights)

@@ -1,0 +1,73 @@
+"""The linear maps between coefficients and grids, written once for NumPy and for torch.
+
+Every space is built from products of one-dimensional factors. Decoding places the coefficients in
+a box with one axis per dimension, and multiplies each axis by the factors' values.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+NUMBERS_AT_ONCE = 2**18
+
+
+def along_axes(matrices: Sequence[Any], array: Any) -> Any:
+    """Multiply axis k + 1 of `array` by matrices[k]. Axis 0 numbers the samples."""
+    for axis, matrix in reversed(list(enumerate(matrices, start=1))):
+        before, after = tuple(array.shape[:axis]), tuple(array.shape[axis + 1 :])
+        rows, columns = matrix.shape
+        if after:
+            array = matrix @ array.reshape(math.prod(before), columns, math.prod(after))
+        else:
+            array = array.reshape(math.prod(before), columns) @ matrix.T
+        array = array.reshape(*before, rows, *after)
+    return array
+
+
+@dataclass(frozen=True)
+class Transform:
+    slots: Any  # each mode's flat position in the box
+    weight: Any  # weight * coefficient belongs to the unweighted basis
+    stages: Sequence[Any]  # orthogonal matrices that act in turn on the box's leading corner
+    factors: Sequence[Any]  # per axis, shape (grid points, box side): values, or inner products
+
+    def box(self, coefficients: Any, xp: ModuleType = np) -> Any:
+        """The same functions in the basis of products of factors."""
+        sides = [factor.shape[1] for factor in self.factors]
+        values = coefficients * self.weight
+        box = xp.zeros((len(values), math.prod(sides)), dtype=values.dtype, device=values.device)
+        box[:, self.slots] = values
+        return _in_stages(self.stages, box.reshape(len(values), *sides))
+
+    def decode(self, coefficients: Any, xp: ModuleType = np) -> Any:
+        return along_axes(self.factors, self.box(coefficients, xp))
+
+    def decode_at_points(self, coefficients: Any) -> Any:
+        """Where row p of every factor belongs to the same scattered point p."""
+        box, (*others, last) = self.box(coefficients), self.factors
+        values = np.empty((len(box), len(last)))
+        step = max(1, NUMBERS_AT_ONCE * last.shape[1] // max(1, box.size))
+        for start in range(0, len(last), step):
+            chosen = slice(start, start + step)
+            part = np.tensordot(box, last[chosen], axes=(-1, 1))
+            for factor in reversed(others):
+                part = np.einsum("...ip,pi->...p", part, factor[chosen])
+            values[:, chosen] = part
+        return values
+
+    def encode(self, values: Any) -> Any:
+        box = along_axes([factor.T for factor in self.factors], values)
+        box = _in_stages([stage.T for stage in self.stages][::-1], box)
+        return box.reshape(len(box), math.prod(box.shape[1:]))[:, self.slots] / self.weight
+
+
+def _in_stages(stages: Sequence[Any], box: Any) -> Any:
+    dim = box.ndim - 1
+    for stage in stages:
+        corner = (slice(None), *[slice(len(stage))] * dim)
+        box[corner] = along_axes([stage] * dim, box[corner])
+    return box

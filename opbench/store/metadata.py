@@ -1,0 +1,113 @@
+"""What a store says about itself, in its root attribute `opbench`. See docs/store-format.md."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from opbench.noise import Noise
+from opbench.recipes import Recipe, Resolution, Resolved
+from opbench.recipes.resolved import Precision
+from opbench.recipes.schema import Size
+from opbench.spaces import Nodal, Spaces
+from opbench.values import Array, Count, NonNegative, Positive, Seed, Value
+
+FORMAT = 1
+SPLITS = ("train", "val", "test")
+MAX_BLOCK_BYTES = 2**23
+MAX_BLOCK_LENGTH = 1024
+
+
+class Sizes(Value):
+    train: Size = 0
+    val: Size = 0
+    test: Size = 0
+
+    def __getitem__(self, split: str) -> int:
+        return int(getattr(self, split))
+
+
+class Metadata(Value):
+    format: Literal[1] = 1
+    name: str
+    recipe: Recipe | None = None  # neither recipe exists for imported data
+    resolved: Resolved | None = None
+    spaces: Spaces
+    dtype: Precision
+    noise: Noise = Noise()
+    seed: Seed = 0
+    test_seed: Seed = 0
+    label_error: NonNegative | None = None
+    truncation_error: NonNegative | None = None
+    signal: Positive
+    kappa: Positive | None = None
+    data_hash: str
+    block_length: Annotated[Count, Field(le=MAX_BLOCK_LENGTH)] = 1
+    sizes: Sizes = Sizes()  # the last that were finished
+    solver: str | None = None
+    versions: dict[str, str] = Field(default_factory=dict)
+
+    @classmethod
+    def of_recipe(cls, name: str, recipe: Recipe, resolution: Resolution) -> "Metadata":
+        resolved, asked = resolution.resolved, recipe.noise
+        noise = Noise(kind=asked.kind, sigma=asked.sigma or 0)
+        if asked.level is not None:
+            noise = Noise.at_level(asked.kind, asked.level, resolved.spaces.y, resolution.signal)
+        return cls(
+            name=name,
+            recipe=recipe,
+            spaces=resolved.spaces,
+            dtype=resolved.dtype,
+            noise=noise,
+            seed=recipe.seed,
+            test_seed=recipe.test_seed,
+            data_hash=resolved.data_hash,
+            **dict(resolution),
+        ).with_block_length()
+
+    def with_block_length(self) -> "Metadata":
+        """Blocks of the largest power of two of samples that fits in a few megabytes."""
+        fit = min(MAX_BLOCK_LENGTH, max(1, MAX_BLOCK_BYTES // self.sample_bytes("train")))
+        return self.model_copy(update={"block_length": 1 << fit.bit_length() - 1})
+
+    @property
+    def contact(self) -> float | None:
+        return self.resolved.contact if self.resolved else None
+
+    @property
+    def field_space(self) -> Nodal | None:
+        """The space of y_field, if that is stored."""
+        shape = self.resolved.field_shape if self.resolved else None
+        return Nodal.on(shape) if shape else None
+
+    def arrays(self, split: str) -> dict[str, tuple[int, ...]]:
+        """The split's arrays of samples, with the shape of one sample."""
+        shapes: dict[str, tuple[int, ...]] = {
+            "x": (self.spaces.x.modes,),
+            "y_clean": (self.spaces.y.modes,),
+        }
+        if self.resolved and split != "test":
+            shapes["y_noisy"] = shapes["y_clean"]
+        if self.resolved and self.resolved.field_shape:
+            shapes["y_field"] = self.resolved.field_shape
+        return shapes
+
+    def sample_bytes(self, split: str) -> int:
+        return np.dtype(self.dtype).itemsize * sum(map(math.prod, self.arrays(split).values()))
+
+    def blocks(self, samples: int) -> int:
+        return -(-samples // self.block_length)
+
+    def by_block(self, samples: Array) -> list[Array]:
+        """Positions in `samples`, in groups that share a block."""
+        blocks = samples // self.block_length
+        order = np.argsort(blocks, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(blocks[order])) + 1) if len(order) else []
+
+    def bytes_on_disk(self, sizes: Sizes) -> int:
+        blocks = (self.blocks(sizes[split]) * self.sample_bytes(split) for split in SPLITS)
+        return self.block_length * sum(blocks)
+
+    def seed_of(self, split: str) -> int:
+        return self.test_seed if split == "test" else self.seed

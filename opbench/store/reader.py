@@ -1,0 +1,178 @@
+"""Reading a store, wherever fsspec can reach it. No sample is returned unchecked."""
+
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import numpy as np
+import xxhash
+
+from opbench.errors import DamageError, InputError
+from opbench.store import chunks
+from opbench.store.metadata import FORMAT, Metadata
+from opbench.values import Array, explained
+
+MAX_METADATA_BYTES = 2**24
+FEW_ROWS = 1 / 32  # of a block: below this share, single rows are cheaper than the whole
+
+
+class Store:
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.location = os.fspath(location)
+        self.is_local = "://" not in self.location
+        self._url = str(Path(location).expanduser().resolve()) if self.is_local else self.location
+        self._connection: tuple[int, Any, str] | None = None
+        self._row_digests: dict[tuple[str, str, int], Array] = {}
+        self.metadata = self._read_metadata()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_connection": None}
+
+    def complete(self, split: str, block: int) -> int:
+        """How many samples the block's record vouches for."""
+        return int(self._record(split, block)[0])
+
+    def available(self, split: str, wanted: int) -> int:
+        """How many of the first `wanted` samples are complete, an interrupted run's included."""
+        length, count = self.metadata.block_length, self.metadata.sizes[split]
+        while count < wanted:
+            block = count // length
+            reached = block * length + self.complete(split, block)
+            if reached <= count:
+                break
+            count = reached
+        return min(count, wanted)
+
+    def intact(self, split: str, block: int) -> int:
+        """How many of the block's samples are complete and undamaged. This reads them."""
+        try:
+            names = self.metadata.arrays(split)
+            return min(len(self.read_block(split, name, block)) for name in names)
+        except DamageError:
+            return 0
+
+    def read_block(self, split: str, name: str, block: int) -> Array:
+        """The block's complete samples, read-only."""
+        metadata, arrays = self.metadata, self.metadata.arrays(split)
+        count, *digests = self._record(split, block).tolist()
+        if not count:
+            raise self._damage(split, block, "have no valid completion record")
+        content = self._fetch(self._key(split, name, block))
+        chunk = chunks.decode(content, (metadata.block_length, *arrays[name]), metadata.dtype)
+        if chunk is None:
+            state = "corrupt" if content else "missing"
+            raise self._damage(split, block, f"have a {state} chunk of {name}")
+        rows = chunk[:count]
+        if chunks.digest(metadata, split, name, block, rows) != digests[list(arrays).index(name)]:
+            raise self._damage(split, block, f"have other values of {name} than were written")
+        return rows
+
+    def read(self, split: str, name: str, samples: Array) -> Array:
+        """The numbered samples of one array, in the order given."""
+        metadata = self.metadata
+        out = np.empty((len(samples), *metadata.arrays(split)[name]), metadata.dtype)
+        blocks, rows = np.divmod(samples, metadata.block_length)
+        for chosen in metadata.by_block(samples):
+            out[chosen] = self._read_rows(split, name, int(blocks[chosen[0]]), rows[chosen])
+        return out
+
+    def _read_rows(self, split: str, name: str, block: int, rows: Array) -> Array:
+        few = len(rows) <= FEW_ROWS * self.metadata.block_length
+        known = self._row_digests.get((split, name, block), ())
+        if few and rows.max() < len(known):
+            return np.array([self._read_row(split, name, block, row, known[row]) for row in rows])
+        whole = self.read_block(split, name, block)
+        if rows.max() >= len(whole):
+            raise self._damage(split, block, "are not all complete")
+        if few:
+            # Random access will be back: remember enough to check single rows.
+            digests = [xxhash.xxh3_64_intdigest(row.data) for row in whole]
+            self._row_digests[split, name, block] = np.array(digests, np.uint64)
+        return whole[rows]
+
+    def _read_row(self, split: str, name: str, block: int, row: int, digest: int) -> Array:
+        shape, dtype = self.metadata.arrays(split)[name], np.dtype(self.metadata.dtype)
+        size = math.prod(shape) * dtype.itemsize
+        start = int(row) * size
+        content = self._fetch(self._key(split, name, block), start, start + size)
+        if xxhash.xxh3_64_intdigest(content) != digest:
+            return self.read_block(split, name, block)[row]
+        return np.frombuffer(content, dtype).reshape(shape)
+
+    def _key(self, split: str, name: str, block: int) -> str:
+        return chunks.chunk_key(f"{split}/{name}", block, len(self.metadata.arrays(split)[name]))
+
+    def _record(self, split: str, block: int) -> Array:
+        shape = (1 + len(self.metadata.arrays(split)),)
+        content = self._fetch(chunks.record_key(split, block))
+        record = chunks.decode(content, shape, chunks.RECORD_DTYPE)
+        return np.zeros(shape, chunks.RECORD_DTYPE) if record is None else record
+
+    def _fetch(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
+        """A file's bytes; none if it does not exist."""
+        # A connection does not survive a fork, so each process makes its own.
+        if self._connection is None or self._connection[0] != os.getpid():
+            url = self._url
+            files, root = (
+                (fsspec.filesystem("file"), url) if self.is_local else fsspec.url_to_fs(url)
+            )
+            self._connection = os.getpid(), files, root.rstrip("/")
+        _, files, root = self._connection
+        try:
+            return bytes(files.cat_file(f"{root}/{key}" if root else key, start=start, end=end))
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, KeyError):
+            return b""
+
+    def _damage(self, split: str, block: int, symptom: str) -> DamageError:
+        first = block * self.metadata.block_length
+        last = max(first, min(first + self.metadata.block_length, self.metadata.sizes[split]) - 1)
+        remedy = (
+            "run its opbench generate (or cache fill) command"
+            if self.metadata.recipe
+            else "import it"
+        )
+        return DamageError(
+            f"In {self.location}, {split} samples {first} to {last} {symptom}; "
+            f"{remedy} again to repair them."
+        )
+
+    def _read_metadata(self) -> Metadata:
+        if self.is_local and not os.path.exists(self._url):
+            raise InputError(
+                f"There is no dataset at {self.location}; check the path, or make one with "
+                "opbench generate."
+            )
+        try:
+            content = self._fetch("zarr.json")
+        except Exception as error:  # each of fsspec's back ends has exceptions of its own
+            raise InputError(f"Cannot open {self.location}: {error}") from error
+        fields = opbench_attribute(content)
+        if fields is None:
+            raise InputError(
+                f"{self.location} is not an opbench store; give a folder that opbench generate "
+                "wrote, or convert other data with opbench import."
+            )
+        if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
+            raise InputError(
+                f"{self.location} has store format {fields['format']}, and this opbench reads up "
+                f"to {FORMAT}; upgrade opbench."
+            )
+        try:
+            with explained():
+                return Metadata.model_validate(fields)
+        except InputError as error:
+            raise DamageError(
+                f"The metadata of {self.location} is damaged; make it again with --overwrite. {error}"
+            ) from None
+
+
+def opbench_attribute(root_metadata: bytes) -> dict[str, Any] | None:
+    """Our attribute in the text of a root zarr.json, if it has one."""
+    try:
+        fields = json.loads(root_metadata[:MAX_METADATA_BYTES])["attributes"]["opbench"]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+    return fields if isinstance(fields, dict) else None

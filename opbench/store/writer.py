@@ -1,0 +1,129 @@
+"""Writing a store. Blocks share no file, so any number of processes can write different ones."""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opbench.formulas import COORDINATES
+from opbench.store import chunks
+from opbench.store.metadata import SPLITS, Metadata
+from opbench.values import Array
+
+LIBRARIES = ("opbench", "numpy", "zarr", "numba", "pywavelets", "fenics-ffcx", "fenics-dolfinx")
+
+
+def describe_modes(metadata: Metadata) -> dict[str, tuple[list[str], Array]]:
+    """The arrays that say what each mode is, with the names of their dimensions."""
+    arrays = {}
+    for side, space in (("x", metadata.spaces.x), ("y", metadata.spaces.y)):
+        arrays[f"{side}_index"] = [f"{side}_mode", f"{side}_component"], space.index.astype("int32")
+        arrays[f"{side}_weight"] = [f"{side}_mode"], space.weight
+    if resolved := metadata.resolved:
+        arrays["x_scale"] = ["x_mode"], resolved.measure.scale(resolved.spaces.x)
+    return arrays
+
+
+def axis_names(dim: int) -> list[str]:
+    """Plain x and y are taken: they are the input and the output."""
+    return [f"grid_{name}" for name in COORDINATES[:dim]]
+
+
+def write_layout(path: Path, metadata: Metadata) -> None:
+    """Write everything but the blocks, and so declare that `metadata.sizes` are complete.
+
+    The root goes last, with the sizes and the consolidated metadata in one file, so a reader sees
+    either the old store or the new one.
+    """
+    files = _layout(metadata)
+    for key in sorted(files, key=lambda key: key == "zarr.json"):
+        (path / key).parent.mkdir(parents=True, exist_ok=True)
+        _write_whole(path / key, files[key].to_bytes())
+
+
+def _layout(metadata: Metadata) -> dict[str, Any]:
+    import zarr
+    from zarr.codecs import Crc32cCodec
+
+    def add(group: Any, name: str, dimensions: list[str], **options: Any) -> None:
+        encoding = {"name": "default", "separator": "."}
+        options |= {"compressors": Crc32cCodec(), "chunk_key_encoding": encoding}
+        group.create_array(name, dimension_names=dimensions, **options)
+
+    files: dict[str, Any] = {}
+    root = zarr.create_group(files, attributes={"opbench": metadata.model_dump(mode="json")})
+    records = root.create_group("records")
+    for split in SPLITS:
+        group, arrays, size = (
+            root.create_group(split),
+            metadata.arrays(split),
+            metadata.sizes[split],
+        )
+        for name, shape in arrays.items():
+            axes = axis_names(len(shape)) if name == "y_field" else [f"{name[0]}_mode"]
+            layout = {"shape": (size, *shape), "chunks": (metadata.block_length, *shape)}
+            add(group, name, ["sample", *axes], dtype=metadata.dtype, fill_value=np.nan, **layout)
+        for name, (dimensions, values) in describe_modes(metadata).items():
+            missing = np.nan if values.dtype.kind == "f" else -1
+            add(group, name, dimensions, data=values, chunks=values.shape, fill_value=missing)
+        columns = ["count", *arrays]
+        add(
+            records,
+            split,
+            [f"{split}_block", f"{split}_column"],
+            shape=(metadata.blocks(size), len(columns)),
+            chunks=(1, len(columns)),
+            dtype=chunks.RECORD_DTYPE,
+            attributes={"columns": columns},
+        )
+    with warnings.catch_warnings():
+        # Zarr notes that this is an extension of version 3. xarray relies on it.
+        warnings.filterwarnings("ignore", "Consolidated metadata")
+        zarr.consolidate_metadata(root.store)
+    return files
+
+
+def empty_block(metadata: Metadata, split: str) -> dict[str, Array]:
+    """Room for one block of each array."""
+    shapes = metadata.arrays(split).items()
+    return {
+        name: np.empty((metadata.block_length, *shape), metadata.dtype) for name, shape in shapes
+    }
+
+
+def write_block(
+    path: Path, metadata: Metadata, split: str, block: int, arrays: Mapping[str, Array], count: int
+) -> None:
+    """Write an `empty_block` whose first `count` samples are filled in, and then its record."""
+    record = [count]
+    for name, chunk in arrays.items():
+        chunk[count:] = np.nan
+        _write_chunk(path / chunks.chunk_key(f"{split}/{name}", block, chunk.ndim - 1), chunk)
+        record.append(chunks.digest(metadata, split, name, block, chunk[:count]))
+    _write_chunk(path / chunks.record_key(split, block), np.array(record, chunks.RECORD_DTYPE))
+
+
+def _write_chunk(path: Path, chunk: Array) -> None:
+    _write_whole(path, chunk.data, chunks.checksum(chunk))
+
+
+def _write_whole(path: Path, *parts: bytes | memoryview) -> None:
+    unfinished = path.with_name(f"{path.name}.partial")
+    try:
+        with unfinished.open("wb") as file:
+            file.writelines(parts)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def library_versions() -> dict[str, str]:
+    versions = {}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions

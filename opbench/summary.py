@@ -1,0 +1,105 @@
+"""What a dataset is, as data and as text."""
+
+import os
+from typing import Any
+
+from opbench.limits import readable
+from opbench.loading import Location, names_recipe
+from opbench.recipes import read_recipe, recipe_name
+from opbench.spaces import Nodal
+from opbench.store import SPLITS, Metadata, Sizes, Store
+from opbench_generators.plan import plan
+from opbench_generators.progress import Progress
+
+
+def describe(dataset: Location) -> Metadata:
+    """A store's metadata, or that which a recipe's store would have. Nothing is generated."""
+    if not names_recipe(dataset):
+        return Store(dataset).metadata
+    recipe = read_recipe(dataset)
+    metadata = plan(recipe_name(dataset), recipe, Progress(shown=True))
+    return metadata.model_copy(update={"sizes": Sizes(**recipe.sizes)})
+
+
+def info(dataset: Location) -> dict[str, Any]:
+    """The recipe, sizes, errors, noise and proven rate of a store or a recipe, as JSON data."""
+    metadata = describe(dataset)
+    kappa = metadata.kappa
+    return metadata.model_dump(mode="json") | {
+        "bytes": metadata.bytes_on_disk(metadata.sizes),
+        "noise_level": metadata.noise.level(metadata.spaces.y, metadata.signal),
+        "proven_rate": kappa and kappa / (kappa + 1),
+    }
+
+
+def size_line(metadata: Metadata) -> str:
+    sizes = metadata.sizes
+    counts = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if sizes[split])
+    if not counts:
+        return "unfinished; run the command that began it again"
+    return f"{counts}; {readable(metadata.bytes_on_disk(sizes))}"
+
+
+def info_text(dataset: Location) -> str:
+    metadata = describe(dataset)
+    resolved, spaces, kappa = metadata.resolved, metadata.spaces, metadata.kappa
+    lines = {"Samples": size_line(metadata)}
+    if resolved:
+        measure = resolved.measure
+        keys = (f"{key} = {value}" for key, value in resolved.problem.items() if key != "kind")
+        lines["Problem"] = f"{resolved.problem['kind']} in {resolved.dim}D; {'; '.join(keys)}"
+        lines["Measure"] = (
+            f"{measure.law}, smoothness {measure.smoothness:g}, radius {measure.radius:.5g}"
+        )
+    lines["Input"] = f"{_space_text(spaces.x)}; offset {spaces.offset}, link {spaces.link}"
+    lines["Output"] = f"{_space_text(spaces.y)}; {metadata.dtype}"
+    lines |= _error_lines(metadata)
+    lines["Proven rate"] = "none"
+    if kappa:
+        lines["Proven rate"] = (
+            f"squared error n^-{kappa / (kappa + 1):.3g} for sparse ReLU FrameNet, "
+            f"n^-{kappa / (kappa + 2):.3g} for the fully connected one (kappa = {kappa:.3g})"
+        )
+    lines["Data hash"] = metadata.data_hash
+    about = metadata.recipe.description if metadata.recipe else "imported"
+    return _table(f"{metadata.name}: {about}" if about else metadata.name, lines)
+
+
+def written_text(path: Location) -> str:
+    """The lines that end a run."""
+    metadata, quoted = Store(path).metadata, repr(os.fspath(path))
+    noise = "noisy=True" if metadata.noise.sigma else "noise_level=0.03"
+    lines = {
+        "Samples": size_line(metadata),
+        **_error_lines(metadata),
+        "Load": f"opbench.load({quoted})",
+        "With noise": f"opbench.load({quoted}, {noise})",
+    }
+    return _table(f"The data is in {path}", lines)
+
+
+def _error_lines(metadata: Metadata) -> dict[str, str]:
+    lines = {"Label error": "unknown"}
+    if (resolved := metadata.resolved) and metadata.recipe:
+        pinned = metadata.recipe.mesh.cells is not None
+        why = "as pinned" if pinned else f"for a tolerance of {resolved.tolerance:g}"
+        lines["Label error"] = (
+            f"{metadata.label_error:.1e} ({resolved.mesh.describe(resolved.dim)}, {why})"
+        )
+        lines["Truncation"] = (
+            f"{metadata.truncation_error:.1e} beyond {resolved.spaces.y.modes:,} modes"
+        )
+    return lines | {"Noise": metadata.noise.describe(metadata.spaces.y, metadata.signal)}
+
+
+def _space_text(space: Any) -> str:
+    if isinstance(space, Nodal):
+        kind = "periodic" if space.periodic else "not periodic"
+        return f"{' x '.join(map(str, space.shape))} nodes ({space.placement}, {kind})"
+    return (
+        f"{space.modes:,} {space.kind} modes in {f'H^{space.sobolev:g}' if space.sobolev else 'L2'}"
+    )
+
+
+def _table(title: str, lines: dict[str, str]) -> str:
+    return "\n".join([title, *(f"  {label:<12} {text}" for label, text in lines.items())])

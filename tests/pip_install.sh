@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Installs a built wheel with pip alone, and runs the main command in another folder.
+set -euo pipefail
+project=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+"${PYTHON:-python3}" -m venv venv
+venv/bin/pip wheel --quiet --no-deps --wheel-dir wheels "$project"
+venv/bin/pip install --quiet wheels/*.whl
+
+# With only the environment on PATH there is no compiler, and no MPI.
+alone() { env PATH="$scratch/venv/bin" OPBENCH_CACHE="$scratch/cache" "$@"; }
+alone opbench generate darcy --n 10000
+alone python - <<'PYTHON'
+import opbench, xarray
+
+train = opbench.load("darcy.zarr", noisy=True)
+assert (xarray.open_zarr("darcy.zarr", group="train").y_noisy.values == train.y).all()
+fields = opbench.load("obstacle", n=16).on_grid(128)
+assert (fields.y >= fields.x).all()
+PYTHON
+status=0
+alone opbench generate darcy --solver dolfinx --out other.zarr || status=$?
+test "$status" -eq 2
+test ! -e other.zarr
+echo "The pip install works."
