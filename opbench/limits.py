@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 from opbench.errors import InputError
 
 MAX_SAMPLES = 10**9
@@ -25,6 +27,14 @@ def readable(size: float) -> str:
     from humanize import naturalsize
 
     return naturalsize(size)
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from returning temporaries to the system, only to fault them in again.
+
+    It keeps as much as the largest block that was ever freed, so free a large one.
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:

@@ -11,10 +11,10 @@ from opbench.errors import InputError
 from opbench.loader import choose_noise
 from opbench.loader.observations import InMemory, Observations
 from opbench.loader.selection import KEYS, Batch, Selection
-from opbench.loader.views import Coefficients, Grid, View
+from opbench.loader.views import Coefficients, OnGrid, View
 from opbench.loading import Location, names_recipe
 from opbench.recipes import read_recipe, recipe_name
-from opbench.spaces.base import GridSize
+from opbench.spaces.grid import GridSize
 from opbench.store import Store
 from opbench.values import Count, Natural, Seed, checked
 from opbench_generators.plan import plan
@@ -43,7 +43,8 @@ def stream(
 
     They come from a random stream of their own, so none is in any train, val or test split. Give
     each process its `rank`, or all of them get the same samples. `grid` and `coords` are those of
-    `Dataset.on_grid`, and the noise is chosen as in `load`. Without `batch_size`, samples come singly.
+    `Dataset.on_grid`, and the noise is chosen as in `load`. Without `batch_size`, samples come
+    singly.
     """
     size = checked(Count | None, "batch_size", batch_size) or 1
     world_size = checked(Count, "world_size", world_size)
@@ -56,15 +57,15 @@ def stream(
         metadata = Store(dataset).metadata
         if metadata.resolved is None or set:
             raise InputError("This cannot be streamed from a store; give a recipe's name or file.")
-    assert metadata.resolved
     metadata = metadata.model_copy(update={"seed": seed})
+    assert metadata.resolved
     source = InMemory(metadata, {})
     observations = Observations(
         source, SPLIT, choose_noise(metadata, noisy, sigma, noise_level, noise)
     )
     view: View = Coefficients.whole(observations)
     if grid is not None:
-        view = Grid(observations, metadata.spaces.y.axes(grid), coords)
+        view = OnGrid(observations, metadata.spaces.y.grid(grid), coords)
     elif coords is not None:
         raise InputError("Coordinates are channels of a grid; give grid as well.")
     view.needs("y")

@@ -64,10 +64,9 @@ def _basis(
         raise InputError(
             f"{name}.{key} does not apply to the {table.kind or kind} basis; remove it."
         )
+    defaults = {"dim": dim, "modes": basis.modes_within(dim, side), "sobolev": sobolev}
     with explained(name):
-        return basis(
-            **{"dim": dim, "modes": basis.modes_within(dim, side), "sobolev": sobolev} | given
-        )
+        return basis.model_validate(defaults | given)
 
 
 def _radius(asked: float | None, unit: Measure, spaces: Bases, problem: Problem) -> float:
@@ -118,7 +117,7 @@ def _mesh(recipe: Recipe, defaults: Defaults, problem: Problem) -> Mesh:
     side = mesh.line.size
     if not 2 <= side <= MAX_NODES_PER_AXIS or side**recipe.dim > MAX_NODES:
         raise InputError(
-            f"A mesh has 2 to {MAX_NODES_PER_AXIS} nodes along an axis and at most {MAX_NODES:,} in "
-            f"all, which rules out {mesh.describe(recipe.dim)}; change --cells."
+            f"A mesh has 2 to {MAX_NODES_PER_AXIS} nodes along an axis and at most {MAX_NODES:,} "
+            f"in all, which rules out {mesh.describe(recipe.dim)}; change --cells."
         )
     return mesh

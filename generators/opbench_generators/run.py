@@ -153,8 +153,8 @@ class Run:
                 self.progress.say("Every sample is already there, and intact.")
             elif len(gaps) < team.size:
                 self.progress.say(
-                    f"There are only {len(gaps)} blocks to write, so {team.size - len(gaps)} of the "
-                    f"{team.size} ranks are idle."
+                    f"There are only {len(gaps)} blocks to write, so {team.size - len(gaps)} of "
+                    f"the {team.size} ranks are idle."
                 )
             return sorted(gaps, key=lambda gap: (-gap.missing, gap.block))
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from opbench.errors import SolveError
+from opbench.limits import reuse_freed_memory
 from opbench.recipes import Resolved
 from opbench.store import Metadata
 from opbench.values import Array
@@ -10,8 +11,8 @@ from opbench_generators.problems import make_problem
 from opbench_generators.solvers import make_solver
 from opbench_generators.solvers.base import Discretisation
 
-# The share of the label tolerance that is left to the solver. A bounded solver is held closer, since
-# its error also decides which nodes are in contact.
+# The share of the label tolerance that is left to the solver. A bounded solver is held closer,
+# since its error also decides which nodes are in contact.
 LINEAR_SHARE = 1 / 4
 BOUNDED_SHARE = 1 / 100
 
@@ -26,6 +27,7 @@ def memory_per_thread(resolved: Resolved) -> int:
 
 class Sampler:
     def __init__(self, resolved: Resolved, solver: str = "batched") -> None:
+        reuse_freed_memory()
         self.resolved = resolved
         self.problem = make_problem(resolved.problem, resolved.dim)
         share = LINEAR_SHARE if resolved.contact is None else BOUNDED_SHARE

@@ -13,11 +13,11 @@ from opbench.errors import InputError
 from opbench.loader import labelled, shuffling
 from opbench.loader.selection import KEYS, Batch, Selection
 from opbench.loader.statistics import Statistics, mean_and_deviation
-from opbench.loader.views import Coefficients, Grid, Points, Values, View
+from opbench.loader.views import AtPoints, Coefficients, OnGrid, Values, View
 from opbench.noise import Noise
 from opbench.spaces import Nodal, Space
-from opbench.spaces.base import GridSize, grid_shape
-from opbench.spaces.nodal import place
+from opbench.spaces.grid import Grid, GridSize
+from opbench.spaces.transform import Transform
 from opbench.store import Metadata
 from opbench.values import Array, Count, Natural, Real, checked
 
@@ -51,7 +51,7 @@ class Dataset:
         return len(self._selection.samples)
 
     def __getitem__(self, index: int | slice | ArrayLike) -> Batch:
-        """One sample for an integer; a batch for a slice, an index array or a mask. All are copies."""
+        """A copy of one sample, or of a batch for a slice, an index array or a mask."""
         positions = self._positions(index)
         batch = self._selection.take(positions.reshape(-1))
         return {
@@ -124,6 +124,14 @@ class Dataset:
         """The output space, which can `encode`, `decode` and `evaluate` any function in it."""
         return self.metadata.spaces.y
 
+    def shape(self, key: str) -> tuple[int, ...]:
+        """The shape of "x" or "y", without reading it."""
+        return (len(self), *self._view.shape(key))
+
+    def parts(self, key: str) -> Iterator[Array]:
+        """The array "x", "y" or "y_clean" in consecutive parts, for data of any size."""
+        return (part[key] for part in self._selection.in_order([key]))
+
     def subset(self, index: slice | ArrayLike) -> "Dataset":
         """The chosen samples as a dataset. Each keeps its noise."""
         positions = self._positions(index).reshape(-1)
@@ -151,8 +159,12 @@ class Dataset:
 
     def statistics(self) -> Statistics:
         """Means and deviations of `x` and `y` as they are loaded, noise included."""
-        x, y = (mean_and_deviation(part[k] for part in self._selection.in_order([k])) for k in KEYS)
+        x, y = (mean_and_deviation(self.parts(key)) for key in KEYS)
         return Statistics(*x, *y)
+
+    def as_coefficients(self) -> "Dataset":
+        """The same samples, as all their coefficients."""
+        return self._viewed(Coefficients.whole(self._observations))
 
     def truncate(self, x_modes: int | None = None, y_modes: int | None = None) -> "Dataset":
         """The first modes of each side, as coefficients."""
@@ -182,9 +194,8 @@ class Dataset:
                 "linear" the coordinates themselves.
             centred: Use the cell centres, (k + 1/2) / size.
         """
-        shape = grid_shape(self._natural_grid() if size is None else size, self.y_space.dim)
-        axes = [place("centre", side) for side in shape] if centred else self.y_space.axes(shape)
-        return self._viewed(Grid(self._observations, axes, coords))
+        shape = self._natural_grid() if size is None else size
+        return self._viewed(OnGrid(self._observations, self.y_space.grid(shape, centred), coords))
 
     def _natural_grid(self) -> GridSize:
         space: Any = self.metadata.field_space or self.y_space
@@ -192,7 +203,7 @@ class Dataset:
 
     def at_points(self, points: ArrayLike) -> "Dataset":
         """Exact values at points of shape (P, dim). The arrays have shape (n, 1, P)."""
-        return self._viewed(Points(self._observations, self.y_space.check_points(points)))
+        return self._viewed(AtPoints(self._observations, self.y_space.check_points(points)))
 
     def _viewed(self, view: View) -> "Dataset":
         return Dataset(Selection(view, self._selection.samples))
@@ -201,6 +212,32 @@ class Dataset:
         if not isinstance(self._view, Values):
             raise InputError(f"Coefficients have no {wanted}; call on_grid or at_points first.")
         return self._view
+
+    @property
+    def grid(self) -> Grid:
+        """The grid's shape and placement."""
+        if not isinstance(self._view, OnGrid):
+            raise InputError("This view has no grid; call on_grid first.")
+        return self._view.grid
+
+    @cached_property
+    def encoder(self) -> Transform:
+        return self.y_space.encoder(self.grid)
+
+    @cached_property
+    def decoder(self) -> Transform:
+        return self.y_space.decoder(self.grid.axes)
+
+    def encode(self, values: ArrayLike) -> Array:
+        """Outputs on this grid, (n, 1, *size) or (n, *size), as coefficients (n, modes)."""
+        given, shape = np.asarray(values), self.grid.shape
+        if given.shape[1:] not in (shape, (1, *shape)):
+            raise InputError(f"The values have shape {given.shape}; give (n, 1, *{shape}).")
+        return np.asarray(self.encoder.encode(given.reshape(-1, *shape)))
+
+    def decode(self, coefficients: ArrayLike) -> Array:
+        """Output coefficients, (n, modes) or a prefix, as values (n, 1, *size) on this grid."""
+        return np.asarray(self.decoder.decode(self.y_space.rows(coefficients)[0])[:, None])
 
     @property
     def coordinates(self) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opbench.loader.views import Grid, Points, View
+from opbench.loader.views import AtPoints, OnGrid, View
 from opbench.store.writer import axis_names, describe_modes
 from opbench.values import Array
 
@@ -17,10 +17,10 @@ def to_xarray(view: View, samples: Array, arrays: Mapping[str, Array]) -> Any:
     metadata = observations.metadata
     names = axis_names(metadata.spaces.x.dim)
     coordinates: dict[str, Any] = {"sample": samples}
-    if isinstance(view, Grid):
-        coordinates |= dict(zip(names, view.axes, strict=True))
+    if isinstance(view, OnGrid):
+        coordinates |= dict(zip(names, view.grid.axes, strict=True))
         variables = {key: (["sample", *names], array[:, 0]) for key, array in arrays.items()}
-    elif isinstance(view, Points):
+    elif isinstance(view, AtPoints):
         coordinates |= {
             name: ("point", axis) for name, axis in zip(names, view.places.T, strict=True)
         }

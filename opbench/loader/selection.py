@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opbench.limits import require_memory
+from opbench.limits import require_memory, reuse_freed_memory
 from opbench.loader.observations import Rows
 from opbench.loader.views import View
 from opbench.values import Array
@@ -20,6 +20,7 @@ Batch = dict[str, Array]
 
 class Selection:
     def __init__(self, view: View, samples: Array, held: Batch | None = None) -> None:
+        reuse_freed_memory()
         self.view, self.samples, self.held = view, samples, held or {}
         self.metadata = view.observations.metadata
         self.is_small = sum(map(self._bytes, KEYS)) <= HELD_BYTES

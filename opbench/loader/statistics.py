@@ -22,7 +22,7 @@ class Statistics(NamedTuple):
 
 
 def mean_and_deviation(parts: Iterable[Array]) -> tuple[Array, Array]:
-    count, origin, first, second = 0, None, 0.0, 0.0
+    count, origin, first, second = 0, None, np.zeros(()), np.zeros(())
     for part in parts:
         axes = (0, *range(2, part.ndim))
         # Sums about a typical value do not cancel.

@@ -14,6 +14,7 @@ import numpy as np
 from opbench.errors import InputError, unknown
 from opbench.loader.observations import Observations, Rows
 from opbench.spaces import Nodal, Space
+from opbench.spaces.grid import Grid
 from opbench.values import Array
 
 # Extra input channels, from one coordinate.
@@ -126,18 +127,18 @@ class Values(View):
         return self.decode_y(rows["y" if noisy else "y_clean"])
 
 
-class Grid(Values):
-    def __init__(self, observations: Observations, axes: list[Array], coords: str | None) -> None:
+class OnGrid(Values):
+    def __init__(self, observations: Observations, grid: Grid, coords: str | None) -> None:
         if coords is not None and coords not in COORDS:
             raise unknown("coords", coords, COORDS)
-        self.axes = axes
-        coordinates = np.meshgrid(*axes, indexing="ij", sparse=True)
+        self.grid = grid
+        coordinates = np.meshgrid(*grid.axes, indexing="ij", sparse=True)
         channels = [c for axis in coordinates for c in COORDS[coords](axis)] if coords else []
-        resolved = observations.metadata.spaces.y.resolved_by([len(axis) for axis in axes])
+        resolved = observations.metadata.spaces.y.resolved_by(grid.shape)
         super().__init__(observations, coordinates, resolved, channels)
 
     def decoding(self, space: Space) -> Callable[[Array], Array]:
-        decoder = space.decoder(self.axes)
+        decoder = space.decoder(self.grid.axes)
         if isinstance(space, Nodal) and all((f.max(1) == 1).all() for f in decoder.factors):
             # Every point is a node.
             nodes = np.ix_(*(factor.argmax(1) for factor in decoder.factors))
@@ -148,7 +149,7 @@ class Grid(Values):
         return f"on a grid of {' x '.join(map(str, self.points))}"
 
 
-class Points(Values):
+class AtPoints(Values):
     def __init__(self, observations: Observations, places: Array) -> None:
         self.places = places
         super().__init__(observations, list(places.T), np.ones(1, bool))

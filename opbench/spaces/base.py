@@ -1,6 +1,5 @@
 """What every space offers, in terms of the few things that each kind must define."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -12,32 +11,14 @@ from pydantic import Field, model_validator
 
 from opbench.elements import Line
 from opbench.errors import InputError
-from opbench.limits import (
-    MAX_GRID_POINTS,
-    MAX_GRID_POINTS_PER_AXIS,
-    MAX_MODES,
-    MAX_MODES_PER_AXIS,
-)
+from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS
+from opbench.spaces.grid import Grid, GridSize, Placement
 from opbench.spaces.transform import Transform
-from opbench.values import Array, Count, Real, Value, Whole, checked
+from opbench.values import Array, Count, Real, Value, Whole
 
 Dimension = Annotated[Whole, Field(ge=1, le=3)]
 Modes = Annotated[Count, Field(le=MAX_MODES)]
 SobolevIndex = Annotated[Real, Field(ge=0, le=20)]
-GridSize = int | Sequence[int]
-
-
-def grid_shape(size: GridSize, dim: int) -> tuple[int, ...]:
-    sides: list[Any] = list(size) if isinstance(size, tuple | list | np.ndarray) else [size] * dim
-    shape = tuple(checked(Count, "The grid size", side) for side in sides)
-    if len(shape) != dim:
-        raise InputError(f"The data is {dim}-dimensional; give one grid size, or {dim} of them.")
-    if max(shape) > MAX_GRID_POINTS_PER_AXIS or math.prod(shape) > MAX_GRID_POINTS:
-        raise InputError(
-            f"A grid has at most {MAX_GRID_POINTS:,} points, and {MAX_GRID_POINTS_PER_AXIS:,} "
-            "along an axis; ask for a coarser one."
-        )
-    return shape
 
 
 class Space(Value):
@@ -66,7 +47,7 @@ class Space(Value):
         """The values of the one-dimensional factors, shape (points, box side)."""
 
     @abstractmethod
-    def grid_moments(self, axis: int, size: int) -> Array:
+    def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
         """The matrix that projects `size` grid values onto the factors, shape (size, box side)."""
 
     @abstractmethod
@@ -84,35 +65,35 @@ class Space(Value):
     def from_orthonormal(self, coordinates: Array) -> Array:
         return coordinates
 
-    def axes(self, size: GridSize) -> list[Array]:
-        """The coordinates of a grid's points along each axis."""
-        return [np.arange(side) / side for side in grid_shape(size, self.dim)]
+    def grid(self, size: GridSize, centred: bool = False) -> Grid:
+        return Grid.checked(size, self.dim, "centre" if centred else "left")
 
     def decoder(self, axes: Sequence[Array]) -> Transform:
         return self._transform([self.factors(axis, points) for axis, points in enumerate(axes)])
 
-    def encoder(self, size: GridSize) -> Transform:
-        shape = grid_shape(size, self.dim)
-        return self._transform([self.grid_moments(axis, side) for axis, side in enumerate(shape)])
+    def encoder(self, grid: Grid) -> Transform:
+        sides = enumerate(grid.shape)
+        return self._transform([self.grid_moments(*side, grid.placement) for side in sides])
 
     def _transform(self, factors: Sequence[Array]) -> Transform:
         return Transform(self.slots, self.weight, self.stages, factors)
 
     def decode(self, coefficients: ArrayLike, size: GridSize) -> Array:
         """Exact values on a grid: (..., modes) becomes (..., *size)."""
-        rows, leading = self._rows(coefficients)
-        values = self.decoder(self.axes(size)).decode(rows)
+        rows, leading = self.rows(coefficients)
+        values = self.decoder(self.grid(size).axes).decode(rows)
         return values.reshape(*leading, *values.shape[1:])
 
     def encode(self, values: ArrayLike) -> Array:
         """The projection of the grid values' interpolant: (..., *size) becomes (..., modes)."""
         grids = np.asarray(values, float)
         leading, shape = grids.shape[: -self.dim], grids.shape[-self.dim :]
-        return self.encoder(shape).encode(grids.reshape(-1, *shape)).reshape(*leading, self.modes)
+        coefficients = self.encoder(self.grid(shape)).encode(grids.reshape(-1, *shape))
+        return coefficients.reshape(*leading, self.modes)
 
     def evaluate(self, coefficients: ArrayLike, points: ArrayLike) -> Array:
         """Exact values at points of shape (P, dim): (..., modes) becomes (..., P)."""
-        rows, leading = self._rows(coefficients)
+        rows, leading = self.rows(coefficients)
         values = self.evaluator(self.check_points(points))(rows)
         return values.reshape(*leading, values.shape[1])
 
@@ -130,7 +111,7 @@ class Space(Value):
             raise InputError("Some points are NaN or infinite; remove them.")
         return places
 
-    def _rows(self, coefficients: ArrayLike) -> tuple[Array, tuple[int, ...]]:
+    def rows(self, coefficients: ArrayLike) -> tuple[Array, tuple[int, ...]]:
         """Coefficients as a matrix. A prefix of the modes is padded with zeros."""
         given = np.atleast_1d(np.asarray(coefficients, float))
         missing = self.modes - given.shape[-1]
@@ -186,6 +167,5 @@ class Basis(Space):
 
     def with_side(self, side: int) -> Self:
         """The same basis cut at its natural place for `side` factors, whatever the limits."""
-        return self.model_construct(
-            **self.model_dump() | {"modes": self.modes_within(self.dim, side)}
-        )
+        fields: dict[str, Any] = self.model_dump() | {"modes": self.modes_within(self.dim, side)}
+        return self.model_construct(**fields)

@@ -15,6 +15,7 @@ import numpy as np
 
 from opbench.elements import Line
 from opbench.spaces.base import Basis
+from opbench.spaces.grid import Placement, place
 from opbench.values import Array
 
 
@@ -62,10 +63,10 @@ class Fourier(Basis):
         points, weights = line.gauss(line.degree + 8 + 2 * self.side // line.cells)
         return line.integrate(points, weights[:, None] * self.factors(0, points))
 
-    def grid_moments(self, axis: int, size: int) -> Array:
+    def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
         # The trigonometric interpolant: the grid counts its last wave twice, and holds none beyond.
         share = (1 + np.sign(size - 2 * _wavenumber(np.arange(self.side)))) / 2
-        return self.factors(axis, np.arange(size) / size) * share / size
+        return self.factors(axis, place(placement, size)) * share / size
 
     def resolved_by(self, shape: Sequence[int]) -> Array:
         return np.asarray((2 * _wavenumber(self.index) < np.array(shape)).all(1))

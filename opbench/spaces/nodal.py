@@ -14,17 +14,9 @@ from pydantic import Field, model_validator
 from opbench.elements import scatter
 from opbench.errors import InputError
 from opbench.limits import MAX_IMPORTED_POINTS
-from opbench.spaces.base import GridSize, Space, grid_shape
+from opbench.spaces.base import Space
+from opbench.spaces.grid import Grid, GridSize, Placement, place
 from opbench.values import Array, Count
-
-# Where the N points of an axis lie: at k/N, at k/(N-1) with both ends, or at (k+1/2)/N.
-Placement = Literal["left", "vertex", "centre"]
-
-
-def place(placement: Placement, size: int) -> Array:
-    if placement == "vertex":
-        return np.linspace(0, 1, size)
-    return (np.arange(size) + (0.5 if placement == "centre" else 0)) / size
 
 
 class Nodal(Space):
@@ -75,13 +67,13 @@ class Nodal(Space):
             values *= (self.index % (np.array(self.shape) - 1)).all(1)
         return values
 
-    def axes(self, size: GridSize) -> list[Array]:
-        return [place(self.placement, side) for side in grid_shape(size, self.dim)]
+    def grid(self, size: GridSize, centred: bool = False) -> Grid:
+        return Grid.checked(size, self.dim, "centre" if centred else self.placement)
 
-    def _stencil(self, size: int, points: Array) -> tuple[Array, Array]:
+    def _stencil(self, size: int, placement: Placement, points: Array) -> tuple[Array, Array]:
         """The two nodes around each point on an axis of `size` nodes, and their weights."""
-        vertex = self.placement == "vertex"
-        position = points * (size - vertex) - (self.placement == "centre") / 2
+        vertex = placement == "vertex"
+        position = points * (size - vertex) - (placement == "centre") / 2
         # Rounding must not blur the value at a node.
         position = np.where(np.abs(position - position.round()) < 1e-9, position.round(), position)
         if self.periodic:
@@ -92,10 +84,11 @@ class Nodal(Space):
         return nodes, np.column_stack([1 - fraction, fraction])
 
     def factors(self, axis: int, points: Array) -> Array:
-        return scatter(*self._stencil(self.shape[axis], points), self.shape[axis])
+        return scatter(*self._stencil(self.shape[axis], self.placement, points), self.shape[axis])
 
-    def grid_moments(self, axis: int, size: int) -> Array:
-        return scatter(*self._stencil(size, place(self.placement, self.shape[axis])), size).T
+    def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
+        nodes = place(self.placement, self.shape[axis])
+        return scatter(*self._stencil(size, placement, nodes), size).T
 
     def resolved_by(self, shape: Sequence[int]) -> Array:
         return np.ones(self.modes, bool)
@@ -109,7 +102,7 @@ class Nodal(Space):
     def evaluator(self, points: Array) -> Callable[[Array], Array]:
         nodes, weights = np.zeros((len(points), 1), int), np.ones((len(points), 1))
         for size, coordinates in zip(self.shape, points.T, strict=True):
-            pair, shares = self._stencil(size, coordinates)
+            pair, shares = self._stencil(size, self.placement, coordinates)
             nodes = (nodes[:, :, None] * size + pair[:, None]).reshape(len(points), -1)
             weights = (weights[:, :, None] * shares[:, None]).reshape(len(points), -1)
         return partial(_interpolate, nodes, weights)

@@ -17,6 +17,7 @@ from pydantic import Field
 
 from opbench.elements import Line, scatter
 from opbench.spaces.base import Basis
+from opbench.spaces.grid import Placement, place
 from opbench.values import Array, Whole
 
 # db5 is the first with a continuous derivative; PyWavelets ends at db38.
@@ -41,8 +42,8 @@ def scaling_function(lowpass: Array, fractions: Array) -> Array:
 
     digits, where = np.unique((fractions * 2**BINARY_DIGITS).astype(np.int64), return_inverse=True)
     values = np.tile(at_integers, (len(digits), 1))
-    for place in range(BINARY_DIGITS):
-        values = np.where(digits[:, None] >> place & 1, values @ odd.T, values @ even.T)
+    for bit in range(BINARY_DIGITS):
+        values = np.where(digits[:, None] >> bit & 1, values @ odd.T, values @ even.T)
     return values[where]
 
 
@@ -117,20 +118,22 @@ class Wavelet(Basis):
     def factors(self, axis: int, points: Array) -> Array:
         return scatter(*self._local_factors(points, self.side), self.side)
 
-    def moments(self, line: Line) -> Array:
+    def moments(self, line: Line, shift: float = 0) -> Array:
         # On a dyadic lattice the trapezoid rule integrates polynomials against phi exactly, so
         # the only error comes from the elements' kinks.
         size = LATTICE_PER_CELL << (max(line.size, self.side, 128) - 1).bit_length()
         points = np.arange(size) / size
         columns, factors = self._local_factors(points, self.side)
         moments = np.zeros(line.size * self.side)
-        for dofs, values in zip(*(part.T for part in line.local_basis(points)), strict=True):
+        for dofs, values in zip(
+            *(part.T for part in line.local_basis(points - shift)), strict=True
+        ):
             entries = (dofs[:, None] * self.side + columns).ravel()
             moments += np.bincount(entries, (values[:, None] * factors).ravel(), len(moments))
         return moments.reshape(line.size, self.side) / size
 
-    def grid_moments(self, axis: int, size: int) -> Array:
-        return self.moments(Line(size))
+    def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
+        return self.moments(Line(size), shift=place(placement, size)[0])
 
     def resolved_by(self, shape: Sequence[int]) -> Array:
         return (2 << self.index[:, 0] <= min(shape)) | (self.index[:, 1] == 0)

@@ -74,16 +74,20 @@ class Destination:
             ) from None
         with held:
             try:
+                if self.retired.exists() and is_store(self.staging) and not self.path.exists():
+                    self.staging.replace(
+                        self.path
+                    )  # a replacement was killed between its two moves
                 yield
             finally:
                 self.lock.unlink(missing_ok=True)
 
     def begin(self, metadata: Metadata) -> None:
         shutil.rmtree(self.staging, ignore_errors=True)
-        versions = writer.library_versions()
-        writer.write_layout(self.staging, metadata.model_copy(update={"versions": versions}))
+        writer.begin(self.staging, metadata)
         if not self.replacing:
             self.staging.replace(self.path)
+            self.overwrite = False
 
     def finish(self, sizes: Sizes) -> None:
         """Declare the samples up to these sizes complete, and put the store in its place."""

@@ -165,7 +165,8 @@ class Store:
                 return Metadata.model_validate(fields)
         except InputError as error:
             raise DamageError(
-                f"The metadata of {self.location} is damaged; make it again with --overwrite. {error}"
+                f"The metadata of {self.location} is damaged; make it again with --overwrite. "
+                f"{error}"
             ) from None
 
 

@@ -1,5 +1,6 @@
 """Writing a store. Blocks share no file, so any number of processes can write different ones."""
 
+import json
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -33,6 +34,14 @@ def axis_names(dim: int) -> list[str]:
     return [f"grid_{name}" for name in COORDINATES[:dim]]
 
 
+def begin(path: Path, metadata: Metadata) -> None:
+    """A store with no finished samples is its root alone. Its arrays are declared at the end."""
+    stamped = metadata.model_copy(update={"versions": _library_versions()})
+    attributes = {"opbench": stamped.model_dump(mode="json")}
+    root = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+    _write_whole(path / "zarr.json", json.dumps(root).encode())
+
+
 def write_layout(path: Path, metadata: Metadata) -> None:
     """Write everything but the blocks, and so declare that `metadata.sizes` are complete.
 
@@ -41,7 +50,6 @@ def write_layout(path: Path, metadata: Metadata) -> None:
     """
     files = _layout(metadata)
     for key in sorted(files, key=lambda key: key == "zarr.json"):
-        (path / key).parent.mkdir(parents=True, exist_ok=True)
         _write_whole(path / key, files[key].to_bytes())
 
 
@@ -112,6 +120,7 @@ def _write_chunk(path: Path, chunk: Array) -> None:
 
 
 def _write_whole(path: Path, *parts: bytes | memoryview) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f"{path.name}.partial")
     try:
         with unfinished.open("wb") as file:
@@ -121,7 +130,7 @@ def _write_whole(path: Path, *parts: bytes | memoryview) -> None:
         unfinished.unlink(missing_ok=True)
 
 
-def library_versions() -> dict[str, str]:
+def _library_versions() -> dict[str, str]:
     versions = {}
     for library in LIBRARIES:
         with suppress(PackageNotFoundError):

@@ -50,7 +50,7 @@ class Discretisation:
         """The source at every node, flat."""
         source = formulas.evaluate(self.problem.source, self.coordinates).ravel()
         # Quadrature leaves a trace of mean, for which there would be no solution.
-        return source - self.weights @ source if self.problem.mean_zero else source
+        return source - (self.weights @ source if self.problem.mean_zero else 0)
 
 
 class Solver(Protocol):

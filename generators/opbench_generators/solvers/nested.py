@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from opbench.elements import Line
-from opbench.spaces.transform import along_axes
 from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation
 
@@ -27,14 +26,27 @@ class NestedIteration:
             self.coarser = NestedIteration(
                 replace(mesh, line=line, tolerance=tolerance), make_level
             )
-            self.restrict = [mesh.line.basis(line.nodes).astype(np.float32)] * mesh.dim
-            self.prolong = [line.basis(mesh.line.nodes).astype(np.float32)] * mesh.dim
+            self.restrict = mesh.line.local_basis(line.nodes)
+            self.prolong = line.local_basis(mesh.line.nodes)
 
     def __call__(self, bounds: Array) -> tuple[Array, Array]:
         guesses = bounds
         if self.coarser:
-            coarse, _ = self.coarser(along_axes(self.restrict, bounds))
-            guesses = np.maximum(along_axes(self.prolong, coarse), bounds)
+            coarse, _ = self.coarser(_interpolate(*self.restrict, bounds))
+            guesses = np.maximum(_interpolate(*self.prolong, coarse), bounds)
         rows = len(bounds)
         solutions, converged = self.level(bounds.reshape(rows, -1), guesses.reshape(rows, -1))
         return solutions.reshape(bounds.shape), converged
+
+
+def _interpolate(nodes: Array, weights: Array, values: Array) -> Array:
+    """Along every axis but the first, the weighted sum of the two nodes around each new point."""
+    for axis in range(values.ndim - 1, 0, -1):
+        left = values.take(nodes[:, 0], axis, mode="clip")
+        if weights[:, 1].any():
+            step = values.take(nodes[:, 1], axis, mode="clip")
+            step -= left
+            step *= weights[:, 1].astype(step.dtype).reshape(-1, *[1] * (values.ndim - 1 - axis))
+            left += step
+        values = left
+    return values

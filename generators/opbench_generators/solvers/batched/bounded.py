@@ -59,7 +59,7 @@ class Level:
         bound, u = lanes.pack(bounds, self.dtype), lanes.pack(guesses, self.dtype)
         solutions = np.empty(bounds.shape, self.dtype)
         converged = np.zeros(len(bounds), bool)
-        errors = np.empty(LANES, self.dtype)
+        errors: Array = np.empty(LANES, self.dtype)
         for step in range(self.max_steps):
             self._freeze_law(u, self.damping if step else 1.0)
             newton_step(

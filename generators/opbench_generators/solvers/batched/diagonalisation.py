@@ -4,13 +4,15 @@ The constant-coefficient operator is a sum of Kronecker products, so the eigenve
 diagonalise it. Scaling by diffusion^(-1/2) on both sides removes most of a sample's variation.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from opbench.elements import Line
 from opbench.values import Array
-from opbench_generators.solvers.batched.lanes import load, store, subroutine, zero
+from opbench_generators.solvers.batched.lanes import load, ratio, sqrt, store, subroutine, zero
+from opbench_generators.solvers.batched.operator import Operator
 
 TILE = 6  # outputs that a transform keeps in registers
 
@@ -18,11 +20,12 @@ TILE = 6  # outputs that a transform keeps in registers
 class Diagonalisation(NamedTuple):
     to_modes: Array  # (side, side padded to whole tiles), applied from the right
     to_nodes: Array
-    inverse: Array  # of the eigenvalues, (nodes,)
-    scaling: Array  # (nodes, LANES)
-    scratch: Array  # (3, nodes, LANES)
+    eigenvalues: Array  # of the Laplacian, (nodes,)
+    weights: Array  # of the nodes
+    scratch: Array  # (5, nodes, LANES): the scaling, the inverse eigenvalues, and room to work
 
 
+@lru_cache(maxsize=4)
 def eigenbasis(line: Line) -> tuple[Array, Array, Array]:
     """One line's eigenvalues, and the transforms to and from its eigenvectors."""
     cell = line.cell_derivative.T * line.cell_weights @ line.cell_derivative
@@ -72,15 +75,30 @@ def _transform(matrix: Array, values: Array, spare: Array, line: Array) -> tuple
 
 
 @subroutine
+def prepare(preconditioner: Diagonalisation, operator: Operator) -> None:
+    """Fit the scaling, and the share of reaction, to each lane's operator."""
+    _, _, eigenvalues, weights, scratch = preconditioner
+    scaling, inverse = scratch[0], scratch[1]
+    shift = zero(weights)
+    for node in range(len(weights)):
+        resistance = weights[node] / load(operator.diffusion, node)
+        store(scaling, node, sqrt(resistance))
+        shift += resistance * load(operator.reaction, node)
+    for mode in range(len(weights)):
+        store(inverse, mode, ratio(1, eigenvalues[mode] + shift))
+
+
+@subroutine
 def precondition(preconditioner: Diagonalisation, residual: Array) -> Array:
     """An approximate inverse of the operator, applied to the residual. The result is scratch."""
-    to_modes, to_nodes, inverse, scaling, scratch = preconditioner
-    values, spare, line = scratch[0], scratch[1], scratch[2]
+    to_modes, to_nodes, _, _, scratch = preconditioner
+    scaling, inverse = scratch[0], scratch[1]
+    values, spare, line = scratch[2], scratch[3], scratch[4]
     for node in range(len(residual)):
         store(values, node, load(scaling, node) * load(residual, node))
     values, spare = _transform(to_modes, values, spare, line)
     for mode in range(len(residual)):
-        store(values, mode, inverse[mode] * load(values, mode))
+        store(values, mode, load(inverse, mode) * load(values, mode))
     values, spare = _transform(to_nodes, values, spare, line)
     for node in range(len(residual)):
         store(values, node, load(scaling, node) * load(values, node))

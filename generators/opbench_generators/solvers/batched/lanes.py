@@ -148,6 +148,18 @@ def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     return _lanewise(select, left, right, then, otherwise)
 
 
+@intrinsic
+def sqrt(_: Any, row: Any) -> Any:
+    def call(builder: Any, value: Any) -> Any:
+        name = f"llvm.sqrt.v{LANES}f{row.dtype.bitwidth}"
+        signature = ir.FunctionType(value.type, [value.type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, name), [value]
+        )
+
+    return _lanewise(call, row)
+
+
 @subroutine
 def maximum(a: Row, b: Row) -> Row:
     return if_greater(b, a, b, a)

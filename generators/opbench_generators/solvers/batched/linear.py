@@ -1,5 +1,6 @@
 """Linear problems, by preconditioned conjugate gradients."""
 
+import threading
 from functools import reduce
 
 import numpy as np
@@ -7,11 +8,12 @@ import numpy as np
 from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.cell_tensor import coefficients
+from opbench_generators.solvers.batched.cell_tensor import Affine, coefficients
 from opbench_generators.solvers.batched.diagonalisation import (
     Diagonalisation,
     eigenbasis,
     precondition,
+    prepare,
 )
 from opbench_generators.solvers.batched.lanes import (
     LANES,
@@ -21,7 +23,6 @@ from opbench_generators.solvers.batched.lanes import (
     load,
     ratio,
     store,
-    zero,
 )
 from opbench_generators.solvers.batched.operator import Operator, apply, cell_matrices
 
@@ -30,20 +31,27 @@ MAX_ITERATIONS = 1000
 
 @kernel
 def conjugate_gradients(
-    operator: Operator, preconditioner: Diagonalisation, work: Array, tolerance: float, left: Array
+    operator: Operator,
+    preconditioner: Diagonalisation,
+    b: Array,
+    work: Array,
+    tolerance: float,
+    left: Array,
 ) -> int:
-    """Solve for work[0], given the load in work[1]. Returns the number of iterations.
+    """Solve for work[0]. Returns the number of iterations.
 
     A lane stops when its residual, in the preconditioner's norm, has fallen by `tolerance`, so a
     sample's solution does not depend on its neighbours. `left` gets each lane's squared residual
     less its goal, which is positive or NaN for a failure.
     """
     u, r, p, q = work[0], work[1], work[2], work[3]
-    z = precondition(preconditioner, r)
-    rho = dot(r, z)
+    prepare(preconditioner, operator)
+    z = precondition(preconditioner, b)
+    rho = dot(b, z)
     goal = rho * tolerance**2
     for node in range(len(u)):
-        store(u, node, zero(u))
+        store(u, node, 0)
+        store(r, node, load(b, node))
         store(p, node, load(z, node))
     for iteration in range(MAX_ITERATIONS):
         store(left, 0, rho - goal)
@@ -62,41 +70,43 @@ def conjugate_gradients(
     return MAX_ITERATIONS
 
 
-class LinearSolver:
+class LinearSolver(threading.local):
+    """Each thread that calls it gets its own work arrays."""
+
     threaded = True
 
     def __init__(self, discretisation: Discretisation) -> None:
-        self.mesh = discretisation
-        self.form = coefficients(discretisation.problem, discretisation.dim)
-        self.cell_matrices = cell_matrices(discretisation.line)
-        eigenvalues, *self.transforms = eigenbasis(discretisation.line)
-        self.eigenvalues = reduce(np.add.outer, [eigenvalues] * discretisation.dim).ravel()
+        self.mesh = mesh = discretisation
+        self.form = coefficients(mesh.problem, mesh.dim)
+        self.cell_matrices = cell_matrices(mesh.line)
+        eigenvalues, self.to_modes, self.to_nodes = eigenbasis(mesh.line)
+        self.eigenvalues = reduce(np.add.outer, [eigenvalues] * mesh.dim).ravel()
+        self.work = lanes.empty(4, mesh.nodes, dtype=np.float64)
+        self.scratch = lanes.empty(5, mesh.nodes, dtype=np.float32)
+        zeros = np.zeros((1, mesh.nodes))
+        self.fixed = [self._weighted(term, zeros) for term in self.form]
+
+    def _weighted(self, term: Affine, inputs: Array) -> Array:
+        return lanes.pack(term.at(inputs, self.mesh.source) * self.mesh.weights, np.float64)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
-        mesh = self.mesh
-        solutions = np.empty((len(inputs), mesh.nodes))
-        converged = np.empty(len(inputs), bool)
-        work = lanes.empty(4, mesh.nodes, dtype=np.float64)
-        scratch = lanes.empty(3, mesh.nodes, dtype=np.float32)
-        left = np.empty(LANES)
-        for start in range(0, len(inputs), LANES):
+        fields = inputs.reshape(len(inputs), -1)
+        solutions, converged = np.empty(fields.shape), np.empty(len(fields), bool)
+        for start in range(0, len(fields), LANES):
             group = slice(start, start + LANES)
-            fields = inputs[group].reshape(-1, mesh.nodes)
-            diffusion, reaction, source = (term.at(fields, mesh.source) for term in self.form)
-            eigenvalues = self.eigenvalues + reaction.mean() / diffusion.mean()
-            inverse = np.divide(1, eigenvalues, out=np.zeros(mesh.nodes), where=eigenvalues > 0)
-            scaling = 1 / np.sqrt(lanes.pack(diffusion, np.float32))
-            operator = Operator(
-                lanes.pack(diffusion * mesh.weights, np.float64),
-                lanes.pack(reaction * mesh.weights, np.float64),
-                *self.cell_matrices,
-                mesh.line.size,
-            )
-            preconditioner = Diagonalisation(
-                *self.transforms, inverse.astype(np.float32), scaling, scratch
-            )
-            work[1] = lanes.pack(source * mesh.weights, np.float64)
-            conjugate_gradients(operator, preconditioner, work, mesh.tolerance, left)
-            lanes.unpack(work[0], np.arange(len(fields)), solutions[group])
-            converged[group] = left[: len(fields)] <= 0
+            converged[group] = self._solve(fields[group], solutions[group])
         return solutions.reshape(inputs.shape), converged
+
+    def _solve(self, inputs: Array, solutions: Array) -> Array:
+        mesh, pairs = self.mesh, zip(self.form, self.fixed, strict=True)
+        diffusion, reaction, right = (
+            self._weighted(term, inputs) if term.input else fixed for term, fixed in pairs
+        )
+        operator = Operator(diffusion, reaction, *self.cell_matrices, mesh.line.size)
+        preconditioner = Diagonalisation(
+            self.to_modes, self.to_nodes, self.eigenvalues, mesh.weights, self.scratch
+        )
+        left = np.empty(LANES)
+        conjugate_gradients(operator, preconditioner, right, self.work, mesh.tolerance, left)
+        lanes.unpack(self.work[0], np.arange(len(inputs)), solutions)
+        return left[: len(inputs)] <= 0

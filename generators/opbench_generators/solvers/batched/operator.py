@@ -8,22 +8,24 @@ from opbench.elements import Line
 from opbench.values import Array
 from opbench_generators.solvers.batched.lanes import LANES, load, store, subroutine, zero
 
+Matrix = tuple[tuple[float, ...], ...]  # its size is part of its type, so loops over it unroll
+
 
 class Operator(NamedTuple):
     """-div(diffusion grad u) + reaction u. The coefficients carry the nodes' weights."""
 
     diffusion: Array  # (nodes, LANES)
     reaction: Array
-    derivative: tuple[tuple[float, ...], ...]  # on one cell; a tuple, so that its loops unroll
-    divergence: tuple[tuple[float, ...], ...]
+    derivative: Matrix  # on one cell
+    divergence: Matrix
     side: int
 
 
-def cell_matrices(line: Line) -> tuple[tuple[tuple[float, ...], ...], ...]:
+def cell_matrices(line: Line) -> tuple[Matrix, Matrix]:
     """The derivative on one cell, and its transpose times the cell's share of each node."""
     share = line.cell_weights / line.weights[line.cell_dofs[0]]
-    matrices = line.cell_derivative, line.cell_derivative.T * share
-    return tuple(tuple(map(tuple, matrix.tolist())) for matrix in matrices)
+    derivative, divergence = line.cell_derivative, line.cell_derivative.T * share
+    return tuple(map(tuple, derivative.tolist())), tuple(map(tuple, divergence.tolist()))
 
 
 @subroutine

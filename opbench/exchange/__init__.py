@@ -1,0 +1,1 @@
+"""Other projects' file layouts, out and in."""

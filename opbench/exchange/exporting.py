@@ -1,0 +1,180 @@
+"""`opbench.export`: a dataset in the layouts that other projects read."""
+
+import math
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opbench.errors import InputError, unknown
+from opbench.exchange.arrayfiles import NOTE
+from opbench.exchange.note import Note
+from opbench.extras import require
+from opbench.limits import require_disk
+from opbench.loader import Dataset
+from opbench.loading import Location, load, splits_of
+from opbench.spaces import Nodal
+from opbench.spaces.grid import GridSize
+from opbench.values import Array
+
+Splits = Mapping[str, Dataset]
+
+
+def _plain_shape(data: Dataset, key: str) -> tuple[int, ...]:
+    """Without the channel axis."""
+    shape = data.shape(key)
+    return shape if len(shape) == 2 else (shape[0], *shape[2:])
+
+
+def _copy(data: Dataset, key: str, file: Any, name: str, shape: tuple[int, ...]) -> None:
+    target, start = file.create_dataset(name, shape, data.metadata.dtype), 0
+    for part in data.parts(key):
+        target[start : start + len(part)] = part.reshape(-1, *shape[1:])
+        start += len(part)
+
+
+def _hdf5(splits: Splits, note: Note, path: Path) -> None:
+    import h5py
+
+    with h5py.File(path, "w") as file:
+        file.attrs[NOTE] = note.model_dump_json()
+        for split, data in splits.items():
+            for key in "xy":
+                _copy(data, key, file, f"{split}/{key}", _plain_shape(data, key))
+
+
+def _npz(splits: Splits, note: Note, path: Path) -> None:
+    with zipfile.ZipFile(path, "w") as archive:
+        with archive.open(f"{NOTE}.npy", "w") as member:
+            np.save(member, note.model_dump_json())
+        for split, data in splits.items():
+            for key in "xy":
+                # Written in parts, since np.savez would need the whole array in memory.
+                with archive.open(f"{split}_{key}.npy", "w", force_zip64=True) as member:
+                    descr, shape = np.dtype(data.metadata.dtype).str, _plain_shape(data, key)
+                    header = {"descr": descr, "fortran_order": False, "shape": shape}
+                    np.lib.format.write_array_header_1_0(member, header)
+                    member.writelines(part.tobytes() for part in data.parts(key))
+
+
+def _neuraloperator(splits: Splits, note: Note, path: Path) -> None:
+    import torch
+
+    (data,) = splits.values()
+    tensors = {key: torch.from_numpy(getattr(data, key)[:, 0]) for key in "xy"}
+    with path.open("wb") as file:
+        torch.save(tensors | {NOTE: note.model_dump_json()}, file)
+
+
+def _pdebench(splits: Splits, note: Note, path: Path) -> None:
+    import h5py
+
+    (data,) = splits.values()
+    source: Array = data.source if data.metadata.resolved else np.full(1, np.nan)
+    with h5py.File(path, "w") as file:
+        file.attrs[NOTE] = note.model_dump_json()
+        # beta is PDEBench's constant source. One that varies has no such number.
+        file.attrs["beta"] = float(source.flat[0]) if np.ptp(source) == 0 else np.nan
+        file["x-coordinate"], file["y-coordinate"] = (
+            data.coordinates[0, :, 0],
+            data.coordinates[1, 0],
+        )
+        _copy(data, "x", file, "nu", _plain_shape(data, "x"))
+        _copy(data, "y", file, "tensor", data.shape("y"))
+
+
+WRITERS: dict[str, Callable[[Splits, Note, Path], None]] = {
+    "hdf5": _hdf5,
+    "npz": _npz,
+    "neuraloperator": _neuraloperator,
+    "pdebench": _pdebench,
+}
+SUFFIXES = {".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz"}
+
+
+def _nodal_space(fields: Dataset) -> Nodal:
+    space, (shape, placement) = fields.y_space, fields.grid
+    if not isinstance(space, Nodal):
+        return Nodal.on(shape, placement=placement)
+    walls = space.zero_boundary and placement == "vertex"
+    return Nodal.on(shape, placement=placement, periodic=space.periodic, zero_boundary=walls)
+
+
+def export(
+    dataset: Location,
+    out: str | os.PathLike[str],
+    format: str | None = None,
+    *,
+    grid: GridSize | None = None,
+    split: str | None = None,
+    n: int | None = None,
+    overwrite: bool = False,
+    **noise: Any,
+) -> list[Path]:
+    """Write a dataset's x and y to `out`. Returns the files written.
+
+    Args:
+        dataset: A store, or a recipe's name or file.
+        out: A file, or for neuraloperator a folder.
+        format: "hdf5", "npz", "neuraloperator" or "pdebench". The default follows `out`'s suffix.
+        grid: Write values on this grid. Without it, hdf5 and npz hold coefficients.
+        split: Write this one alone. A PDEBench file holds one, train by default.
+        n: Write only the first n samples of train, or of `split`.
+        overwrite: Replace files that exist.
+        **noise: `load`'s noisy, sigma, noise_level and noise. Without them, y is clean.
+    """
+    out = Path(out).expanduser()
+    format = format or SUFFIXES.get(out.suffix.lower())
+    if format is None:
+        raise InputError(f"The name {out} suggests no format; give --format {' | '.join(WRITERS)}.")
+    if format not in WRITERS:
+        raise unknown("format", format, WRITERS)
+    if format == "neuraloperator":
+        require("torch", "The neuraloperator format")
+    names = (
+        [split] if split else ["train"] if format == "pdebench" else splits_of(dataset) or ["train"]
+    )
+    splits = {
+        name: load(dataset, name, n if name in (split, "train") else None, **noise)
+        for name in names
+    }
+    first = next(iter(splits.values()))
+    if format == "pdebench" and first.y_space.dim != 2:
+        raise InputError("PDEBench's Darcy layout is two-dimensional; use another --format.")
+
+    nodal = None
+    if (
+        grid is not None
+        or format in ("neuraloperator", "pdebench")
+        or isinstance(first.y_space, Nodal)
+    ):
+        centred = format == "pdebench"
+        splits = {name: data.on_grid(grid, centred=centred) for name, data in splits.items()}
+        nodal = _nodal_space(next(iter(splits.values())))
+    note = partial(Note, dataset=first.metadata, noise=first.noise, grid=nodal)
+
+    files = {out: splits}
+    if format == "neuraloperator" and nodal:
+        size = "x".join(map(str, nodal.shape if len(set(nodal.shape)) > 1 else nodal.shape[:1]))
+        stem = Path(first.metadata.name).name
+        files = {out / f"{stem}_{name}_{size}.pt": {name: data} for name, data in splits.items()}
+    for path in files:
+        if path.is_dir() or (path.exists() and not overwrite):
+            remedy = "name a file" if path.is_dir() else "choose another name, or pass --overwrite"
+            raise InputError(f"{path} exists; {remedy}.")
+    numbers = sum(math.prod(data.shape(key)) for data in splits.values() for key in "xy")
+    require_disk(numbers * np.dtype(first.metadata.dtype).itemsize, out)
+
+    for path, chosen in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_name(f".{path.name}.partial")
+        try:
+            WRITERS[format](chosen, note(splits=list(chosen)), unfinished)
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+    return list(files)

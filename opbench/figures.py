@@ -1,0 +1,48 @@
+"""The look that all of opbench's figures share, and saving them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+
+from opbench.errors import InputError
+
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "mathtext.fontset": "cm",
+    "pdf.fonttype": 42,  # journals refuse Type 3
+    "savefig.dpi": 200,
+}
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+)
+
+
+def literal(text: str) -> str:
+    """Users' text, which matplotlib must not read as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def check_image_path(out: str | os.PathLike[str]) -> Path:
+    path = Path(out).expanduser()
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(f"{out} is not the name of an image; end it in .png, .pdf or .svg.")
+    return path
+
+
+def save(figure: Figure, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path)

@@ -1,0 +1,109 @@
+import dolfinx_mpc
+import numpy as np
+import pytest
+import ufl
+
+import opbench
+from manufactured import at_nodes, discretise, position, solve
+from opbench.elements import Line
+from opbench.spaces.transform import along_axes
+from opbench_generators.problems.darcy import Darcy
+from opbench_generators.solvers.base import Discretisation
+from opbench_generators.solvers.batched.cell_tensor import coefficients
+from opbench_generators.solvers.dolfinx.torus import Torus, compile_form
+from support import SMALL, assert_same_data, order
+
+DARCY = {"kind": "darcy"}
+
+
+@pytest.mark.parametrize("solver", ["batched", "dolfinx"])
+@pytest.mark.parametrize(
+    ("dim", "degree", "cells", "finest_error"),
+    [
+        (1, 1, (16, 32, 64), 2e-3),
+        (1, 6, (3, 6, 12), 5e-9),
+        (2, 2, (6, 12, 24), 2e-4),
+        (2, 6, (2, 4, 8), 1e-7),
+        (3, 2, (4, 6, 9), 4e-3),
+    ],
+)
+def test_manufactured_solutions_converge_at_order_degree_plus_one(
+    solver, dim, degree, cells, finest_error
+):
+    x = position(dim)
+    a = 1 + 0.4 * ufl.sin(2 * np.pi * sum(x[k] for k in range(dim)))
+    u = np.prod([ufl.sin(2 * np.pi * x[k] + k + 1) for k in range(dim)])
+    errors = []
+    for count in cells:
+        mesh = discretise(DARCY, dim, count, degree, tolerance=1e-12)
+        nodal = solve(solver, mesh, at_nodes(a, mesh), at_nodes(-ufl.div(a * ufl.grad(u)), mesh))
+        points, weights = mesh.line.gauss(degree + 3)
+        centred = (nodal - nodal @ mesh.weights).reshape(1, *mesh.shape)
+        values = along_axes([mesh.line.basis(points)] * dim, centred)[0]
+        axes = np.meshgrid(*[points] * dim, indexing="ij")
+        exact = np.prod([np.sin(2 * np.pi * axis + k + 1) for k, axis in enumerate(axes)], axis=0)
+        errors.append(
+            np.sqrt(along_axes([weights[None]] * dim, (values - exact)[None] ** 2).item())
+        )
+    assert order(cells, errors) == pytest.approx(degree + 1, abs=0.35)
+    assert errors[-1] < finest_error
+
+
+class ReactionDiffusion(Darcy):
+    """Every coefficient of the batched class depends on the input."""
+
+    mean_zero = False
+
+    def forms(self, u, v, fields, dx):
+        a, f = fields.input, fields.source
+        stiffness = ufl.inner(ufl.grad(u), ufl.grad(v))
+        return ((0.5 + 2 * a) * stiffness + (3 + a) * u * v) * dx, (f - 7 * a + 1) * v * dx
+
+
+@pytest.mark.parametrize(("dim", "degree", "cells"), [(1, 6, 1), (1, 6, 3), (2, 2, 3), (3, 2, 2)])
+def test_the_tensor_from_ffcx_gives_the_system_that_dolfinx_assembles(dim, degree, cells):
+    mesh = Discretisation(ReactionDiffusion(source="sin(x)"), Line(cells, degree), dim, 1e-13)
+    field = np.random.default_rng(0).uniform(0.5, 2, mesh.nodes)
+    torus = Torus(mesh)
+    torus.put(field, torus.input)
+    a, L = mesh.problem.forms(
+        ufl.TrialFunction(torus.V), ufl.TestFunction(torus.V), torus.fields, torus.dx
+    )
+    A = (
+        dolfinx_mpc.assemble_matrix(compile_form(a), torus.constraint)
+        .convert("dense")
+        .getDenseArray()
+    )
+    b = dolfinx_mpc.assemble_vector(compile_form(L), torus.constraint).array
+    expected = np.linalg.solve(A, b)[torus.unknown_of]
+    for solver in ("batched", "dolfinx"):
+        np.testing.assert_allclose(solve(solver, mesh, field)[0], expected, atol=1e-10)
+
+
+def test_a_form_outside_the_batched_class_is_refused():
+    class Squared(Darcy):
+        def forms(self, u, v, fields, dx):
+            return super().forms(u, v, fields._replace(input=fields.input**2), dx)
+
+    with pytest.raises(opbench.InputError, match="dolfinx"):
+        coefficients(Squared(source="0"), 2)
+
+
+def test_the_two_solvers_write_the_same_darcy_data():
+    for solver in ("batched", "dolfinx"):
+        opbench.generate("darcy", n=40, out=solver, solver=solver, **SMALL)
+    assert_same_data("./dolfinx", "./batched", tolerance=3e-7)
+
+
+def test_a_failed_solve_stops_the_run_and_names_the_sample(monkeypatch):
+    from opbench_generators.sampler import Sampler
+
+    def inputs(self, seed, split, samples):
+        return np.where(samples[:, None] == 77, np.nan, original(self, seed, split, samples))
+
+    original = Sampler.inputs
+    monkeypatch.setattr(Sampler, "inputs", inputs)
+    with pytest.raises(opbench.SolveError, match="train sample 77;"):
+        opbench.generate("darcy", n=100, **SMALL)
+    with pytest.raises(opbench.IncompleteError):
+        opbench.load("darcy.zarr")

@@ -1,0 +1,79 @@
+"""What several test modules need."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from opbench.cli import main
+from opbench.store import SPLITS, Store
+
+PROJECT = Path(__file__).parent.parent
+OPBENCH = [sys.executable, "-m", "opbench"]
+SMALL = {"n_val": 0, "n_test": 0, "progress": False}
+
+# Tests that import dolfinx initialise MPI, which leaves variables that confuse a new launcher.
+ENVIRONMENT = dict(os.environ)
+
+
+def environment(**extra):
+    return ENVIRONMENT | {"OPBENCH_CACHE": os.environ["OPBENCH_CACHE"]} | extra
+
+
+def run(*command, ranks=None, check=True, **variables):
+    launcher = ["mpiexec", "-n", str(ranks)] if ranks else []
+    result = subprocess.run(
+        [*launcher, *map(str, command)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=environment(**variables),
+        check=False,
+    )
+    assert not check or result.returncode == 0, result.stderr
+    return result
+
+
+def python(code, **options):
+    return run(sys.executable, "-c", code, **options)
+
+
+def cli(capsys, *arguments):
+    """A command in this process: its exit status, stdout and stderr."""
+    status = main(list(map(str, arguments)))
+    return status, *capsys.readouterr()
+
+
+def contents(path):
+    """Every array of samples in a store."""
+    store = Store(path)
+    return {
+        f"{split}/{name}": store.read(split, name, np.arange(store.metadata.sizes[split]))
+        for split in SPLITS
+        for name in store.metadata.arrays(split)
+    }
+
+
+def assert_same_data(path, reference, tolerance=0):
+    """Inputs to the bit, and the rest within `tolerance`."""
+    ours, theirs = contents(path), contents(reference)
+    assert ours.keys() == theirs.keys()
+    for name, values in ours.items():
+        allowed = 0 if name.endswith("/x") else tolerance
+        np.testing.assert_allclose(values, theirs[name], rtol=0, atol=allowed, err_msg=name)
+
+
+def relative_errors(values, truth):
+    rows = len(truth)
+    difference = np.reshape(values - truth, (rows, -1))
+    return np.linalg.norm(difference, axis=1) / np.linalg.norm(truth.reshape(rows, -1), axis=1)
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+def order(cells, errors):
+    return -np.polyfit(np.log(cells), np.log(errors), 1)[0]

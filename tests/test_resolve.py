@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+
+import opbench
+import spectral
+from opbench.recipes import built_in, read_recipe, shipped_resolution
+from opbench_generators.resolve import resolve
+from opbench_generators.sampler import Sampler
+from support import SMALL, relative_errors, rms
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_a_built_in_recipe_ships_what_resolving_it_gives(name):
+    recipe = read_recipe(name)
+    shipped, measured = shipped_resolution(recipe), resolve(recipe)
+    assert shipped.resolved.data_hash == measured.resolved.data_hash
+    assert shipped.kappa == measured.kappa
+    for figure in ("label_error", "truncation_error", "signal"):
+        assert getattr(shipped, figure) == pytest.approx(getattr(measured, figure), rel=0.05)
+    assert max(shipped.label_error, shipped.truncation_error) <= recipe.tolerance
+
+
+def test_every_default_label_is_within_the_tolerance_of_a_spectral_solution(darcy):
+    labels, truth, tails = spectral.reference(darcy, 100, 65)
+    errors, stated = relative_errors(labels, truth), opbench.info(darcy)
+    assert errors.max() < 1e-6
+    assert 0.5 < stated["label_error"] / rms(errors) < 2
+    assert 0.5 < stated["truncation_error"] / rms(tails) < 2
+
+
+@pytest.mark.parametrize(
+    ("keys", "grid", "dtype"),
+    [
+        ({"smoothness": 2.5}, 129, "float32"),
+        ({"tolerance": 1e-8}, 97, "float64"),
+        ({"tolerance": 1e-11, "dim": 1}, 257, "float64"),
+        ({"output.sobolev": 1}, 97, "float32"),
+        ({"dim": 1}, 129, "float32"),
+        ({"dim": 3, "smoothness": 5}, 33, "float32"),
+        ({"degree": 2}, 65, "float32"),
+    ],
+)
+def test_a_harder_request_is_met_by_refining(keys, grid, dtype):
+    path = opbench.generate("darcy", n=12, set=keys, **SMALL)
+    labels, truth, tails = spectral.reference(path, 12, grid)
+    error, stated = rms(relative_errors(labels, truth)), opbench.info(path)
+    assert max(error, rms(tails)) <= keys.get("tolerance", 1e-6)
+    assert 0.5 < stated["label_error"] / error < 2
+    assert labels.dtype == dtype
+
+
+@pytest.mark.parametrize(("degree", "cells"), [(1, 16), (1, 64), (2, 3), (6, 2)])
+def test_a_pinned_mesh_is_kept_and_its_error_is_stated(degree, cells):
+    path = opbench.generate("darcy", n=12, degree=degree, cells=cells, **SMALL)
+    labels, truth, _ = spectral.reference(path, 12, 65)
+    stated = opbench.info(path)
+    assert stated["resolved"]["mesh"] == {"degree": degree, "cells": cells}
+    assert 0.5 < stated["label_error"] / rms(relative_errors(labels, truth)) < 2
+
+
+@pytest.mark.parametrize("name", ["obstacle", "obstacle-1d", "obstacle-nonlinear"])
+def test_obstacle_label_errors_are_stated_within_a_factor_of_two(name):
+    train = opbench.load(name, n=32)
+    resolved = train.metadata.resolved
+    finer = resolved.mesh.model_copy(update={"cells": 4 * resolved.mesh.cells})
+    truth = Sampler(resolved.model_copy(update={"mesh": finer})).clean(0, "train", np.arange(32))
+    error = rms(relative_errors(train.y, truth["y_clean"]))
+    assert error <= 1e-3
+    assert 0.5 < train.metadata.label_error / error < 2
+
+
+def test_darcy_in_wavelets_is_the_same_function():
+    keys = {"tolerance": 1e-4}
+    in_wavelets = opbench.load("darcy", n=8, set=keys | {"output.kind": "wavelet"}).on_grid(50)
+    in_fourier = opbench.load("darcy", n=8).on_grid(50)
+    assert relative_errors(in_wavelets.y, in_fourier.y).max() < 1e-4
+
+
+def test_wavelet_permeabilities_match_a_spectral_solution():
+    fields = opbench.load("darcy", n=4, set={"input.kind": "wavelet", "tolerance": 1e-4}).on_grid(
+        129
+    )
+    source = spectral.default_source(*fields.coordinates.astype(float))
+    truth = np.array([spectral.solve(a[0].astype(float), source) for a in fields.x])
+    assert relative_errors(fields.y[:, 0], truth).max() < 1.5e-4
+
+
+@pytest.mark.parametrize(
+    ("recipe", "keys", "reason"),
+    [
+        ("darcy", {"tolerance": 1e-15}, "rounding error"),
+        ("darcy", {"degree": 1, "tolerance": 1e-7}, "falling at order 2.0"),
+        ("obstacle", {"tolerance": 1e-6}, "out of reach"),
+        ("darcy", {"cells": 3, "tolerance": 1e-8}, "above the tolerance"),
+    ],
+)
+def test_a_tolerance_out_of_reach_is_refused_with_the_reason(recipe, keys, reason):
+    with pytest.raises(opbench.InputError, match=reason):
+        opbench.generate(recipe, **keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "r0", "kappa"),
+    [
+        ({}, 1.05, 1),
+        ({"smoothness": 6, "output.sobolev": 1}, 3, 2),
+        ({"smoothness": 4, "output.sobolev": 1}, 1.05, None),
+        ({"smoothness": 3}, 0, None),
+        ({"dim": 1}, 0, None),
+        ({"input.link": "exp"}, 1.05, None),
+    ],
+)
+def test_a_rate_is_claimed_only_where_the_theorem_gives_one(keys, r0, kappa):
+    resolution = resolve(read_recipe("darcy", keys | {"cells": 3}))
+    assert (resolution.resolved.spaces.x.sobolev, resolution.kappa) == (r0, kappa)
