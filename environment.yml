@@ -33,9 +33,12 @@ dependencies:
   - zarr
   - pytorch-cpu
   # checks
+  - aiohttp  # with requests, for stores over HTTP
+  - requests
   - hypothesis
   - mypy
   - pytest
+  - pytest-timeout
   - pytest-xdist
   - ruff
   - pip:

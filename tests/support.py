@@ -77,3 +77,8 @@ def rms(values):
 
 def order(cells, errors):
     return -np.polyfit(np.log(cells), np.log(errors), 1)[0]
+
+
+def unprivileged():
+    """A command prefix under which file permissions bind, as they do not for root."""
+    return ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []

@@ -41,8 +41,10 @@ def test_every_default_label_is_within_the_tolerance_of_a_spectral_solution(darc
     ],
 )
 def test_a_harder_request_is_met_by_refining(keys, grid, dtype):
-    path = opbench.generate("darcy", n=12, set=keys, **SMALL)
-    labels, truth, tails = spectral.reference(path, 12, grid)
+    # In one dimension, a few samples in a thousand have most of the error.
+    count = {1: 1000, 2: 24, 3: 8}[keys.get("dim", 2)]
+    path = opbench.generate("darcy", n=count, set=keys, **SMALL)
+    labels, truth, tails = spectral.reference(path, count, grid)
     error, stated = rms(relative_errors(labels, truth)), opbench.info(path)
     assert max(error, rms(tails)) <= keys.get("tolerance", 1e-6)
     assert 0.5 < stated["label_error"] / error < 2

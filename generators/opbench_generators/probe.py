@@ -1,6 +1,7 @@
 """Measuring the label and truncation errors of a resolved recipe, against a finer mesh."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +13,24 @@ from opbench.spaces import Basis
 from opbench.values import Array
 from opbench_generators.sampler import Sampler, memory_per_thread
 
-PROBES = 32
-MAX_SIGNAL_PROBES = 1024
-SIGNAL_NODES = 2**23  # the budget for the signal's size, which varies more than the errors do
+# Rare samples can have most of the error, so there are as many probes as a budget of nodes buys.
+MIN_PROBES, MAX_PROBES = 32, 4096
+ERROR_NODES, SIGNAL_NODES = 2**22, 2**23
 MIN_TAIL_SIDE = 32
 
 
-def _solutions(sampler: Sampler, count: int = PROBES) -> Array:
+class Errors(NamedTuple):
+    """Of the probes' relative errors."""
+
+    rms: float
+    worst: float
+
+
+def _affordable(resolved: Resolved, nodes: int) -> int:
+    return min(MAX_PROBES, max(MIN_PROBES, nodes // resolved.mesh.line.size**resolved.dim))
+
+
+def _solutions(sampler: Sampler, count: int) -> Array:
     """The probe samples, which depend on no size, seed or rank."""
     batches = np.split(np.arange(count), range(sampler.batch, count, sampler.batch))
     return np.concatenate(
@@ -31,16 +43,15 @@ def _with_cells(resolved: Resolved, cells: int, **changes: object) -> Resolved:
     return resolved.model_copy(update={"mesh": mesh, **changes})
 
 
-def _relative(error: Array, truth: Array) -> float:
-    """The root mean square of the samples' relative errors."""
+def _relative(error: Array, truth: Array, factor: float = 1) -> Errors:
     errors, norms = (error**2).sum(1), (truth**2).sum(1)
-    return math.sqrt(np.mean(errors / np.where(norms > 0, norms, norms.mean())))
+    squares = errors / np.where(norms > 0, norms, norms.mean())
+    return Errors(factor * math.sqrt(squares.mean()), factor * math.sqrt(squares.max()))
 
 
 def signal(resolved: Resolved) -> float:
-    count = SIGNAL_NODES // resolved.mesh.line.size**resolved.dim
     sampler = Sampler(resolved)
-    labels = sampler.encode(_solutions(sampler, min(MAX_SIGNAL_PROBES, max(PROBES, count))))
+    labels = sampler.encode(_solutions(sampler, _affordable(resolved, SIGNAL_NODES)))
     return typical_norm(np.linalg.norm(labels, axis=1))
 
 
@@ -61,8 +72,9 @@ class Probe:
             "use fewer cells or input modes, or a looser tolerance",
         )
         samplers = [Sampler(each) for each in (_with_cells(resolved, coarser), resolved, reference)]
+        count = _affordable(reference, ERROR_NODES)
         self.cells = coarser, mesh.cells, finer
-        self.solutions = [_solutions(sampler) for sampler in samplers]
+        self.solutions = [_solutions(sampler, count) for sampler in samplers]
         self.mean_zero = samplers[0].problem.mean_zero
         self.input_side = resolved.spaces.x.side
         if not self.solutions[-1].any():
@@ -77,20 +89,21 @@ class Probe:
             coefficients[:, 0] = 0
         return coefficients
 
-    def label_error(self, space: Basis) -> tuple[float, float]:
+    def label_error(self, space: Basis) -> tuple[Errors, float]:
         """The error of the stored coefficients, and the order at which it is falling."""
         coarse, labels, reference = (self._encode(which, space) for which in range(3))
         if not reference.any():
             raise InputError("The stored modes of every solution are zero; raise output.modes.")
-        far = _relative(coarse - reference, reference)
-        near = _relative(labels.astype(self.dtype) - reference, reference)
+        far = _relative(coarse - reference, reference).rms
+        difference = labels.astype(self.dtype) - reference
+        near = _relative(difference, reference).rms
         coarser, cells, finer = self.cells
         order = math.log(far / near, cells / coarser) if far > near > 0 and cells > coarser else 1
         order = min(max(order, 1), 2 * self.mesh.degree)
         # Richardson's estimate: the finer mesh's own error hides a part of this mesh's.
-        return near / (1 - (cells / finer) ** order), order
+        return _relative(difference, reference, 1 / (1 - (cells / finer) ** order)), order
 
-    def truncation_error(self, space: Basis) -> float:
+    def truncation_error(self, space: Basis) -> Errors:
         """What lies beyond the stored modes, up to twice as far out."""
         wide = space.with_side(2 * max(space.side, self.input_side, MIN_TAIL_SIDE // space.dim))
         reference = self._encode(2, wide)

@@ -7,39 +7,45 @@ from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS, MAX_NODES_PER_AXIS, MA
 from opbench.recipes import Mesh, Recipe, Resolution, Resolved
 from opbench.spaces import Basis
 from opbench_generators.draft import draft
-from opbench_generators.probe import Probe, signal
+from opbench_generators.probe import Errors, Probe, signal
 from opbench_generators.problems import make_problem
 
-# The probes are few, so they must beat the tolerance by this factor for a whole dataset to meet it.
-MARGIN = 1.25
+# A dataset meets a tolerance if the probes' root mean square error is a little below it, and their
+# worst one is not far above.
+RMS_SHARE, WORST_SHARE = 0.8, 3
+
+
+def _excess(errors: Errors, tolerance: float) -> float:
+    """The factor by which the errors must still fall."""
+    return max(errors.rms / RMS_SHARE, errors.worst / WORST_SHARE) / tolerance
 
 
 def resolve(recipe: Recipe) -> Resolution:
     resolved = draft(recipe)
-    goal = resolved.tolerance / MARGIN
+    tolerance = resolved.tolerance
     y: Basis = resolved.spaces.y
     probe = Probe(resolved)
     while True:
         error, order = probe.label_error(y)
-        if error > goal and recipe.mesh.cells is None:
-            resolved = resolved.model_copy(update={"mesh": _finer(resolved, error, goal, order)})
+        if _excess(error, tolerance) > 1 and recipe.mesh.cells is None:
+            resolved = resolved.model_copy(update={"mesh": _finer(resolved, error, order)})
             probe = Probe(resolved)
             continue
-        # On a pinned mesh, modes below its own error are not worth keeping.
         truncation = probe.truncation_error(y)
-        if truncation <= max(goal, error) or recipe.output.modes is not None:
+        # On a pinned mesh, modes below its own error are not worth keeping.
+        if _excess(truncation, max(tolerance, error.rms)) <= 1 or recipe.output.modes is not None:
             break
-        y = _wider(y, truncation, resolved.tolerance)
-    if recipe.tolerance is not None and error > recipe.tolerance:
+        y = _wider(y, truncation.rms, tolerance)
+    if recipe.tolerance is not None and error.rms > tolerance:
         raise InputError(
-            f"{resolved.mesh.describe(resolved.dim)} gives a label error of {error:.1e}, above the "
-            f"tolerance of {recipe.tolerance:g}; leave out either the cells or the tolerance."
+            f"{resolved.mesh.describe(resolved.dim)} gives a label error of {error.rms:.1e}, above "
+            f"the tolerance of {tolerance:g}; leave out either the cells or the tolerance."
         )
     resolved = resolved.model_copy(update={"spaces": resolved.spaces.model_copy(update={"y": y})})
     return Resolution(
         resolved=resolved,
-        label_error=_rounded(error),
-        truncation_error=_rounded(truncation),
+        label_error=_rounded(error.rms),
+        truncation_error=_rounded(truncation.rms),
         signal=_rounded(signal(resolved)),
         kappa=make_problem(resolved.problem, resolved.dim).kappa(resolved.spaces, resolved.measure),
     )
@@ -49,19 +55,19 @@ def _rounded(estimate: float) -> float:
     return float(f"{estimate:.3g}")
 
 
-def _finer(resolved: Resolved, error: float, goal: float, order: float) -> Mesh:
-    mesh = resolved.mesh
+def _finer(resolved: Resolved, error: Errors, order: float) -> Mesh:
+    mesh, excess = resolved.mesh, _excess(error, resolved.tolerance)
     side = min(MAX_NODES_PER_AXIS, round(MAX_REFINED_NODES ** (1 / resolved.dim)))
     most = side // mesh.degree
     # Even the best order that this degree can show would not get there.
-    if error * (mesh.cells / most) ** (2 * mesh.degree) > goal or mesh.cells >= most:
+    if excess * (mesh.cells / most) ** (2 * mesh.degree) > 1 or mesh.cells >= most:
         raise InputError(
             f"A tolerance of {resolved.tolerance:g} is out of reach: {mesh.describe(resolved.dim)} "
-            f"gives {error:.1e}, falling at order {order:.1f}, and refinement stops at {most} "
+            f"gives {error.rms:.1e}, falling at order {order:.1f}, and refinement stops at {most} "
             "cells; loosen --tolerance, or pin a mesh with --cells."
         )
     # Q1 doubles, so that a stored field holds the usual grids.
-    growth = 2 if mesh.degree == 1 else min(2, 1.03 * (error / goal) ** (1 / order))
+    growth = 2 if mesh.degree == 1 else min(2, 1.03 * excess ** (1 / order))
     return Mesh(degree=mesh.degree, cells=min(most, math.ceil(mesh.cells * growth)))
 
 

@@ -7,6 +7,7 @@ nodes that are free. The correction is projected, and damped so that the energy 
 from opbench.values import Array
 from opbench_generators.solvers.batched.graph import Graph, Grids, diagonal, product
 from opbench_generators.solvers.batched.lanes import (
+    Row,
     dot,
     if_greater,
     kernel,
@@ -24,12 +25,16 @@ CG_STEPS = 2
 
 
 @subroutine
-def _project_and_relax(grids: Grids, graph: Graph, b: Array, bound: Array, u: Array) -> None:
+def _project_and_relax(grids: Grids, graph: Graph, b: Array, bound: Array, u: Array) -> Row:
+    """One sweep. Returns the largest squared change, which is the complementarity residual."""
+    largest = zero(u)
     for k in range(len(u)):
         node = grids.order[k]
-        defect = load(b, node) - product(grids, graph, u, node)
-        relaxed = load(u, node) + defect / diagonal(grids, graph, node)
-        store(u, node, maximum(relaxed, load(bound, node)))
+        here, defect = load(u, node), load(b, node) - product(grids, graph, u, node)
+        relaxed = maximum(here + defect / diagonal(grids, graph, node), load(bound, node))
+        store(u, node, relaxed)
+        largest = maximum(largest, (relaxed - here) * (relaxed - here))
+    return largest
 
 
 @subroutine
@@ -83,9 +88,14 @@ def newton_step(
     work: Array,
     error: Array,
 ) -> None:
-    """Improve u in place. `error` gets each lane's squared correction over its squared norm."""
+    """Improve u in place.
+
+    `error` gets the square of each lane's relative error before the step: the correction's norm or
+    the largest residual at a node, whichever is larger.
+    """
+    largest = zero(u)
     for _ in range(SWEEPS):
-        _project_and_relax(grids, graph, b, bound, u)
+        largest = maximum(largest, _project_and_relax(grids, graph, b, bound, u))
 
     correction, r, free, residual = work[0], work[1], work[2], work[5]
     for node in range(len(u)):
@@ -112,4 +122,5 @@ def newton_step(
     step = if_greater(step, 1, 1, step)
     for node in range(len(u)):
         store(u, node, maximum(load(u, node) + step * load(correction, node), load(bound, node)))
+    size = maximum(size, largest * len(u))
     store(error, 0, if_greater(size, 0, size / norm, size))

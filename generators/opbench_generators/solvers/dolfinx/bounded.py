@@ -13,6 +13,8 @@ from opbench_generators.solvers.dolfinx.torus import Torus, compile_form
 from opbench_generators.solvers.nested import NestedIteration
 
 MAX_STEPS = 200
+MAX_RESTARTS = 20
+RELAXATIONS = 20
 
 
 class Level:
@@ -61,8 +63,23 @@ class Level:
         self.snes.setTolerances(atol=goal, rtol=0, stol=0, max_it=MAX_STEPS)
         self.snes.setVariableBounds(self.lower, self.upper)
         self.snes.solve(None, self.x)
+        for _ in range(MAX_RESTARTS):
+            if self.snes.getConvergedReason() != PETSc.SNES.ConvergedReason.DIVERGED_LINE_SEARCH:
+                break
+            self._relax()
+            self.snes.solve(None, self.x)
         solution = np.maximum(self.x.array_r[torus.unknown_of], bound)
         return solution, self.snes.getConvergedReason() > 0
+
+    def _relax(self) -> None:
+        """Damped projected Jacobi, to move on from where the line search has stalled."""
+        residual, A = self.snes.getFunction()[0], self.snes.getJacobian()[0]
+        self._jacobian(None, self.x, A, None)
+        diagonal = A.getDiagonal().array
+        for _ in range(RELAXATIONS):
+            self._residual(None, self.x, residual)
+            relaxed = self.x.array_r - residual.array_r / (4 * diagonal)
+            self.x.array[:] = np.maximum(relaxed, self.lower.array_r)
 
 
 class BoundedSolver(NestedIteration):

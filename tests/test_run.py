@@ -1,0 +1,122 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+import opbench
+from opbench.store.destination import Destination
+from support import OPBENCH, SMALL, assert_same_data, contents, python, run
+
+SIZES = {"n": 1100, "n_val": 40, "n_test": 50, "progress": False}
+FLAGS = ["--n", 1100, "--n-val", 40, "--n-test", 50]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_threads_do_not_change_the_data(darcy, threads):
+    assert_same_data(opbench.generate("darcy", threads=threads, **SIZES), darcy)
+
+
+@pytest.mark.parametrize("ranks", [2, 3, 8])
+def test_ranks_do_not_change_the_data(darcy, ranks):
+    result = run(*OPBENCH, "generate", "darcy", *FLAGS, ranks=ranks)
+    assert_same_data("darcy.zarr", darcy)
+    assert result.stdout.count("The data is in") == 1
+    assert ("3 of the 8 ranks are idle" in result.stderr) == (ranks == 8)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "solver", "tolerance"),
+    [
+        ("darcy", "dolfinx", 3e-7),
+        ("obstacle", "batched", 0),
+        ("obstacle-nonlinear", "dolfinx", 2e-5),
+    ],
+)
+def test_each_solver_gives_the_data_of_one_process_under_mpi(recipe, solver, tolerance):
+    flags = ["--n", 20, "--n-val", 4, "--n-test", 4, "--solver", solver, "--out", "ranks.zarr"]
+    run(*OPBENCH, "generate", recipe, *flags, ranks=2)
+    alone = opbench.generate(recipe, n=20, n_val=4, n_test=4, progress=False)
+    assert_same_data("ranks.zarr", alone, tolerance)
+
+
+def test_training_sets_are_nested_and_the_test_set_never_moves(darcy):
+    small = contents(opbench.generate("darcy", n=70, n_val=3, n_test=50, progress=False))
+    reseeded = contents(opbench.generate("darcy", **SIZES, seed=1, out="reseeded.zarr"))
+    for name, values in contents(darcy).items():
+        np.testing.assert_allclose(small[name], values[: len(small[name])], rtol=0, atol=1e-12)
+        assert np.array_equal(reseeded[name], values) == name.startswith("test")
+    firsts = [small[f"{split}/x"][0, 0] for split in ("train", "val", "test")]
+    assert len(set(firsts)) == 3
+
+
+def test_a_larger_n_extends_a_store_and_a_smaller_one_leaves_it_whole(darcy):
+    for n in (70, 600, 1100, 5):
+        opbench.generate("darcy", **SIZES | {"n": n})
+    assert_same_data("darcy.zarr", darcy, tolerance=1e-12)
+
+
+def test_another_recipe_is_refused_with_the_keys_that_differ(darcy, darcy_copy):
+    with pytest.raises(
+        opbench.InputError, match=r"noise\.sigma is 0\.001 there and 0\.1 here, seed is 0"
+    ):
+        opbench.generate("darcy", out=darcy_copy, sigma=0.1, seed=2)
+    assert_same_data(darcy_copy, darcy)
+
+
+def test_overwrite_keeps_the_old_store_until_the_new_one_is_complete(
+    darcy, darcy_copy, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(Destination, "finish", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            opbench.generate("darcy", out=darcy_copy, n=9, seed=2, overwrite=True, **SMALL)
+    assert_same_data(darcy_copy, darcy)
+    opbench.generate("darcy", out=darcy_copy, n=9, seed=2, overwrite=True, **SMALL)
+    assert (len(opbench.load(darcy_copy)), os.listdir()) == (9, ["copy.zarr"])
+
+
+def test_an_overwrite_killed_between_its_two_moves_is_completed(darcy):
+    shutil.copytree(darcy, ".darcy.zarr.new")
+    shutil.copytree(darcy, ".darcy.zarr.old")
+    opbench.generate("darcy", n=1, **SMALL)
+    assert os.listdir() == ["darcy.zarr"]
+    assert_same_data("darcy.zarr", darcy)
+
+
+def test_a_second_writer_is_refused(darcy_copy):
+    with Destination(darcy_copy, overwrite=False).locked():
+        result = run(*OPBENCH, "generate", "darcy", "--out", darcy_copy, check=False)
+    assert result.returncode == 2
+    assert "Another process is writing" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("prelude", "cause"),
+    [("", "mpi4py sees only one"), ("sys.modules['mpi4py'] = None", "without mpi4py")],
+)
+def test_a_launcher_that_does_not_match_mpi4py_is_refused(prelude, cause):
+    code = f"import sys; from opbench.cli import main\n{prelude}\nsys.exit(main(['generate', 'darcy']))"
+    result = python(code, check=False, OMPI_COMM_WORLD_SIZE="4", OMPI_COMM_WORLD_RANK="0")
+    assert (result.returncode, os.listdir()) == (2, [])
+    assert cause in result.stderr
+
+
+def test_bad_input_under_mpi_gets_one_message():
+    result = run(*OPBENCH, "generate", "darcy", "--n", 0, ranks=3, check=False)
+    assert (result.returncode, result.stderr.count("opbench:")) == (2, 1)
+
+
+def test_an_error_on_one_rank_ends_them_all_with_one_message():
+    code = """
+import os, sys
+from opbench.cli import main
+from opbench.store import writer
+if os.environ["PMI_RANK"] == "1":
+    writer.write_block = lambda *_: 1 / 0
+sys.exit(main("generate darcy --n 1e6".split()))
+"""
+    result = python(code, ranks=3, check=False)
+    assert (result.returncode, result.stderr.count("opbench:")) == (1, 1)
+    assert "Rank 1 failed: ZeroDivisionError" in result.stderr
+    assert "Traceback" not in result.stderr
