@@ -32,8 +32,10 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a misspelt name: it suggests the nearest known one, or lists them all."""
     names = list(known)
     typed = str(name).lower()
-    nearest = [other for other in names if other.rpartition(".")[2] == typed.rpartition(".")[2]]
-    nearest = nearest or difflib.get_close_matches(typed, names, n=1)
+    same_leaf = [other for other in names if other.rpartition(".")[2] == typed.rpartition(".")[2]]
+    nearest = (
+        [typed] if typed in names else same_leaf or difflib.get_close_matches(typed, names, n=1)
+    )
     if nearest:
         return InputError(f"Unknown {what} {name!r}; did you mean {' or '.join(nearest)}?")
     return InputError(f"Unknown {what} {name!r}; choose from {', '.join(names)}.")

@@ -96,7 +96,8 @@ def test_a_second_writer_is_refused(darcy_copy):
     [("", "mpi4py sees only one"), ("sys.modules['mpi4py'] = None", "without mpi4py")],
 )
 def test_a_launcher_that_does_not_match_mpi4py_is_refused(prelude, cause):
-    code = f"import sys; from opbench.cli import main\n{prelude}\nsys.exit(main(['generate', 'darcy']))"
+    code = f"import sys; from opbench.cli import main\n{prelude}\n"
+    code += "sys.exit(main(['generate', 'darcy']))"
     result = python(code, check=False, OMPI_COMM_WORLD_SIZE="4", OMPI_COMM_WORLD_RANK="0")
     assert (result.returncode, os.listdir()) == (2, [])
     assert cause in result.stderr

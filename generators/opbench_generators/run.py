@@ -21,7 +21,7 @@ from opbench_generators.blocks import Gap, fill, survey
 from opbench_generators.plan import plan
 from opbench_generators.progress import Progress
 from opbench_generators.sampler import Sampler, memory_per_thread
-from opbench_generators.solvers import check_solver
+from opbench_generators.solvers import load_solver
 from opbench_generators.team import Team, assemble_team
 
 
@@ -69,7 +69,7 @@ class Run:
         threads: int | None = None,
         progress: bool = True,
     ) -> None:
-        check_solver(solver)
+        load_solver(solver)
         self.name, self.recipe, self.team, self.solver = name, recipe, team, solver
         self.threads = checked(Annotated[Count, Field(le=MAX_THREADS)] | None, "threads", threads)
         self.progress = Progress(progress and team.rank == 0)

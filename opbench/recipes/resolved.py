@@ -65,5 +65,9 @@ class Resolution(Value):
 
 def fingerprint(data: object) -> str:
     """A short hash of JSON data. Floats are rounded, as their last bits vary between platforms."""
-    rounded = json.loads(json.dumps(data), parse_float=lambda text: f"{float(text):.12g}")
+
+    def number(text: str) -> str:
+        return f"{float(text):.12g}" if set(text) & set(".eE") else text
+
+    rounded = json.loads(json.dumps(data), parse_float=number, parse_int=number)
     return hashlib.sha256(json.dumps(rounded, sort_keys=True).encode()).hexdigest()[:16]

@@ -27,6 +27,13 @@ class Space(Value):
     dim: Dimension
     modes: Modes
 
+    def __eq__(self, other: object) -> bool:
+        # pydantic would compare the cached arrays too.
+        return isinstance(other, Space) and self.model_dump() == other.model_dump()
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
     @property
     @abstractmethod
     def index(self) -> Array:

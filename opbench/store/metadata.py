@@ -1,14 +1,14 @@
 """What a store says about itself, in its root attribute `opbench`. See docs/store-format.md."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from opbench.noise import Noise
 from opbench.recipes import Recipe, Resolution, Resolved
-from opbench.recipes.resolved import Precision
+from opbench.recipes.resolved import Precision, fingerprint
 from opbench.recipes.schema import Size
 from opbench.spaces import Nodal, Spaces
 from opbench.values import Array, Count, NonNegative, Positive, Seed, Value
@@ -17,6 +17,12 @@ FORMAT = 1
 SPLITS = ("train", "val", "test")
 MAX_BLOCK_BYTES = 2**23
 MAX_BLOCK_LENGTH = 1024
+
+
+def sealed(fields: dict[str, Any]) -> dict[str, Any]:
+    """The attribute with a checksum of its other fields, since they say what the numbers mean."""
+    content = {key: value for key, value in fields.items() if key != "checksum"}
+    return content | {"checksum": fingerprint(content)}
 
 
 class Sizes(Value):

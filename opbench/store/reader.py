@@ -12,7 +12,7 @@ import xxhash
 
 from opbench.errors import DamageError, InputError
 from opbench.store import chunks
-from opbench.store.metadata import FORMAT, Metadata
+from opbench.store.metadata import FORMAT, Metadata, sealed
 from opbench.values import Array, explained
 
 MAX_METADATA_BYTES = 2**24
@@ -160,14 +160,13 @@ class Store:
                 f"{self.location} has store format {fields['format']}, and this opbench reads up "
                 f"to {FORMAT}; upgrade opbench."
             )
-        try:
-            with explained():
-                return Metadata.model_validate(fields)
-        except InputError as error:
+        if sealed(fields)["checksum"] != fields.pop("checksum", None):
             raise DamageError(
-                f"The metadata of {self.location} is damaged; make it again with --overwrite. "
-                f"{error}"
-            ) from None
+                f"The metadata of {self.location} has changed since it was written; restore its "
+                "zarr.json, or make it again with --overwrite."
+            )
+        with explained(f"{self.location}: metadata"):
+            return Metadata.model_validate(fields)
 
 
 def opbench_attribute(root_metadata: bytes) -> dict[str, Any] | None:

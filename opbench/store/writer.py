@@ -12,7 +12,7 @@ import numpy as np
 
 from opbench.formulas import COORDINATES
 from opbench.store import chunks
-from opbench.store.metadata import SPLITS, Metadata
+from opbench.store.metadata import SPLITS, Metadata, sealed
 from opbench.values import Array
 
 LIBRARIES = ("opbench", "numpy", "zarr", "numba", "pywavelets", "fenics-ffcx", "fenics-dolfinx")
@@ -37,7 +37,7 @@ def axis_names(dim: int) -> list[str]:
 def begin(path: Path, metadata: Metadata) -> None:
     """A store with no finished samples is its root alone. Its arrays are declared at the end."""
     stamped = metadata.model_copy(update={"versions": _library_versions()})
-    attributes = {"opbench": stamped.model_dump(mode="json")}
+    attributes = {"opbench": sealed(stamped.model_dump(mode="json"))}
     root = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
     _write_whole(path / "zarr.json", json.dumps(root).encode())
 
@@ -63,7 +63,9 @@ def _layout(metadata: Metadata) -> dict[str, Any]:
         group.create_array(name, dimension_names=dimensions, **options)
 
     files: dict[str, Any] = {}
-    root = zarr.create_group(files, attributes={"opbench": metadata.model_dump(mode="json")})
+    root = zarr.create_group(
+        files, attributes={"opbench": sealed(metadata.model_dump(mode="json"))}
+    )
     records = root.create_group("records")
     for split in SPLITS:
         group, arrays, size = (

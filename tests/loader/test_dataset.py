@@ -209,7 +209,7 @@ def test_a_dataloader_takes_it_with_workers_and_a_distributed_sampler(train, sta
         workers = {"num_workers": 2 - rank, "multiprocessing_context": start, "timeout": 120}
         for batch in DataLoader(fields, 64, sampler=sampler, **workers):
             visited.extend(batch["x"].numpy())
-    assert len(pickle.dumps(fields)) < 100_000
+    assert len(pickle.dumps(train)) < train.x.nbytes / 10
     order = [int(np.abs(fields.x - row).sum((1, 2, 3)).argmin()) for row in visited]
     assert sorted(order) == list(range(1100))
 

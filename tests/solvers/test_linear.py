@@ -45,7 +45,8 @@ def test_manufactured_solutions_converge_at_order_degree_plus_one(
         errors.append(
             np.sqrt(along_axes([weights[None]] * dim, (values - exact)[None] ** 2).item())
         )
-    assert order(cells, errors) == pytest.approx(degree + 1, abs=0.35)
+    # At degree 6 the quadrature's error, which is one order higher, shows down to rounding.
+    assert degree + 0.8 < order(cells, errors) < degree + (2 if degree == 6 else 1.35)
     assert errors[-1] < finest_error
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shutil
 import warnings
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import opbench
 from opbench.store import Sizes, Store
+from opbench.store.metadata import sealed
 from support import assert_same_data, contents
 
 
@@ -99,9 +101,9 @@ def test_a_row_that_changes_after_its_block_was_checked_is_noticed(darcy_copy):
         store.read("train", "x", np.array([5]))
 
 
-def edit(path, **fields):
+def edit(path, seal=sealed, **fields):
     root = json.loads((path / "zarr.json").read_text())
-    root["attributes"]["opbench"] |= fields
+    root["attributes"]["opbench"] = seal(root["attributes"]["opbench"] | fields)
     (path / "zarr.json").write_text(json.dumps(root))
 
 
@@ -149,11 +151,11 @@ def test_any_edit_of_the_metadata_gives_the_stored_values_or_one_of_our_errors(
     for name in tables:
         table = table[name]
     table[key] = data.draw(JUNK)
+    # Sealed again, as by another program, it may mean anything, but it must not crash us.
     edit(darcy_copy, **fields)
-    try:
-        fields = opbench.load(darcy_copy, n=3, noisy=True).on_grid(4)
-        assert repr(fields)
-    except opbench.OpbenchError:
-        return
-    expected = opbench.load(darcy, n=3, noisy=True).on_grid(4)
-    np.testing.assert_array_equal([fields.x, fields.y], [expected.x, expected.y])
+    with contextlib.suppress(opbench.OpbenchError):
+        assert repr(opbench.load(darcy_copy, n=3, noisy=True).on_grid(4))
+        assert opbench.info(darcy_copy)
+    edit(darcy_copy, seal=dict, **fields)
+    with contextlib.suppress(opbench.OpbenchError):
+        assert Store(darcy_copy).metadata == Store(darcy).metadata

@@ -10,7 +10,8 @@ from opbench_generators.solvers.base import Discretisation, Solver
 SOLVERS = {"batched": (), "dolfinx": ("dolfinx", "dolfinx_mpc", "petsc4py")}
 
 
-def check_solver(name: str) -> None:
+def load_solver(name: str) -> None:
+    """Import a solver. Collective under MPI, since importing PETSc is."""
     if name not in SOLVERS:
         raise unknown("solver", name, SOLVERS)
     for library in SOLVERS[name]:
@@ -19,6 +20,7 @@ def check_solver(name: str) -> None:
                 f"The {name} solver needs {library}, which is not installed; use --solver batched, "
                 "or the conda environment of environment.yml."
             )
+    import_module(f"{__name__}.{name}")
 
 
 def make_solver(name: str, discretisation: Discretisation) -> Solver:

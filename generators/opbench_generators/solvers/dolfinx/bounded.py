@@ -12,9 +12,9 @@ from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.dolfinx.torus import Torus, compile_form
 from opbench_generators.solvers.nested import NestedIteration
 
-MAX_STEPS = 200
-MAX_RESTARTS = 20
-RELAXATIONS = 20
+# Backtracking is safe far from the solution, but near it the contact force can make it stall. Full
+# Newton steps then take over, and backtracking again if those stray.
+LINE_SEARCHES = [("bt", 30), ("basic", 5)] * 10
 
 
 class Level:
@@ -60,26 +60,14 @@ class Level:
         # The residual's L2 norm bounds the error's, up to the operator's coercivity.
         size = np.sqrt(np.mean(guess**2.0) + 1e-8 * np.mean(bound**2.0) + 1e-20)
         goal = self.mesh.tolerance * size / np.sqrt(self.mesh.nodes)
-        self.snes.setTolerances(atol=goal, rtol=0, stol=0, max_it=MAX_STEPS)
         self.snes.setVariableBounds(self.lower, self.upper)
-        self.snes.solve(None, self.x)
-        for _ in range(MAX_RESTARTS):
-            if self.snes.getConvergedReason() != PETSc.SNES.ConvergedReason.DIVERGED_LINE_SEARCH:
-                break
-            self._relax()
+        for search, steps in LINE_SEARCHES:
+            self.snes.getLineSearch().setType(search)
+            self.snes.setTolerances(atol=goal, rtol=0, stol=0, max_it=steps)
             self.snes.solve(None, self.x)
-        solution = np.maximum(self.x.array_r[torus.unknown_of], bound)
-        return solution, self.snes.getConvergedReason() > 0
-
-    def _relax(self) -> None:
-        """Damped projected Jacobi, to move on from where the line search has stalled."""
-        residual, A = self.snes.getFunction()[0], self.snes.getJacobian()[0]
-        self._jacobian(None, self.x, A, None)
-        diagonal = A.getDiagonal().array
-        for _ in range(RELAXATIONS):
-            self._residual(None, self.x, residual)
-            relaxed = self.x.array_r - residual.array_r / (4 * diagonal)
-            self.x.array[:] = np.maximum(relaxed, self.lower.array_r)
+            if converged := self.snes.getConvergedReason() > 0:
+                break
+        return np.maximum(self.x.array_r[torus.unknown_of], bound), converged
 
 
 class BoundedSolver(NestedIteration):
