@@ -12,9 +12,7 @@ from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.dolfinx.torus import Torus, compile_form
 from opbench_generators.solvers.nested import NestedIteration
 
-# Backtracking is safe far from the solution, but near it the contact force can make it stall. Full
-# Newton steps then take over, and backtracking again if those stray.
-LINE_SEARCHES = [("bt", 30), ("basic", 5)] * 10
+MAX_STEPS = 200
 
 
 class Level:
@@ -36,6 +34,8 @@ class Level:
         ksp = self.snes.getKSP()
         ksp.setType("cg")
         ksp.getPC().setType("icc")
+        # Only in this norm is an inexact step sure to lower what the line search measures.
+        ksp.setNormType(PETSc.KSP.NormType.UNPRECONDITIONED)
         ksp.setTolerances(rtol=1e-2)
 
     def _residual(self, _: Any, x: Any, residual: Any) -> None:
@@ -61,13 +61,10 @@ class Level:
         size = np.sqrt(np.mean(guess**2.0) + 1e-8 * np.mean(bound**2.0) + 1e-20)
         goal = self.mesh.tolerance * size / np.sqrt(self.mesh.nodes)
         self.snes.setVariableBounds(self.lower, self.upper)
-        for search, steps in LINE_SEARCHES:
-            self.snes.getLineSearch().setType(search)
-            self.snes.setTolerances(atol=goal, rtol=0, stol=0, max_it=steps)
-            self.snes.solve(None, self.x)
-            if converged := self.snes.getConvergedReason() > 0:
-                break
-        return np.maximum(self.x.array_r[torus.unknown_of], bound), converged
+        self.snes.setTolerances(atol=goal, rtol=0, stol=0, max_it=MAX_STEPS)
+        self.snes.solve(None, self.x)
+        solution = np.maximum(self.x.array_r[torus.unknown_of], bound)
+        return solution, self.snes.getConvergedReason() > 0
 
 
 class BoundedSolver(NestedIteration):

@@ -1,0 +1,59 @@
+"""Running measurements in fresh processes, on chosen cores."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+CORES = sorted(os.sched_getaffinity(0))
+ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+ROUNDS = 3
+
+
+def start(command, cores=1, first_core=0, **variables):
+    def pin():
+        os.sched_setaffinity(0, CORES[first_core : first_core + cores])
+
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    environment = os.environ | ONE_BLAS_THREAD | variables
+    return subprocess.Popen(list(map(str, command)), preexec_fn=pin, env=environment, **streams)
+
+
+def result(process):
+    """The JSON on the last line of a process's output."""
+    output, _ = process.communicate()
+    if process.returncode:
+        raise RuntimeError(f"{process.args} failed")
+    return json.loads(output.splitlines()[-1])
+
+
+def script(name, *arguments, ranks=1, **options):
+    launcher = ["mpiexec", "-n", ranks] if ranks > 1 else []
+    return start([*launcher, sys.executable, HERE / name, *arguments], **options)
+
+
+def timed(*arguments, **options):
+    """Seconds and peak megabytes of a Python command on two cores, start-up included."""
+    began = time.perf_counter()
+    process = start([sys.executable, *arguments], cores=2, **options)
+    process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{arguments} failed")
+    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
+
+
+def medians(measurements):
+    """The machine's speed drifts, so the measurements take turns."""
+    rounds = [[measure() for measure in measurements.values()] for _ in range(ROUNDS)]
+    return dict(zip(measurements, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+
+
+def table(title, header, rows):
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(row) + " |", flush=True)
