@@ -1,4 +1,4 @@
-"""The figures of docs/performance.md: `python benchmarks/run.py [PART...]`. Needs two idle cores."""
+"""The figures of docs/performance.md, on two idle cores: `python benchmarks/run.py [PART...]`."""
 
 import json
 import shutil

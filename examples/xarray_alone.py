@@ -7,7 +7,7 @@ import xarray
 
 train = xarray.open_zarr(sys.argv[1], group="train", chunks=None)
 
-# Mode j is 1, sqrt(2) sin(2 pi k x) or sqrt(2) cos(2 pi k x) along each axis, with k = (j + 1) // 2.
+# Mode j is 1, sqrt(2) sin(2 pi k x) or sqrt(2) cos(2 pi k x) on each axis, with k = (j + 1) // 2.
 point = xarray.DataArray([0.25, 0.5], dims="y_component")
 j = train.y_index
 angle = 2 * np.pi * ((j + 1) // 2) * point

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from opbench.loader import Dataset as Dataset
     from opbench.loading import load as load
     from opbench.plots import plot as plot
+    from opbench.ranking.leaderboard import leaderboard as leaderboard
+    from opbench.scoring import score as score
     from opbench.streaming import stream as stream
     from opbench.summary import info as info
     from opbench_generators.run import generate as generate
@@ -36,15 +38,18 @@ _HOMES = {
     "Dataset": "opbench.loader",
     "load": "opbench.loading",
     "plot": "opbench.plots",
+    "leaderboard": "opbench.ranking.leaderboard",
+    "score": "opbench.scoring",
     "stream": "opbench.streaming",
     "info": "opbench.summary",
     "generate": "opbench_generators.run",
 }
+_MODULES = ("baselines", "cache", "nn")
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("cache", "nn"):
+    if name in _MODULES:
         return import_module(f"opbench.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'opbench' has no attribute {name!r}")
@@ -52,4 +57,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "cache", "nn"]
+    return [*__all__, *_MODULES]

@@ -1,5 +1,6 @@
 """The look that all of opbench's figures share, and saving them."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -45,4 +46,5 @@ def check_image_path(out: str | os.PathLike[str]) -> Path:
 
 def save(figure: Figure, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("fontTools").setLevel(logging.ERROR)  # it remarks on the fonts' dates
     figure.savefig(path)

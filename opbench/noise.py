@@ -71,9 +71,12 @@ class Noise(Value):
         return MODELS[self.kind].in_modes
 
     def level(self, space: Space, signal: float) -> float:
+        return math.sqrt(self.variances(space.modes if self.in_modes else 1).sum()) / signal
+
+    def variances(self, modes: int) -> Array:
+        """Of each orthonormal coordinate of the noise."""
         model = MODELS[self.kind]
-        energy = (model.profile(space.modes) ** 2).sum() if self.in_modes else 1
-        return self.sigma * math.sqrt(model.variance * energy) / signal
+        return model.variance * (self.sigma * model.profile(modes)) ** 2
 
     def describe(self, space: Space, signal: float) -> str:
         if not self.sigma:

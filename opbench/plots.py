@@ -12,7 +12,6 @@ from pydantic import Field
 from opbench import figures
 from opbench.loader import Dataset
 from opbench.loading import Location, load, splits_of
-from opbench.noise import MODELS
 from opbench.spaces import Basis, Nodal
 from opbench.summary import describe
 from opbench.values import Array, Count, checked
@@ -131,8 +130,7 @@ def _decay(axes: Any, data: Dataset) -> None:
             modes, size[modes - 1], ".", color=colour, markersize=2.5, label=label, rasterized=True
         )
     if data.noise.sigma and data.noise.in_modes:
-        model = MODELS[data.noise.kind]
-        level = data.noise.sigma * np.sqrt(model.variance) * model.profile(y_space.modes)
+        level = np.sqrt(data.noise.variances(y_space.modes))
         axes.loglog(
             np.arange(1, y_space.modes + 1), level, "--", color="black", linewidth=1, label="noise"
         )

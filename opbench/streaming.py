@@ -9,8 +9,8 @@ from pydantic import Field
 
 from opbench.errors import InputError
 from opbench.loader import choose_noise
-from opbench.loader.observations import InMemory, Observations
-from opbench.loader.selection import KEYS, Batch, Selection
+from opbench.loader.observations import KEYS, InMemory, Observations
+from opbench.loader.selection import Batch, Selection
 from opbench.loader.views import Coefficients, OnGrid, View
 from opbench.loading import Location, names_recipe
 from opbench.recipes import read_recipe, recipe_name

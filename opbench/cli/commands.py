@@ -2,7 +2,9 @@
 
 import json as jsonlib
 import os
+import shlex
 import signal
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -55,6 +57,30 @@ def export(**options: Any) -> None:
 
 def import_fields(**options: Any) -> None:
     print(summary.written_text(opbench.import_fields(**options)))
+
+
+def score(dataset: str, predictions: str, json: bool = False, **options: Any) -> None:
+    result = opbench.score(predictions, dataset, **options)
+    print(result.model_dump_json(indent=2) if json else result)
+
+
+def leaderboard(
+    model: Sequence[str] = (),
+    model_arg: Sequence[str] = (),
+    predictions: Sequence[str] = (),
+    json: bool = False,
+    **options: Any,
+) -> None:
+    from opbench.ranking.report import as_json
+
+    board = opbench.leaderboard(
+        models=model,
+        model_args=dict(map(parse_assignment, model_arg)),
+        predictions={name: str(pattern) for name, pattern in map(parse_assignment, predictions)},
+        command=shlex.join(["opbench", *sys.argv[1:]]),
+        **options,
+    )
+    print(as_json(board) if json else f"{board}\n\nTables and figures are in {board.folder}")
 
 
 def cache_list() -> None:

@@ -76,6 +76,15 @@ def make_parser() -> Parser:
     bring.add_argument("--periodic", action="store_true", help="the fields are periodic")
     _overwrite_flag(bring, "the opbench store at --out")
 
+    score = add("score", "score predictions against the clean test set")
+    score.add_argument("dataset", help=DATASET)
+    score.add_argument("predictions", help=".npy, .npz, .h5, .pt or .zarr")
+    score.add_argument("--form", help="coefficients or grid, where the shape does not tell")
+    score.add_argument("--centred", action="store_true", help="the grid is of cell centres")
+    score.add_argument("--json", action="store_true", help="print JSON")
+
+    _leaderboard_flags(add("leaderboard", "rank models against the baselines"))
+
     actions = add("cache", "manage the datasets that are loaded by name")
     actions = actions.add_subparsers(metavar="ACTION", required=True)
     add("list", "show what is cached", actions, "cache_list")
@@ -103,6 +112,40 @@ def _recipe_flags(command: Parser) -> None:
     command.add_argument(
         "--set", metavar="KEY=VALUE", action="append", help="any key of the recipe"
     )
+
+
+def _leaderboard_flags(command: Parser) -> None:
+    command.add_argument("dataset", help=DATASET)
+    for flag, (metavar, about) in {
+        "model": ("[NAME=]FILE.py:fit", "a function fit(train) that returns predict(inputs)"),
+        "model-arg": ("KEY=VALUE", "a keyword for those functions"),
+        "predictions": ("NAME=PATTERN", "saved files, with {n}, {sigma}, {repeat} and {grid}"),
+    }.items():
+        command.add_argument(f"--{flag}", metavar=metavar, action="append", help=about)
+    for flag, about in {
+        "baselines": "names, all or none (default: those that ship, or else the NumPy ones)",
+        "sizes": "of the training sets (default: 100,300,1000,3000,10000)",
+        "sigma": "of the noise in the training labels (default: 0)",
+        "noise-level": "or the noise relative to the signal",
+        "test-grids": "to score on (default: the training grid)",
+    }.items():
+        command.add_argument(f"--{flag}", metavar="A,B", type=_listed, help=about)
+    command.add_argument("--noise", metavar="KIND", help="white, subgaussian or bounded")
+    command.add_argument("--repeats", metavar="N", help="each with new data and seeds (default: 1)")
+    command.add_argument("--train-grid", metavar="N", help="show values on this grid alone")
+    command.add_argument("--device", help="handed to the models (default: cpu)")
+    command.add_argument("--out", metavar="DIR", help="the folder (default: NAME-leaderboard)")
+    command.add_argument("--resume", action="store_true", help="reuse the fits in that folder")
+    command.add_argument("--refit", action="store_true", help="fit baselines whose results ship")
+    command.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _listed(text: str) -> list[str]:
+    items = [item.strip() for item in text.split(",")]
+    # 1,000 and 0,001 would otherwise be read as two numbers.
+    if any(re.match(r"0\d", item) for item in items[1:]):
+        raise argparse.ArgumentTypeError("commas separate values, so write 1000 or 0.001")
+    return items
 
 
 def _noise_flags(command: Parser) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,8 @@ from pydantic import Field
 from opbench import formulas
 from opbench.errors import InputError
 from opbench.loader import labelled, shuffling
-from opbench.loader.selection import KEYS, Batch, Selection
+from opbench.loader.observations import KEYS
+from opbench.loader.selection import Batch, Selection
 from opbench.loader.statistics import Statistics, mean_and_deviation
 from opbench.loader.views import AtPoints, Coefficients, OnGrid, Values, View
 from opbench.noise import Noise
@@ -35,7 +36,7 @@ class Dataset:
         shows_noise = observations.noise.in_modes or isinstance(self._view, Values)
         if selection.is_small and shows_noise:
             # Read now: damage is reported at once, and forked workers share the arrays.
-            for key in KEYS:
+            for key in selection.keys:
                 selection.whole(key)
 
     def __repr__(self) -> str:
@@ -61,11 +62,11 @@ class Dataset:
     def __getitems__(self, indices: Sequence[int]) -> list[Batch]:
         """A DataLoader's way to ask for the samples of a batch together."""
         batch = self[indices]
-        return [{"x": x, "y": y} for x, y in zip(batch["x"], batch["y"], strict=True)]
+        return _unbatched(batch)
 
     def __iter__(self) -> Iterator[Batch]:
-        for batch in self._selection.in_order():
-            yield from ({"x": x, "y": y} for x, y in zip(batch["x"], batch["y"], strict=True))
+        for batch in self._selection.in_order(self._selection.keys):
+            yield from _unbatched(batch)
 
     def _positions(self, index: int | slice | ArrayLike) -> Array:
         if isinstance(index, slice):
@@ -132,14 +133,14 @@ class Dataset:
         """The array "x", "y" or "y_clean" in consecutive parts, for data of any size."""
         return (part[key] for part in self._selection.in_order([key]))
 
-    def subset(self, index: slice | ArrayLike) -> "Dataset":
+    def subset(self, index: slice | ArrayLike) -> Self:
         """The chosen samples as a dataset. Each keeps its noise."""
         positions = self._positions(index).reshape(-1)
         if not len(positions):
             raise InputError("The subset is empty; choose at least one sample.")
-        return Dataset(self._selection.subset(positions))
+        return self._like(self._selection.subset(positions))
 
-    def split(self, fraction: float) -> tuple["Dataset", "Dataset"]:
+    def split(self, fraction: float) -> tuple[Self, Self]:
         """The first `fraction` of the samples, and the rest. Neither is empty."""
         fraction = checked(Annotated[Real, Field(gt=0, lt=1)], "fraction", fraction)
         if len(self) < 2:
@@ -162,11 +163,11 @@ class Dataset:
         x, y = (mean_and_deviation(self.parts(key)) for key in KEYS)
         return Statistics(*x, *y)
 
-    def as_coefficients(self) -> "Dataset":
+    def as_coefficients(self) -> Self:
         """The same samples, as all their coefficients."""
         return self._viewed(Coefficients.whole(self._observations))
 
-    def truncate(self, x_modes: int | None = None, y_modes: int | None = None) -> "Dataset":
+    def truncate(self, x_modes: int | None = None, y_modes: int | None = None) -> Self:
         """The first modes of each side, as coefficients."""
         view = self._view
         if not isinstance(view, Coefficients) or isinstance(self.y_space, Nodal):
@@ -184,7 +185,7 @@ class Dataset:
 
     def on_grid(
         self, size: GridSize | None = None, *, coords: str | None = None, centred: bool = False
-    ) -> "Dataset":
+    ) -> Self:
         """Exact values on a grid, with shape (n, channels, *size) and axes in the order x, y, z.
 
         Args:
@@ -201,17 +202,24 @@ class Dataset:
         space: Any = self.metadata.field_space or self.y_space
         return space.shape if isinstance(space, Nodal) else 1 << space.side.bit_length()
 
-    def at_points(self, points: ArrayLike) -> "Dataset":
+    def at_points(self, points: ArrayLike) -> Self:
         """Exact values at points of shape (P, dim). The arrays have shape (n, 1, P)."""
         return self._viewed(AtPoints(self._observations, self.y_space.check_points(points)))
 
-    def _viewed(self, view: View) -> "Dataset":
-        return Dataset(Selection(view, self._selection.samples))
+    def _viewed(self, view: View) -> Self:
+        return self._like(Selection(view, self._selection.samples))
+
+    def _like(self, selection: Selection) -> Self:
+        return type(self)(selection)
 
     def _values(self, wanted: str) -> Values:
         if not isinstance(self._view, Values):
             raise InputError(f"Coefficients have no {wanted}; call on_grid or at_points first.")
         return self._view
+
+    @property
+    def is_on_grid(self) -> bool:
+        return isinstance(self._view, OnGrid)
 
     @property
     def grid(self) -> Grid:
@@ -270,3 +278,7 @@ class Dataset:
         if self.metadata.contact is not None and isinstance(self._view, Values):
             arrays["contact"] = self.contact
         return labelled.to_xarray(self._view, self._selection.samples, arrays)
+
+
+def _unbatched(batch: Batch) -> list[Batch]:
+    return [dict(zip(batch, sample, strict=True)) for sample in zip(*batch.values(), strict=True)]

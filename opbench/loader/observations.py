@@ -11,6 +11,7 @@ from opbench.values import Array, checked
 
 # The stored arrays of some samples, by name. "y" is the observation, "sample" their numbers.
 Rows = dict[str, Array]
+KEYS = ("x", "y")
 
 
 class Source(Protocol):
@@ -59,6 +60,8 @@ class Observations:
     source: Source
     split: str
     noise: Noise
+    keys: tuple[str, ...] = KEYS
+    redraw: int = 0  # added to the noise's seed
 
     @property
     def metadata(self) -> Metadata:
@@ -67,6 +70,10 @@ class Observations:
     @property
     def noise_in_modes(self) -> bool:
         return bool(self.noise.sigma) and self.noise.in_modes
+
+    @property
+    def seed(self) -> int:
+        return self.metadata.seed_of(self.split) + self.redraw
 
     def fetch(self, names: Iterable[str], samples: Array) -> Rows:
         rows = {"sample": samples}
@@ -80,8 +87,7 @@ class Observations:
         if self.noise == metadata.noise and "y_noisy" in metadata.arrays(self.split):
             return self._read("y_noisy", samples)
         clean = rows["y_clean"] if "y_clean" in rows else self._read("y_clean", samples)
-        seed = metadata.seed_of(self.split)
-        return self.noise.observe(clean, metadata.spaces.y, seed, self.split, samples)
+        return self.noise.observe(clean, metadata.spaces.y, self.seed, self.split, samples)
 
     def _read(self, name: str, samples: Array) -> Array:
         return self.source.read(self.split, name, samples)

@@ -11,7 +11,6 @@ from opbench.loader.observations import Rows
 from opbench.loader.views import View
 from opbench.values import Array
 
-KEYS = ("x", "y")
 HELD_BYTES = 384 * 2**20
 RENDERED_AT_ONCE = 2**16  # numbers; few enough for the temporaries to stay in cache
 
@@ -22,8 +21,8 @@ class Selection:
     def __init__(self, view: View, samples: Array, held: Batch | None = None) -> None:
         reuse_freed_memory()
         self.view, self.samples, self.held = view, samples, held or {}
-        self.metadata = view.observations.metadata
-        self.is_small = sum(map(self._bytes, KEYS)) <= HELD_BYTES
+        self.metadata, self.keys = view.observations.metadata, view.observations.keys
+        self.is_small = sum(map(self._bytes, self.keys)) <= HELD_BYTES
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker process reads for itself, which is faster than being sent the arrays."""
@@ -40,8 +39,8 @@ class Selection:
 
     def take(self, positions: Array) -> Batch:
         if self.is_small:
-            return {key: self.whole(key).take(positions, axis=0) for key in KEYS}
-        return self.read(KEYS, positions)
+            return {key: self.whole(key).take(positions, axis=0) for key in self.keys}
+        return self.read(self.keys, positions)
 
     def read(self, keys: Sequence[str], positions: Array) -> Batch:
         """From the source, one block at a time."""
@@ -61,7 +60,7 @@ class Selection:
                     out[chosen] = self._render(key, rows, self._empty(key, len(chosen)))
         return batch
 
-    def in_order(self, keys: Sequence[str] = KEYS) -> Iterator[Batch]:
+    def in_order(self, keys: Sequence[str]) -> Iterator[Batch]:
         """Every sample, in parts of a modest size."""
         fit = max(1, HELD_BYTES // 8 // sum(self._bytes(key, 1) for key in keys))
         step = min(self.metadata.block_length, 1 << fit.bit_length() - 1)
@@ -80,12 +79,12 @@ class Selection:
         waiting: list[Batch] = []
         done, batch = 0, 0
         for window in windows:
-            rows, start = self._fetch(KEYS, self.samples[window]), 0
+            rows, start = self._fetch(self.keys, self.samples[window]), 0
             while start < len(window):
                 stop = min(len(window), ends[batch] - done)
                 part = _sliced(rows, start, stop)
                 waiting.append(
-                    {k: self._render(k, part, self._empty(k, stop - start)) for k in KEYS}
+                    {k: self._render(k, part, self._empty(k, stop - start)) for k in self.keys}
                 )
                 start = stop
                 if done + stop == ends[batch]:
@@ -120,4 +119,4 @@ def _sliced(rows: Rows, start: int, stop: int) -> Rows:
 def _joined(parts: list[Batch]) -> Batch:
     if len(parts) == 1:
         return parts[0]
-    return {key: np.concatenate([part[key] for part in parts]) for key in KEYS}
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}

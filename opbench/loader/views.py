@@ -113,7 +113,7 @@ class Values(View):
         out[:, 0] = self._solution(rows, key == "y" and observations.noise_in_modes)
         if key == "y" and observations.noise.sigma and not observations.noise.in_modes:
             split = observations.split
-            seed, count = observations.metadata.seed_of(split), math.prod(self.points)
+            seed, count = observations.seed, math.prod(self.points)
             out += observations.noise.draw(seed, split, rows["sample"], count).reshape(out.shape)
 
     def _solution(self, rows: Rows, noisy: bool) -> Array:

@@ -69,7 +69,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     """KEY=VALUE from a command line. The value is TOML, or else plain text."""
     key, equals, value = text.partition("=")
     if not equals:
-        raise InputError(f"--set {text} has no value; write it as KEY=VALUE.")
+        raise InputError(f"{text} has no value; write it as KEY=VALUE.")
     try:
         return key.strip(), _parse(f"value = {value}")["value"]
     except (ValueError, RecursionError):

@@ -36,7 +36,7 @@ def axis_names(dim: int) -> list[str]:
 
 def begin(path: Path, metadata: Metadata) -> None:
     """A store with no finished samples is its root alone. Its arrays are declared at the end."""
-    stamped = metadata.model_copy(update={"versions": _library_versions()})
+    stamped = metadata.model_copy(update={"versions": library_versions()})
     attributes = {"opbench": sealed(stamped.model_dump(mode="json"))}
     root = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
     _write_whole(path / "zarr.json", json.dumps(root).encode())
@@ -132,9 +132,9 @@ def _write_whole(path: Path, *parts: bytes | memoryview) -> None:
         unfinished.unlink(missing_ok=True)
 
 
-def _library_versions() -> dict[str, str]:
+def library_versions(*others: str) -> dict[str, str]:
     versions = {}
-    for library in LIBRARIES:
+    for library in (*LIBRARIES, *others):
         with suppress(PackageNotFoundError):
             versions[library] = version(library)
     return versions

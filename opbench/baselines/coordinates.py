@@ -1,0 +1,79 @@
+"""The vectors that coefficient models map between, for data in a basis and on a grid alike.
+
+Inputs are S_r x where there is a measure, and else principal components scaled to [-1, 1]. Outputs
+are orthonormal coordinates of the space Y, so that least squares minimises the Y-norm risk.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from opbench.baselines.model import Arrays
+from opbench.errors import InputError
+from opbench.loader import Dataset
+from opbench.spaces import Nodal
+from opbench.values import Array
+
+MAX_COMPONENTS = 256
+MAX_OUTPUTS = 1024
+
+
+@dataclass(frozen=True)
+class Regression:
+    z: Array  # (n, inputs)
+    size: Array  # each input's amplitude in L2, over the largest
+    law: str
+    y: Array  # (n, outputs)
+    noise: Array  # its variance in each output
+    arrays: Arrays  # what `inputs_of` and `outputs_of` need
+
+
+def principal_axes(centred: Array, count: int) -> Array:
+    """Orthonormal rows, by falling variance. Directions without any are left out."""
+    wide = centred.shape[1] > len(centred)
+    values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
+    kept = np.flatnonzero(values > 1e-13 * values[-1])[::-1][:count]
+    if not len(kept):
+        return np.eye(1, centred.shape[1])
+    return (vectors[:, kept] / np.sqrt(values[kept])).T @ centred if wide else vectors[:, kept].T
+
+
+def regression(train: Dataset) -> Regression:
+    train, resolved = train.as_coefficients(), train.metadata.resolved
+    arrays: Arrays = {"y_modes": np.array(train.y_space.modes)}
+    if resolved:
+        size = resolved.measure.scale(resolved.spaces.x) * train.x_space.weight
+    else:
+        x = train.x.astype(float)
+        mean = x.mean(0)
+        axes = principal_axes(x - mean, MAX_COMPONENTS)
+        size = np.maximum(np.abs((x - mean) @ axes.T).max(0), 1e-30)
+        arrays |= {"x_mean": mean, "x_axes": axes / size[:, None]}
+
+    space = train.y_space
+    noise = train.noise.variances(space.modes)
+    if isinstance(space, Nodal):
+        y = space.to_orthonormal(train.y.astype(float))
+        axes = principal_axes(y, MAX_COMPONENTS)
+        y, noise = y @ axes.T, axes**2 @ noise
+        arrays |= {"y_axes": space.from_orthonormal(axes), "grid": np.array(space.shape)}
+    else:
+        y, noise = train.y[:, :MAX_OUTPUTS].astype(float), noise[:MAX_OUTPUTS]
+    law = resolved.measure.law if resolved else "uniform"
+    return Regression(inputs_of(arrays, train), size / size.max(), law, y, noise, arrays)
+
+
+def inputs_of(arrays: Arrays, inputs: Dataset) -> Array:
+    if "x_axes" not in arrays:
+        if inputs.y_space.modes != arrays["y_modes"]:
+            raise InputError("This model was fitted to data in other spaces; fit it again.")
+        return inputs.as_coefficients().x_unit.astype(float)
+    view = inputs.on_grid(arrays["grid"]) if "grid" in arrays else inputs.as_coefficients()
+    return np.asarray((view.x.reshape(len(inputs), -1) - arrays["x_mean"]) @ arrays["x_axes"].T)
+
+
+def outputs_of(arrays: Arrays, y: Array) -> Array:
+    """Predictions from the first few outputs. The others are zero."""
+    if "y_axes" in arrays:
+        return (y @ arrays["y_axes"][: y.shape[1]]).reshape(len(y), 1, *arrays["grid"])
+    return np.pad(y, [(0, 0), (0, int(arrays["y_modes"]) - y.shape[1])])

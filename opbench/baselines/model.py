@@ -1,0 +1,37 @@
+"""A fitted baseline: plain arrays, and the module whose `predict` gives them meaning."""
+
+import json
+import os
+from dataclasses import dataclass
+from importlib import import_module
+
+import numpy as np
+
+from opbench.loader import Dataset
+from opbench.values import Array
+
+Arrays = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Model:
+    module: str
+    arrays: Arrays
+    parameters: int
+    converged: bool = True
+    budget: int | None = None  # the most gradient steps that it could take
+    steps: int | None = None
+
+    def __call__(self, inputs: Dataset) -> Array:
+        module = import_module(f"opbench.baselines.{self.module}")
+        return np.asarray(module.predict(self.arrays, inputs))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        about = {key: value for key, value in vars(self).items() if key != "arrays"}
+        with open(path, "wb") as file:
+            np.savez(file, allow_pickle=False, about=json.dumps(about), **self.arrays)
+
+
+def seed_of(train: Dataset) -> int:
+    """The leaderboard gives a seed. A dataset from `load` has none."""
+    return int(getattr(train, "seed", 0))

@@ -1,0 +1,95 @@
+"""Copies of samples for a model under test. They hold nothing that leads back to a clean label."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from opbench.loader.dataset import Dataset
+from opbench.loader.observations import InMemory, Observations, Rows
+from opbench.loader.selection import Selection
+from opbench.loader.views import Coefficients, OnGrid, View
+from opbench.noise import Noise
+from opbench.spaces import Nodal, Spaces
+from opbench.spaces.grid import GridSize
+from opbench.store import Sizes
+from opbench.values import Array
+
+
+@dataclass(frozen=True)
+class _Given(Observations):
+    """Observations whose noise is already in them.
+
+    A view adds the noise that it can resolve to the clean solution. With zeros for that solution,
+    it shows the observation's resolved modes, and so needs no clean label.
+    """
+
+    def _observe(self, rows: Rows) -> Array:
+        return self.source.read(self.split, "y", rows["sample"])
+
+    def _read(self, name: str, samples: Array) -> Array:
+        if name == "x" or not self.noise.sigma:
+            return self.source.read(self.split, "y" if name == "y_clean" else name, samples)
+        return np.zeros((len(samples), *self.metadata.arrays(self.split)[name]), np.float32)
+
+
+class Detached(Dataset):
+    """What the leaderboard hands to `fit`, and without `y` to `predict`."""
+
+    def __init__(self, selection: Selection, seed: int, device: str, workdir: Path | None) -> None:
+        super().__init__(selection)
+        self.seed, self.device, self.workdir = seed, device, workdir
+
+    def _like(self, selection: Selection) -> Self:
+        return type(self)(selection, self.seed, self.device, self.workdir)
+
+    @property
+    def y(self) -> Array:
+        return super().y if "y" in self._selection.keys else _hidden("y")
+
+    @property
+    def y_clean(self) -> Array:
+        _hidden("y_clean")
+
+    @property
+    def contact(self) -> Array:
+        _hidden("contact")
+
+    def to_xarray(self) -> Any:
+        _hidden("to_xarray")
+
+
+def _hidden(name: str) -> NoReturn:
+    raise AttributeError(f"A model under test does not get {name}.")
+
+
+def detach(
+    data: Dataset,
+    *,
+    labels: bool = True,
+    grid: GridSize | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    workdir: Path | None = None,
+) -> Detached:
+    """A copy of a dataset's observations. With `grid`, it has their values there and no more."""
+    noise = data.noise
+    scrubbed = {"recipe": None, "seed": 0, "test_seed": 0, "noise": noise, "sizes": Sizes()}
+    shown = data if grid is None else data.on_grid(grid)
+    keys = ("x", "y") if labels else ("x",)
+    arrays = {key: np.concatenate(list(shown.parts(key))).reshape(len(data), -1) for key in keys}
+    if grid is not None:
+        periodic = getattr(data.y_space, "periodic", True)
+        nodal = Nodal.on(shown.grid.shape, placement=shown.grid.placement, periodic=periodic)
+        # On the grid, the noise is no longer of a kind that can be named.
+        noise = Noise()
+        scrubbed |= {"spaces": Spaces(x=nodal, y=nodal), "resolved": None, "noise": noise}
+    elif labels and data.metadata.field_space and not noise.sigma:
+        arrays["y_field"] = np.concatenate(list(data.on_grid().parts("y")))[:, 0]
+    source = InMemory(data.metadata.model_copy(update=scrubbed), arrays)
+    observations = _Given(source, "train", noise, keys)
+    view: View = Coefficients.whole(observations)
+    if grid is not None:
+        view = OnGrid(observations, shown.grid, None)
+    return Detached(Selection(view, np.arange(len(data))), seed, device, workdir)

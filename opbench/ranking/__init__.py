@@ -1,0 +1,1 @@
+"""The leaderboard: running models under one protocol, and reporting how they rank."""

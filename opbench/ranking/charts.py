@@ -1,0 +1,176 @@
+"""A board's figures: the error against the training size, and against the noise."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from opbench import figures
+from opbench.baselines import BASELINES
+from opbench.ranking.results import Setting
+from opbench.ranking.standings import Board, Entry
+from opbench.ranking.tables import printable
+
+# A colour for each module of baselines, so that a family of models reads as one.
+COLOURS = [
+    "#777777",
+    "#B8A000",
+    figures.ORANGE,
+    figures.GREEN,
+    figures.BLUE,
+    figures.PURPLE,
+    "#8C564B",
+    figures.SKY,
+]
+MARKERS = "osD^vP*X"
+COLUMNS = 2
+
+
+def _style(model: str, entrants: Sequence[str]) -> dict[str, Any]:
+    if model not in BASELINES:
+        number = entrants.index(model)
+        colour = ("black", figures.RED)[number % 2]
+        return {
+            "color": colour,
+            "marker": MARKERS[number % len(MARKERS)],
+            "linewidth": 2,
+            "zorder": 5,
+        }
+    modules = list(dict.fromkeys(baseline.module for baseline in BASELINES.values()))
+    module = BASELINES[model].module
+    variant = [name for name, baseline in BASELINES.items() if baseline.module == module].index(
+        model
+    )
+    dashes = ("-", "--", "-.", ":")[variant % 4]
+    colour = COLOURS[modules.index(module) % len(COLOURS)]
+    return {"color": colour, "marker": MARKERS[variant], "linestyle": dashes, "linewidth": 1}
+
+
+def _chart(
+    board: Board, panels: dict[str, list[Setting]], position: Callable[[Setting], float], label: str
+) -> tuple[Figure, list[Any]]:
+    columns = min(COLUMNS, len(panels))
+    rows = -(-len(panels) // columns)
+    figure = Figure((3.7 * columns + 2, 3.3 * rows + 0.3), layout="constrained")
+    grid = list(figure.subplots(rows, columns, sharey=True, squeeze=False).flat)
+    entrants = list(dict.fromkeys(r.model for r in board.results if r.model not in BASELINES))
+    for axes, (title, settings) in zip(grid, panels.items(), strict=False):
+        entries = [
+            entry for setting in settings for entry in board.standings[setting] if not entry.failure
+        ]
+        for model in (*entrants, *BASELINES):
+            _curve(
+                axes,
+                [e for e in entries if e.first.model == model],
+                position,
+                _style(model, entrants),
+            )
+        _floors(axes, board, entries)
+        axes.set(xscale="log", yscale="log", title=title, xlabel=label)
+        axes.grid(alpha=0.25, linewidth=0.5)
+    for axes in grid[len(panels) :]:
+        axes.remove()
+    for axes in grid[::columns]:
+        axes.set_ylabel("mean squared $Y$-norm error")
+    figure.suptitle(figures.literal(printable(board.metadata.name)))
+    return figure, grid[: len(panels)]
+
+
+def _curve(
+    axes: Any, entries: list[Entry], position: Callable[[Setting], float], style: dict[str, Any]
+) -> None:
+    if not entries:
+        return
+    x = np.array([position(entry.first.setting) for entry in entries])
+    value, low, high = np.array([entry.estimate("mse") for entry in entries]).T
+    # A leading space, since matplotlib hides labels that begin with an underscore.
+    axes.plot(
+        x,
+        value,
+        markersize=3.5,
+        label=" " + figures.literal(printable(entries[0].first.model)),
+        **style,
+    )
+    axes.vlines(x, low, high, color=style["color"], linewidth=0.7, alpha=0.7)
+    cut = [not entry.converged for entry in entries]
+    hollow = {"linestyle": "", "markersize": 3.5, "markerfacecolor": "white", "zorder": 6}
+    axes.plot(x[cut], value[cut], **style | hollow)
+    if any(cut):
+        axes.plot([], [], marker="o", color="grey", label="budget cut the fit", **hollow)
+
+
+def _floors(axes: Any, board: Board, entries: list[Entry]) -> None:
+    metadata, line = board.metadata, {"color": "black", "linewidth": 0.7}
+    labels = ((metadata.label_error or 0) * metadata.signal) ** 2
+    if labels:
+        axes.axhline(labels, linestyle=":", label="error of the labels", **line)
+    floors = [entry.first.score.mse_floor for entry in entries if entry.first.score]
+    # Below the labels' own error, a floor tells nothing more.
+    if floors and max(floors) > labels:
+        axes.axhline(
+            max(floors), linestyle=(0, (6, 3, 1, 3)), label="highest floor of a score", **line
+        )
+
+
+def _with_legend(figure: Figure) -> Figure:
+    pairs = [
+        pair for axes in figure.axes for pair in zip(*axes.get_legend_handles_labels(), strict=True)
+    ]
+    # Models come first: their labels begin with a space.
+    handles = {label: handle for handle, label in sorted(pairs, key=lambda pair: pair[1][0] != " ")}
+    figure.legend(
+        list(handles.values()), list(handles), loc="outside right center", handlelength=2.8
+    )
+    return figure
+
+
+def _grid_note(setting: Setting) -> str:
+    return f", test grid {setting.test_grid}" if setting.test_grid else ""
+
+
+def against_size(board: Board) -> Figure:
+    panels: dict[str, list[Setting]] = {}
+    for setting in board.standings:
+        level = setting.noise.level(board.metadata.spaces.y, board.metadata.signal)
+        noise = (
+            rf"$\sigma$ = {setting.noise.sigma:.3g} ({100 * level:.3g}%)" if level else "no noise"
+        )
+        panels.setdefault(noise + _grid_note(setting), []).append(setting)
+    figure, grid = _chart(board, panels, lambda setting: setting.n, "training samples $n$")
+    for axes, settings in zip(grid, panels.values(), strict=True):
+        errors = [entry.mse for entry in board.standings[settings[0]] if not entry.failure]
+        if (kappa := board.metadata.kappa) and errors and len(settings) > 1:
+            n, rate = np.array([settings[0].n, settings[-1].n]), kappa / (kappa + 1)
+            guide = np.median(errors) * (n / n[0]) ** -rate
+            axes.plot(
+                n,
+                guide,
+                color="grey",
+                linewidth=4,
+                alpha=0.3,
+                zorder=0,
+                label=f"proven slope $n^{{-{rate:.2g}}}$",
+            )
+    return _with_legend(figure)
+
+
+def against_noise(board: Board) -> Figure:
+    panels: dict[str, list[Setting]] = {}
+    for setting in board.headline:
+        panels.setdefault(f"$n$ = {setting.n:,}{_grid_note(setting)}", []).append(setting)
+    sigmas = sorted({setting.noise.sigma for setting in board.headline})
+    # No noise has no place on a logarithmic axis, so it goes a decade to the left of the least.
+    clean = min((sigma for sigma in sigmas if sigma), default=10) / 10
+    figure, grid = _chart(
+        board, panels, lambda setting: setting.noise.sigma or clean, r"noise $\sigma$"
+    )
+    spaces, signal = board.metadata.spaces, board.metadata.signal
+    ticks = {
+        s.noise.sigma or clean: f"{s.noise.sigma:.3g}\n{100 * s.noise.level(spaces.y, signal):.3g}%"
+        for s in board.headline
+    }
+    for axes in grid:
+        axes.set_xticks(list(ticks), list(ticks.values()))
+        axes.set_xticks([], minor=True)
+    return _with_legend(figure)

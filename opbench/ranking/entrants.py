@@ -1,0 +1,89 @@
+"""The ways onto a leaderboard: a function, a Python file, or saved predictions."""
+
+import glob
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from opbench.errors import InputError
+
+Fit = Callable[..., Callable[[Any], Any]]
+Models = str | Fit | Sequence[str | Fit] | Mapping[str, str | Fit]
+
+PLACEHOLDERS = ("n", "sigma", "repeat", "grid")
+
+
+def name_models(models: Models) -> dict[str, Fit]:
+    """Each model is a `fit` function, or FILE.py:fit, or NAME=FILE.py:fit."""
+    if isinstance(models, Mapping):
+        return {name: _entrant(model)[1] for name, model in models.items()}
+    entrants = [
+        _entrant(model)
+        for model in ([models] if isinstance(models, str) or callable(models) else models)
+    ]
+    if len(dict(entrants)) < len(entrants):
+        raise InputError("Two models have the same name; give each its own, as NAME=FILE.py:fit.")
+    return dict(entrants)
+
+
+def _entrant(model: str | Fit) -> tuple[str, Fit]:
+    if callable(model):
+        return getattr(model, "__name__", "model"), model
+    match = re.fullmatch(r"(?:(.+)=)?(.+\.py)(?::(\w+))?", os.fspath(model))
+    if not match:
+        raise InputError(f"{model} does not name a model; write FILE.py:fit.")
+    name, path, function = match[1], Path(match[2]).expanduser(), match[3] or "fit"
+    if not path.is_file():
+        raise InputError(f"There is no file {path}; check the path.")
+
+    def fit(train: Any, **arguments: Any) -> Any:
+        # Imported here, so that a file that crashes is a failed row like any other.
+        return getattr(module(), function)(train, **arguments)
+
+    module = cache(lambda: _import(path.resolve()))
+    return name or (path.stem if function == "fit" else f"{path.stem}:{function}"), fit
+
+
+def _import(path: Path) -> Any:
+    """As if it were run as a script, so that it finds the modules beside it."""
+    sys.path.insert(0, str(path.parent))
+    name = path.stem if path.stem not in sys.modules else f"{path.stem}_{len(sys.modules)}"
+    spec: Any = importlib.util.spec_from_file_location(name, path)
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    path: str
+    values: dict[str, float]
+
+    def is_for(self, **wanted: float | None) -> bool:
+        return all(
+            f"{value:.3g}" == f"{wanted[key] or 0:.3g}" if key == "sigma" else value == wanted[key]
+            for key, value in self.values.items()
+        )
+
+
+def find_saved(name: str, pattern: str, varying: Sequence[str]) -> list[SavedFile]:
+    """The files that match a pattern, with the numbers that stand for its placeholders."""
+    parts = re.split(rf"\{{({'|'.join(PLACEHOLDERS)})\}}", os.path.expanduser(pattern))
+    texts, keys = parts[::2], parts[1::2]
+    for key in set(varying) - set(keys):
+        raise InputError(
+            f"The pattern of {name} has no {{{key}}}, so it cannot tell the runs apart; add that, "
+            "or ask for the one value that it was made with."
+        )
+    number = r"(\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)"
+    paths = sorted(glob.glob("*".join(map(glob.escape, texts))))
+    matches = (re.fullmatch(number.join(map(re.escape, texts)), path) for path in paths)
+    return [
+        SavedFile(m[0], dict(zip(keys, map(float, m.groups()), strict=True))) for m in matches if m
+    ]

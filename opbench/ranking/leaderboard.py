@@ -1,0 +1,293 @@
+"""`opbench.leaderboard`: rank models against the baselines, over training sizes and noise levels."""
+
+import itertools
+import os
+import re
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opbench import baselines as registry
+from opbench.errors import InputError
+from opbench.loader import choose_noise
+from opbench.loading import Location, names_recipe
+from opbench.noise import Noise
+from opbench.ranking.entrants import Fit, Models, find_saved, name_models
+from opbench.ranking.protocol import Protocol
+from opbench.ranking.results import Result, Setting, read_results, shipped_results
+from opbench.ranking.standings import Board
+from opbench.recipes.resolved import fingerprint
+from opbench.store import Metadata
+from opbench.store.writer import library_versions
+from opbench.summary import describe
+from opbench.values import Count, checked
+from opbench_generators.progress import Progress
+
+SIZES = (100, 300, 1000, 3000, 10_000)
+JOURNAL = "runs.jsonl"
+
+
+def leaderboard(
+    dataset: Location,
+    models: Models = (),
+    *,
+    model_args: Mapping[str, Any] | None = None,
+    predictions: Mapping[str, str] | None = None,
+    baselines: str | Sequence[str] | None = None,
+    sizes: int | Sequence[int] | None = None,
+    sigma: float | Sequence[float] | None = None,
+    noise_level: float | Sequence[float] | None = None,
+    noise: str | None = None,
+    repeats: int = 1,
+    train_grid: int | None = None,
+    test_grids: int | Sequence[int] | None = None,
+    device: str = "cpu",
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    refit: bool = False,
+    progress: bool = True,
+    command: str | None = None,
+) -> Board:
+    """Fit and score models, write the tables and figures to `out`, and return the board.
+
+    Args:
+        dataset: A store, or a recipe's name or file.
+        models: `fit` functions or "FILE.py:fit", one or several, or a mapping from their names.
+        model_args: Keywords for each of those `fit` functions.
+        predictions: Names and file patterns, with {n}, {sigma}, {repeat} and {grid} as needed.
+        baselines: Their names, "all" or "none". The default is those whose results ship, and the
+            NumPy ones where none do.
+        sizes: Of the training sets. The default is 100 to 10,000, as far as a store reaches.
+        sigma: The noise in the training labels. The default is none.
+        noise_level: The same, relative to the signal.
+        noise: Its kind.
+        repeats: Each draws another training set, noise and model seed.
+        train_grid: Show models values on this grid, and hide the coefficients.
+        test_grids: Score them on these grids. The default is the training grid.
+        device: Handed to the models.
+        out: The folder to write. The default is NAME-leaderboard.
+        resume: Reuse the successful fits in that folder.
+        refit: Fit the baselines even where their results ship.
+        progress: Report on stderr.
+        command: Recorded with each result.
+    """
+    from opbench.ranking.report import write_report
+
+    metadata = describe(dataset)
+    fits, patterns = name_models(models), dict(predictions or {})
+    for name in (fits.keys() & patterns.keys()) | (
+        (fits | patterns).keys() & registry.BASELINES.keys()
+    ):
+        raise InputError(f"The name {name} is taken; give that model another, as NAME=FILE.py:fit.")
+    sizes, noises = _sizes(dataset, metadata, sizes), _noises(metadata, sigma, noise_level, noise)
+    repeats = checked(Count, "repeats", repeats)
+    train_grid, grids = _grids(metadata, train_grid, test_grids)
+    folder = Path(out or f"{metadata.name}-leaderboard").expanduser()
+    if folder.exists() and not (
+        folder.is_dir() and ((folder / JOURNAL).exists() or not any(folder.iterdir()))
+    ):
+        raise InputError(
+            f"{folder} holds something other than a leaderboard; choose another --out."
+        )
+
+    protocol = Protocol(dataset, max(sizes), device)
+    cells = {
+        (z, n): [protocol.setting(z, n, train_grid, grid) for grid in grids]
+        for z in noises
+        for n in sizes
+    }
+    settings = [setting for cell in cells.values() for setting in cell]
+    asked = _asked_baselines(baselines)
+    shipped = (
+        []
+        if refit
+        else [
+            r
+            for r in shipped_results()
+            if r.setting in settings and (asked is None or r.model in asked)
+        ]
+    )
+    saved = [
+        r
+        for name, pattern in patterns.items()
+        for r in _saved(protocol, name, pattern, settings, repeats)
+    ]
+
+    contest = _Contest(protocol, folder, resume, Progress(progress), command)
+    results = shipped + saved
+    covered = {(result.model, result.setting) for result in shipped}
+    local = [name for name, baseline in registry.BASELINES.items() if not baseline.needs]
+    for z, repeat, n in itertools.product(noises, range(repeats), sizes):
+        cell = cells[z, n]
+        for name, fit in fits.items():
+            results += contest.enter(name, "model", fit, dict(model_args or {}), cell, repeat)
+        for name in local if asked is None else asked:
+            if (name, cell[0]) not in covered:
+                results += contest.enter(name, "baseline", registry.get(name), {}, cell, repeat)
+    if not results:
+        raise InputError("There is nothing to rank; give --model, --predictions or --baselines.")
+    board = Board(metadata, results, folder)
+    write_report(board)
+    return board
+
+
+def _several(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, list | tuple | range | np.ndarray) else [values]
+
+
+def _sizes(dataset: Location, metadata: Metadata, sizes: Any) -> list[int]:
+    stored = None if names_recipe(dataset) else metadata.sizes.train
+    if sizes is None:
+        sizes = [n for n in SIZES if stored is None or n <= stored] or [stored]
+    chosen = sorted({checked(Count, "A training size", n) for n in _several(sizes)})
+    if not chosen or chosen[0] < 2:
+        raise InputError("A training set needs at least 2 samples; change --sizes.")
+    if stored is not None and chosen[-1] > stored:
+        raise InputError(
+            f"{dataset} holds {stored:,} training samples; extend it, or lower --sizes."
+        )
+    return chosen
+
+
+def _noises(metadata: Metadata, sigma: Any, level: Any, kind: str | None) -> list[Noise]:
+    pairs = itertools.product(_several(sigma), _several(level))
+    noises = [choose_noise(metadata, False, *pair, kind) for pair in pairs]
+    if not noises or not all(noise.in_modes for noise in noises):
+        raise InputError("The leaderboard needs white, subgaussian or bounded noise, or --sigma 0.")
+    # No noise is the same whatever its kind.
+    return sorted({noise if noise.sigma else Noise() for noise in noises}, key=lambda z: z.sigma)
+
+
+def _grids(metadata: Metadata, train: Any, tests: Any) -> tuple[int | None, list[Any]]:
+    if train is None:
+        if tests is not None:
+            raise InputError("Test grids need a grid to train on; give --train-grid too.")
+        return None, [None]
+    train, *grids = (
+        metadata.spaces.y.grid(size).shape[0] for size in (train, *_several(tests or train))
+    )
+    return train, sorted(set(grids))
+
+
+def _asked_baselines(baselines: str | Sequence[str] | None) -> list[str] | None:
+    if baselines is None:
+        return None
+    names = list(dict.fromkeys(_several(baselines)))
+    names = {("all",): list(registry.BASELINES), ("none",): []}.get(tuple(names), names)
+    for name in names:
+        registry.check(name)
+    return names
+
+
+def _saved(
+    protocol: Protocol, name: str, pattern: str, settings: list[Setting], repeats: int
+) -> Iterator[Result]:
+    runs = [
+        (s, {"n": s.n, "sigma": s.noise.sigma, "grid": s.test_grid, "repeat": repeat})
+        for s in settings
+        for repeat in range(repeats)
+    ]
+    varying = [key for key in ("n", "sigma", "grid") if len({run[key] for _, run in runs}) > 1]
+    files = find_saved(name, pattern, varying)
+    found = [
+        (setting, run["repeat"], file)
+        for setting, run in runs
+        for file in files
+        if file.is_for(**run) and ("repeat" in file.values or not run["repeat"])
+    ]
+    if not found:
+        raise InputError(f"No file matches {pattern} at these sizes and noise levels; check it.")
+    for setting, repeat, file in found:
+        fields = {"model": name, "origin": "self-reported", "setting": setting, "repeat": repeat}
+        try:
+            fields |= protocol.scores(file.path, setting.test_grid is not None)
+        except InputError as error:
+            fields["failure"] = f"{file.path}: {error}"
+        yield Result.model_validate(fields | {"seed": protocol.seed(int(repeat or 0))})
+
+
+class _Contest:
+    """Runs fits, and keeps each in a journal as soon as it ends."""
+
+    def __init__(
+        self,
+        protocol: Protocol,
+        folder: Path,
+        resume: bool,
+        progress: Progress,
+        command: str | None,
+    ) -> None:
+        self.protocol, self.folder, self.progress = protocol, folder, progress
+        self.provenance = {
+            "versions": library_versions("torch", "neuraloperator"),
+            "command": command,
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / JOURNAL).touch()
+        earlier = read_results(folder / JOURNAL) if resume else ()
+        self.earlier = {
+            (r.model, r.setting, r.seed, fingerprint(r.arguments)): r for r in earlier if r.score
+        }
+
+    def enter(
+        self,
+        name: str,
+        origin: str,
+        fit: Fit,
+        arguments: dict[str, Any],
+        cell: list[Setting],
+        repeat: int,
+    ) -> list[Result]:
+        seed, first = self.protocol.seed(repeat), cell[0]
+        recorded = {
+            key: v if isinstance(v, str | int | bool | None) else repr(v)
+            for key, v in arguments.items()
+        }
+        keys = [(name, setting, seed, fingerprint(recorded)) for setting in cell]
+        if all(key in self.earlier for key in keys):
+            return [self.earlier[key] for key in keys]
+
+        # A name is the user's text, so only its plain letters go into a path.
+        plain = re.sub(r"[^\w-]", "_", name)[:40]
+        label = plain if plain == name else f"{plain}-{fingerprint(name)[:6]}"
+        workdir = (
+            self.folder / "work" / f"{label}-n{first.n}-sigma{first.noise.sigma:g}-repeat{repeat}"
+        )
+        train, inputs = self.protocol.prepare(cell, repeat, workdir)
+        common = {
+            "model": name,
+            "origin": origin,
+            "repeat": repeat,
+            "seed": seed,
+            "arguments": recorded,
+        }
+
+        def results(outcomes: Any) -> list[Result]:
+            pairs = zip(cell, outcomes, strict=True)
+            return [
+                Result.model_validate(common | self.provenance | {"setting": s} | o)
+                for s, o in pairs
+            ]
+
+        try:
+            done = results(self.protocol.run(fit, arguments, train, inputs))
+        except (Exception, SystemExit) as error:
+            (workdir / "traceback.txt").write_text(traceback.format_exc(), errors="replace")
+            reason = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
+            done = results([{"failure": f"{reason} (see {workdir / 'traceback.txt'})"}] * len(cell))
+        if not any(workdir.iterdir()):
+            workdir.rmdir()
+        with (self.folder / JOURNAL).open("a", encoding="utf-8") as journal:
+            journal.write("".join(f"\n{result.line}" for result in done).replace("\n\n", "\n"))
+        outcome = (
+            f"relative L2 error {done[0].score.relative_l2:.2e}"
+            if done[0].score
+            else done[0].failure
+        )
+        self.progress.say(
+            f"{name}, n = {first.n}, sigma = {first.noise.sigma:g}, repeat {repeat}: {outcome}"
+        )
+        return done

@@ -1,0 +1,117 @@
+"""The files that a leaderboard run leaves in its folder."""
+
+import base64
+import csv
+import html
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+
+from opbench import figures
+from opbench.ranking import charts, tables
+from opbench.ranking.standings import Board
+
+PAGE = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>{name}: leaderboard</title>
+<style>
+body {{ font: 15px system-ui, sans-serif; margin: 2rem auto; max-width: 72rem; padding: 0 1rem }}
+h2 {{ font-size: 1rem; margin-top: 2rem }} p {{ color: #555; font-size: .85rem }}
+table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }}
+td, th {{ border-bottom: 1px solid #ddd; padding: .25rem .6rem; text-align: right }}
+td:nth-child(2), th:nth-child(2) {{ text-align: left }}
+img {{ display: block; margin: 2rem 0; max-height: 42rem; max-width: 100% }}
+</style>
+<h1>{name}: leaderboard</h1>
+<p>Data hash {data_hash}. Every model is scored against the same clean test set.</p>
+{headline}{images}
+<details><summary>Every training size</summary>{everything}</details>
+</html>
+"""
+
+
+def rows(board: Board) -> list[dict[str, Any]]:
+    """One flat row for each model and setting."""
+    flat = []
+    for setting, entries in board.standings.items():
+        for entry in entries:
+            row = {"model": entry.first.model, "origin": entry.first.origin}
+            row |= setting.model_dump(exclude={"noise"}) | {"noise": setting.noise.kind}
+            figures_: dict[str, Any] = {
+                "sigma": setting.noise.sigma,
+                "rank": entry.rank,
+                "tied": entry.tied,
+                "runs": len(entry.results),
+            }
+            for prefix, of in (("", "score"), ("projected_", "projected")):
+                for metric in ("mse", "relative_l2"):
+                    names = (f"{prefix}{metric}{end}" for end in ("", "_low", "_high"))
+                    figures_ |= zip(names, entry.estimate(metric, of) or [None] * 3, strict=True)
+            figures_ |= {
+                key: entry.mean(key)
+                for key in ("parameters", "budget", "fit_seconds", "predict_seconds")
+            }
+            flat.append(
+                row
+                | figures_
+                | {"rate": entry.rate, "converged": entry.converged, "failure": entry.failure}
+            )
+    return flat
+
+
+def as_json(board: Board) -> str:
+    runs = [result.model_dump(mode="json") for result in board.results]
+    return json.dumps(
+        {"dataset": board.metadata.name, "standings": rows(board), "runs": runs}, indent=1
+    )
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet would run text that begins like a formula."""
+    if not isinstance(value, str):
+        return value
+    text = tables.printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def draw(board: Board, stem: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """Both figures in each format. Returns the paths of the first format."""
+    paths = []
+    with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # a name's missing glyphs, or an error of zero
+        for name, chart in {"n": charts.against_size, "sigma": charts.against_noise}.items():
+            figure = chart(board)
+            paths.append(stem.with_name(f"{stem.name}_vs_{name}{suffixes[0]}"))
+            for suffix in suffixes:
+                figures.save(figure, paths[-1].with_suffix(suffix))
+    return paths
+
+
+def write_report(board: Board) -> None:
+    folder, flat = board.folder, rows(board)
+    with (folder / "leaderboard.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([list(flat[0]), *(map(_inert, row.values()) for row in flat)])
+    encoded = (
+        base64.b64encode(path.read_bytes()).decode()
+        for path in draw(board, folder / "error", (".png", ".pdf"))
+    )
+    page = PAGE.format(
+        name=html.escape(board.metadata.name),
+        data_hash=html.escape(board.metadata.data_hash),
+        headline="".join(map(tables.as_html, tables.tables(board))),
+        images="".join(
+            f'<img alt="Error curves" src="data:image/png;base64,{png}">' for png in encoded
+        ),
+        everything="".join(map(tables.as_html, tables.tables(board, every_size=True))),
+    )
+    texts = {
+        "json": as_json(board),
+        "md": tables.as_markdown(board),
+        "tex": tables.as_latex(board),
+        "html": page,
+    }
+    for suffix, text in texts.items():
+        (folder / f"leaderboard.{suffix}").write_text(text, encoding="utf-8")

@@ -1,0 +1,133 @@
+"""From results to ranked rows: means over repeats, intervals, ties and fitted rates."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from opbench.ranking.results import Result, Setting
+from opbench.store import Metadata
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def _estimate(scores: Sequence[Any], metric: str) -> Estimate:
+    """Several runs get Student's interval, on the logarithm. One run has only its bootstrap's."""
+    values = np.array([getattr(score, metric) for score in scores])
+    if len(values) == 1:
+        return Estimate(values[0], *getattr(scores[0], f"{metric}_interval"))
+    spread = np.log(values + 1e-300).std(ddof=1) / np.sqrt(len(values))
+    factor = np.exp(min(50, stdtrit(len(values) - 1, 0.975) * spread))
+    return Estimate(values.mean(), values.mean() / factor, values.mean() * factor)
+
+
+@dataclass
+class Entry:
+    """One model in one setting, over its repeats."""
+
+    results: list[Result]
+    rank: int | None = None
+    tied: bool = False
+    rate: float | None = None  # r in mse = C n^-r, over the board's sizes
+
+    @property
+    def first(self) -> Result:
+        return self.results[0]
+
+    @property
+    def failure(self) -> str | None:
+        """One failed repeat fails the row: the mean of the others would flatter it."""
+        return next((result.failure for result in self.results if result.failure), None)
+
+    @property
+    def converged(self) -> bool:
+        return all(result.converged for result in self.results)
+
+    def estimate(self, metric: str, of: str = "score") -> Estimate | None:
+        scores = [getattr(result, of) for result in self.results]
+        return _estimate(scores, metric) if all(scores) else None
+
+    @cached_property
+    def mse(self) -> float:
+        return estimate.value if (estimate := self.estimate("mse")) else np.inf
+
+    def mean(self, field: str) -> float | None:
+        values = [getattr(result, field) for result in self.results]
+        return None if None in values else float(np.mean(values))
+
+    def ties_with(self, other: "Entry") -> bool:
+        """Welch's test at 5%, across repeats. Single runs never tie, nor are they known to differ."""
+        logs = [np.log([r.score.mse + 1e-300 for r in e.results if r.score]) for e in (self, other)]
+        if min(map(len, logs)) < 2:
+            return False
+        shares = np.array([values.var(ddof=1) / len(values) for values in logs]) + 1e-30
+        freedom = shares.sum() ** 2 / (shares**2 / [len(values) - 1 for values in logs]).sum()
+        return bool(
+            abs(logs[0].mean() - logs[1].mean()) <= stdtrit(freedom, 0.975) * np.sqrt(shares.sum())
+        )
+
+
+@dataclass
+class Board:
+    """The results of a leaderboard run. `print(board)` shows its tables."""
+
+    metadata: Metadata
+    results: list[Result]
+    folder: Path
+
+    @cached_property
+    def standings(self) -> dict[Setting, list[Entry]]:
+        """Each setting's entries, best first."""
+        runs: dict[Setting, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+        for result in self.results:
+            runs[result.setting][result.model].append(result)
+        settings = sorted(runs, key=lambda s: (s.noise.sigma, s.test_grid or 0, s.n))
+        standings = {
+            setting: _ranked([Entry(r) for r in runs[setting].values()]) for setting in settings
+        }
+        for _, series in itertools.groupby(settings, lambda s: (s.noise, s.test_grid)):
+            _fit_rates([entry for setting in series for entry in standings[setting]])
+        return standings
+
+    @property
+    def headline(self) -> dict[Setting, list[Entry]]:
+        """The standings at the largest training size, for each noise level and grid."""
+        last = {(setting.noise, setting.test_grid): setting for setting in self.standings}
+        return {setting: self.standings[setting] for setting in last.values()}
+
+    def __str__(self) -> str:
+        from opbench.ranking.tables import as_text
+
+        return as_text(self)
+
+
+def _ranked(entries: list[Entry]) -> list[Entry]:
+    entries.sort(key=lambda entry: entry.mse)
+    leader = None  # of the current group of ties, so that ties do not chain
+    for place, entry in enumerate((entry for entry in entries if not entry.failure), start=1):
+        if leader and entry.ties_with(leader):
+            entry.rank, entry.tied, leader.tied = leader.rank, True, True
+        else:
+            entry.rank, leader = place, entry
+    return entries
+
+
+def _fit_rates(entries: list[Entry]) -> None:
+    for model in {entry.first.model for entry in entries}:
+        own = [entry for entry in entries if entry.first.model == model]
+        if len(own) > 1 and all(e.converged and 0 < e.mse < np.inf for e in own):
+            slope = np.polyfit(
+                np.log([e.first.setting.n for e in own]), np.log([e.mse for e in own]), 1
+            )[0]
+            for entry in own:
+                entry.rate = -float(slope)

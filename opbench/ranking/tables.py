@@ -1,0 +1,150 @@
+"""A board's ranked tables as plain text, Markdown, LaTeX and HTML. Names stay text in each."""
+
+import html
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from opbench.ranking.results import Setting
+from opbench.ranking.standings import Board, Entry, Estimate
+
+LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+    def escaped(self, escape: Callable[[str], str]) -> "Table":
+        def each(texts: list[str]) -> list[str]:
+            return [escape(printable(text)) for text in texts]
+
+        return Table(
+            each([self.title])[0], each(self.header), [*map(each, self.rows)], each(self.notes)
+        )
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def title(board: Board, setting: Setting) -> str:
+    metadata = board.metadata
+    grids = (
+        setting.train_grid
+        and f"; trained on a grid of {setting.train_grid}, tested on {setting.test_grid}"
+    )
+    noise = setting.noise.describe(metadata.spaces.y, metadata.signal)
+    return f"{metadata.name}: mean squared Y-norm error (MSE) at n = {setting.n:,}; noise {noise}{grids or ''}"
+
+
+def _number(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
+
+
+def _value(estimate: Estimate | None) -> str:
+    return _number(estimate.value if estimate else None, ".2e")
+
+
+def _cells(entry: Entry) -> dict[str, str]:
+    first, mse = entry.first, entry.estimate("mse")
+    budget = "-" if first.budget is None else f"{first.budget:,}"
+    cells = {
+        "rank": "failed" if entry.failure else f"{entry.rank}{'=' * entry.tied}",
+        "model": first.model + " (self-reported)" * (first.origin == "self-reported"),
+        "MSE": _value(mse),
+        "95% interval": f"{mse.low:.2e} to {mse.high:.2e}" if mse else "-",
+        "runs": str(len(entry.results)),
+        "relative L2": _value(entry.estimate("relative_l2")),
+        "projected MSE": _value(entry.estimate("mse", "projected")),
+        "rate": _number(entry.rate, ".2f"),
+        "parameters": _number(entry.mean("parameters"), ",.0f"),
+        "step budget": budget + " (cut)" * (not entry.converged),
+        "fit s": _number(entry.mean("fit_seconds"), ".1f"),
+        "predict s": _number(entry.mean("predict_seconds"), ".2f"),
+    }
+    return cells
+
+
+def _table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
+    rows = [_cells(entry) for entry in entries]
+    header = [name for name in rows[0] if any(row[name] != "-" for row in rows)]
+    runs = {len(entry.results) for entry in entries if not entry.failure}
+    remarks = {
+        "With one run, the interval covers test sampling only, and ties are not judged.": 1 in runs,
+        "With several runs, it is across repeats, and = marks ranks that they cannot tell apart.": runs
+        - {1},
+        "The rate r is fitted to MSE = C n^-r over all the sizes.": "rate" in header,
+        "(cut): its budget ended the fit, so it has not converged and gets no rate.": not all(
+            e.converged for e in entries
+        ),
+    }
+    notes = [remark for remark, applies in remarks.items() if applies]
+    failed = {
+        result.model: f"{result.model} failed at n = {result.setting.n:,}: {result.failure}"
+        for result in board.results
+        if result.failure and result.setting.model_copy(update={"n": setting.n}) == setting
+    }
+    return Table(
+        title(board, setting),
+        header,
+        [[row[name] for name in header] for row in rows],
+        [*notes, *failed.values()],
+    )
+
+
+def tables(board: Board, every_size: bool = False) -> list[Table]:
+    standings = board.standings if every_size else board.headline
+    return [_table(board, setting, entries) for setting, entries in standings.items()]
+
+
+def as_text(board: Board) -> str:
+    blocks = []
+    for table in (table.escaped(str) for table in tables(board)):
+        widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+        lines = [
+            "  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.header, *table.rows)
+        ]
+        blocks.append("\n".join([table.title, "", *lines, "", *table.notes]))
+    return "\n\n".join(blocks)
+
+
+def as_markdown(board: Board, level: int = 2) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]|#!~$])", r"\\\1", html.escape(text, quote=False))
+
+    blocks = []
+    for table in (table.escaped(escape) for table in tables(board)):
+        rows = (table.header, ["---"] * len(table.header), *table.rows)
+        lines = [f"| {' | '.join(row)} |" for row in rows]
+        blocks.append("\n".join([f"{'#' * level} {table.title}", "", *lines, "", *table.notes, ""]))
+    return "\n".join(blocks)
+
+
+def as_latex(board: Board) -> str:
+    blocks = ["% Needs \\usepackage{booktabs,graphicx}"]
+    for table in (
+        table.escaped(lambda text: text.translate(str.maketrans(LATEX))) for table in tables(board)
+    ):
+        header, *rows = (" & ".join(row) + r" \\" for row in (table.header, *table.rows))
+        blocks += [
+            r"\begin{table}",
+            rf"\caption{{{table.title}. {' '.join(table.notes)}}}",
+            rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{ll{'r' * (len(table.header) - 2)}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+    return "\n".join(blocks) + "\n"
+
+
+def as_html(table: Table) -> str:
+    table = table.escaped(html.escape)
+    header = "".join(f"<th>{name}</th>" for name in table.header)
+    rows = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in table.rows)
+    notes = "<br>".join(table.notes)
+    return f"<h2>{table.title}</h2><table><tr>{header}</tr>{rows}</table><p>{notes}</p>"

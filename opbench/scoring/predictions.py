@@ -1,0 +1,106 @@
+"""Reading predictions from an array, a tensor or a file, and telling which form they are in."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from opbench.errors import InputError
+from opbench.exchange.arrayfiles import listing, open_arrays, reading, to_numpy
+from opbench.limits import require_memory
+from opbench.loader import Dataset
+from opbench.spaces.grid import Grid
+from opbench.values import Array
+
+Form = Literal["coefficients", "grid"]
+USUAL_NAMES = ("predictions", "prediction", "pred", "y_pred")
+
+
+@dataclass(frozen=True)
+class Predictions:
+    values: Array  # (n, modes) or (n, *grid.shape)
+    grid: Grid | None
+    precision: str
+
+    @property
+    def rounding(self) -> Callable[[Array], Array]:
+        """What storing values at this precision does to them."""
+        if self.precision != "bfloat16":
+            return lambda values: values.astype(self.precision)
+        # The upper half of a float32, to the nearest.
+        return lambda v: ((v.astype("f4").view("u4") + 0x8000) & 0xFFFF0000).view("f4")
+
+
+def _from_file(path: str | os.PathLike[str]) -> Array:
+    with ExitStack() as held:
+        arrays = open_arrays(path, held).arrays
+        usual = [name for name in arrays if name.lower() in USUAL_NAMES]
+        if len(usual or arrays) != 1:
+            raise InputError(
+                f"{path} holds {listing(arrays)}; save one array, or call it predictions."
+            )
+        array = arrays[next(iter(usual or arrays))]
+        require_memory(
+            8 * np.prod(array.shape, dtype=float), f"Reading {path}", "use a coarser grid"
+        )
+        with reading(path):
+            return np.array(array[:])
+
+
+def read_predictions(given: Any, test: Dataset, form: Form | None, centred: bool) -> Predictions:
+    try:
+        values = _from_file(given) if isinstance(given, str | os.PathLike) else to_numpy(given)
+    except (TypeError, RuntimeError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        values = np.array(None)
+    if values.dtype.kind not in "fiu" or not values.ndim:
+        raise InputError(
+            f"The predictions are a {type(given).__name__} that is not an array of real numbers; "
+            "give one array or tensor, with a row for each test sample."
+        )
+    if len(values) != len(test):
+        raise InputError(
+            f"There are {len(values):,} predictions for {len(test):,} test samples; give one for "
+            "each, in order, along the first axis."
+        )
+    for sample in np.flatnonzero(~np.isfinite(values).all(tuple(range(1, values.ndim)))):
+        kind = "NaN" if np.isnan(values[sample]).any() else "infinity"
+        raise InputError(f"Prediction {sample} holds {kind}; check the model's training.")
+    precision = values.dtype.name if values.dtype.kind == "f" else "float64"
+    precision = "bfloat16" if "bfloat16" in str(getattr(given, "dtype", "")) else precision
+
+    shape = _shape(values.shape[1:], test, form)
+    if shape is None:
+        return Predictions(values.reshape(len(values), -1), None, precision)
+    centred = centred or (test.is_on_grid and test.grid.placement == "centre")
+    return Predictions(
+        values.reshape(len(values), *shape), test.y_space.grid(shape, centred), precision
+    )
+
+
+def _shape(shape: tuple[int, ...], test: Dataset, form: Form | None) -> tuple[int, ...] | None:
+    """The grid's shape, or None for coefficients."""
+    space, viewed = test.y_space, test.shape("y")[1:]
+    bare = shape
+    if len(shape) in (space.dim + 1, 2) and 1 in (shape[0], shape[-1]):
+        bare = shape[1:] if shape[0] == 1 else shape[:-1]
+    if len(bare) == 1 and form != "grid":
+        # On a line, a row of numbers could be either. The view, or a channel axis, tells which.
+        either = space.dim == 1 and (bare != shape or (test.is_on_grid and bare == viewed[1:]))
+        if form == "coefficients" and 0 < bare[0] <= space.modes:
+            return None
+        if form is None and not either and bare in (viewed, (space.modes,)):
+            return None
+        if form is None and either:
+            return bare
+    elif len(bare) == space.dim and form != "coefficients":
+        return bare
+    sides = ", ".join("N" * space.dim)
+    raise InputError(
+        f"Each prediction has shape {shape}; give ({space.modes},) coefficients or (1, {sides}) "
+        'values on a grid. For the first few coefficients alone, say form="coefficients".'
+    )
