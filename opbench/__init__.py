@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from opbench.streaming import stream as stream
     from opbench.summary import info as info
     from opbench_generators.run import generate as generate
+    from opbench_generators.verification import verify as verify
 
 __version__ = "0.1.0"
 
@@ -43,6 +44,7 @@ _HOMES = {
     "stream": "opbench.streaming",
     "info": "opbench.summary",
     "generate": "opbench_generators.run",
+    "verify": "opbench_generators.verification",
 }
 _MODULES = ("baselines", "cache", "nn")
 __all__ = list(_HOMES)

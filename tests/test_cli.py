@@ -73,6 +73,7 @@ def test_the_first_run_says_that_it_is_compiling_and_the_second_does_not(tmp_pat
         ("darcy --n 1e9", "is free"),
         ("darcy --dim 4", "dim cannot be"),
         ("darcy --cells 2000", "nodes along an axis"),
+        ("darcy --ranks-per-sample 2", "needs --solver dolfinx"),
         ("darcy --set input.modes=1e9", "input.modes cannot be"),
         ("darcy --set input.vanishing_moments=6", "does not apply"),
         ("darcy --threads 0", "threads cannot be"),

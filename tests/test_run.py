@@ -121,3 +121,52 @@ sys.exit(main("generate darcy --n 1e6".split()))
     assert (result.returncode, result.stderr.count("opbench:")) == (1, 1)
     assert "Rank 1 failed: ZeroDivisionError" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("recipe", "keys", "ranks", "tolerance"),
+    [("darcy", {}, 4, 3e-7), ("obstacle-nonlinear", {"cells": 32}, 2, 2e-5)],
+)
+def test_a_mesh_split_over_ranks_gives_the_data_of_one_process(recipe, keys, ranks, tolerance):
+    keys = {"n": 5, "n_val": 0, "n_test": 2, **keys}
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in keys.items()]
+    split = ["--solver", "dolfinx", "--ranks-per-sample", 2, "--out", "split.zarr"]
+    run(*OPBENCH, "generate", recipe, *flags, *split, ranks=ranks)
+    assert_same_data("split.zarr", opbench.generate(recipe, progress=False, **keys), tolerance)
+
+
+def test_a_slow_rank_is_given_less_work():
+    code = """
+import time
+from opbench_generators.team import assemble_team
+team, done = assemble_team(), []
+def work(items):
+    for item in items:
+        for _ in range(4):
+            time.sleep(0.02 if team.rank == 0 else 0.002)
+            yield 1
+        done.append(item)
+team.distribute(list(range(120)), work, lambda _: None)
+everything = team.pool(done)
+if team.rank == 0:
+    print(len(done), sorted(everything) == list(range(120)))
+"""
+    count, each_once = python(code, ranks=2).stdout.split()
+    assert each_once == "True"
+    assert int(count) < 45
+
+
+def test_dolfinx_runs_more_samples_than_mpi_has_communicators_in_flat_memory():
+    code = """
+import numpy as np, psutil
+from opbench.recipes import read_recipe
+from opbench_generators.draft import draft
+from opbench_generators.sampler import Sampler
+for name, keys in {"darcy": {"cells": 2}, "obstacle-nonlinear": {"dim": 1, "cells": 32}}.items():
+    sampler, memory = Sampler(draft(read_recipe(name, keys)), "dolfinx"), []
+    for samples in np.arange(3200).reshape(32, 100):
+        sampler.clean(0, "train", samples)
+        memory.append(psutil.Process().memory_info().rss)
+    print(memory[-1] - memory[3])
+"""
+    assert [int(growth) < 3e6 for growth in python(code).stdout.split()] == [True, True]

@@ -45,7 +45,9 @@ class _Batch(NamedTuple):
     stop: int
 
 
-def fill(path: Path, gaps: list[Gap], sampler: Sampler, threads: int) -> Generator[int, None, None]:
+def fill(
+    path: Path, gaps: Iterable[Gap], sampler: Sampler, threads: int
+) -> Generator[int, None, None]:
     """Fill the gaps. Yields the number of samples in each batch as it is done."""
     store = Store(path)
     metadata = store.metadata

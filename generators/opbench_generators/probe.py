@@ -12,6 +12,7 @@ from opbench.recipes import Mesh, Resolved
 from opbench.spaces import Basis
 from opbench.values import Array
 from opbench_generators.sampler import Sampler, memory_per_thread
+from opbench_generators.solvers.base import Split
 
 # Rare samples can have most of the error, so there are as many probes as a budget of nodes buys.
 MIN_PROBES, MAX_PROBES = 32, 4096
@@ -26,7 +27,9 @@ class Errors(NamedTuple):
     worst: float
 
 
-def _affordable(resolved: Resolved, nodes: int) -> int:
+def _affordable(resolved: Resolved, nodes: int, split: Split | None) -> int:
+    if split:
+        return MIN_PROBES  # one sample at a time is slow
     return min(MAX_PROBES, max(MIN_PROBES, nodes // resolved.mesh.line.size**resolved.dim))
 
 
@@ -49,16 +52,16 @@ def _relative(error: Array, truth: Array, factor: float = 1) -> Errors:
     return Errors(factor * math.sqrt(squares.mean()), factor * math.sqrt(squares.max()))
 
 
-def signal(resolved: Resolved) -> float:
-    sampler = Sampler(resolved)
-    labels = sampler.encode(_solutions(sampler, _affordable(resolved, SIGNAL_NODES)))
+def signal(resolved: Resolved, split: Split | None) -> float:
+    sampler = Sampler(resolved, split=split)
+    labels = sampler.encode(_solutions(sampler, _affordable(resolved, SIGNAL_NODES, split)))
     return typical_norm(np.linalg.norm(labels, axis=1))
 
 
 class Probe:
     """The probe samples on a recipe's mesh, on a finer one, and on a coarser one for the order."""
 
-    def __init__(self, resolved: Resolved) -> None:
+    def __init__(self, resolved: Resolved, split: Split | None) -> None:
         self.mesh = mesh = resolved.mesh
         self.dtype = resolved.dtype
         # The finer mesh must see all of the input, or both meshes could miss the same part.
@@ -67,12 +70,15 @@ class Probe:
         coarser = max(mesh.cells // 2, 2 if mesh.degree == 1 else 1)
         reference = _with_cells(resolved, finer, tolerance=resolved.tolerance / 20)
         require_memory(
-            memory_per_thread(reference),
+            memory_per_thread(reference, split),
             f"Measuring the error of {mesh.describe(resolved.dim)}",
             "use fewer cells or input modes, or a looser tolerance",
         )
-        samplers = [Sampler(each) for each in (_with_cells(resolved, coarser), resolved, reference)]
-        count = _affordable(reference, ERROR_NODES)
+        samplers = [
+            Sampler(each, split=split)
+            for each in (_with_cells(resolved, coarser), resolved, reference)
+        ]
+        count = _affordable(reference, ERROR_NODES, split)
         self.cells = coarser, mesh.cells, finer
         self.solutions = [_solutions(sampler, count) for sampler in samplers]
         self.mean_zero = samplers[0].problem.mean_zero

@@ -9,6 +9,7 @@ from opbench.spaces import Basis
 from opbench_generators.draft import draft
 from opbench_generators.probe import Errors, Probe, signal
 from opbench_generators.problems import make_problem
+from opbench_generators.solvers.base import Split
 
 # A dataset meets a tolerance if the probes' root mean square error is a little below it, and their
 # worst one is not far above.
@@ -20,16 +21,16 @@ def _excess(errors: Errors, tolerance: float) -> float:
     return max(errors.rms / RMS_SHARE, errors.worst / WORST_SHARE) / tolerance
 
 
-def resolve(recipe: Recipe) -> Resolution:
+def resolve(recipe: Recipe, split: Split | None = None) -> Resolution:
     resolved = draft(recipe)
     tolerance = resolved.tolerance
     y: Basis = resolved.spaces.y
-    probe = Probe(resolved)
+    probe = Probe(resolved, split)
     while True:
         error, order = probe.label_error(y)
         if _excess(error, tolerance) > 1 and recipe.mesh.cells is None:
             resolved = resolved.model_copy(update={"mesh": _finer(resolved, error, order)})
-            probe = Probe(resolved)
+            probe = Probe(resolved, split)
             continue
         truncation = probe.truncation_error(y)
         # On a pinned mesh, modes below its own error are not worth keeping.
@@ -46,7 +47,7 @@ def resolve(recipe: Recipe) -> Resolution:
         resolved=resolved,
         label_error=_rounded(error.rms),
         truncation_error=_rounded(truncation.rms),
-        signal=_rounded(signal(resolved)),
+        signal=_rounded(signal(resolved, split)),
         kappa=make_problem(resolved.problem, resolved.dim).kappa(resolved.spaces, resolved.measure),
     )
 

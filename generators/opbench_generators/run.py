@@ -1,7 +1,7 @@
 """The run loop: begin or continue a store, and fill it."""
 
 import os
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +22,7 @@ from opbench_generators.plan import plan
 from opbench_generators.progress import Progress
 from opbench_generators.sampler import Sampler, memory_per_thread
 from opbench_generators.solvers import load_solver
+from opbench_generators.solvers.base import Split
 from opbench_generators.team import Team, assemble_team
 
 
@@ -31,6 +32,7 @@ def generate(
     out: str | os.PathLike[str] | None = None,
     solver: str = "batched",
     threads: int | None = None,
+    ranks_per_sample: int = 1,
     overwrite: bool = False,
     progress: bool = True,
     set: Mapping[str, Any] | None = None,
@@ -45,6 +47,7 @@ def generate(
         out: Where to write. The default is NAME.zarr.
         solver: "batched" or "dolfinx". Both give the same data.
         threads: For each process. The default is its share of the cores.
+        ranks_per_sample: Split each sample's mesh over this many ranks. Needs the dolfinx solver.
         overwrite: Replace the opbench store at `out`, once the new one is complete.
         progress: Report on stderr.
         set: Any recipe keys, as {"measure.radius": 0.1}.
@@ -55,7 +58,23 @@ def generate(
     wanted = team.lead(lambda: read_recipe(recipe, {**(set or {}), **keys}))
     name = recipe_name(recipe)
     path = f"{name}.zarr" if out is None else out
-    Run(name, wanted, team, solver, threads, progress).write(path, overwrite)
+    ranks = checked(Count, "ranks_per_sample", ranks_per_sample)
+    if ranks > 1 and (solver != "dolfinx" or team.size % ranks):
+        raise InputError(
+            f"--ranks-per-sample {ranks} needs --solver dolfinx, and mpiexec with a multiple of "
+            f"{ranks} ranks; this run has {team.size}."
+        )
+    load_solver(solver)
+
+    def write(leaders: Team, split: Split | None = None) -> None:
+        Run(name, wanted, leaders, solver, threads, progress, split).write(path, overwrite)
+
+    if ranks == 1:
+        write(team)
+    else:
+        from opbench_generators.groups import in_groups
+
+        in_groups(ranks, write)
     return Path(path).expanduser()
 
 
@@ -68,13 +87,13 @@ class Run:
         solver: str = "batched",
         threads: int | None = None,
         progress: bool = True,
+        split: Split | None = None,
     ) -> None:
-        load_solver(solver)
+        self.split = split
         self.name, self.recipe, self.team, self.solver = name, recipe, team, solver
         self.threads = checked(Annotated[Count, Field(le=MAX_THREADS)] | None, "threads", threads)
         self.progress = Progress(progress and team.rank == 0)
         self.sampler: Sampler | None = None
-        self.missing = 0
 
     def write(
         self, out: str | os.PathLike[str], overwrite: bool = False, sizes: Sizes | None = None
@@ -91,7 +110,7 @@ class Run:
     ) -> tuple[Path, Sizes]:
         """Refuse what cannot work, and only then lock the store and make sure that it exists."""
         begun = self._continued(destination)
-        metadata = begun or plan(self.name, self.recipe, self.progress)
+        metadata = begun or plan(self.name, self.recipe, self.progress, self.split)
         written = (
             sum(file.stat().st_size for file in destination.working.rglob("c.*")) if begun else 0
         )
@@ -127,12 +146,12 @@ class Run:
     def _sampler(self, metadata: Metadata) -> Sampler:
         assert metadata.resolved
         if self.sampler is None or self.sampler.resolved.data_hash != metadata.resolved.data_hash:
-            self.sampler = Sampler(metadata.resolved, self.solver)
+            self.sampler = Sampler(metadata.resolved, self.solver, self.split)
         return self.sampler
 
     def _threads(self, metadata: Metadata) -> int:
         assert metadata.resolved
-        each = memory_per_thread(metadata.resolved) * self.team.neighbours
+        each = memory_per_thread(metadata.resolved, self.split) * self.team.neighbours
         affordable = psutil.virtual_memory().available // (2 * each)
         threads: int = self.threads or max(1, min(self.team.cores, affordable))
         require_memory(each * threads, "This run", "use fewer threads, ranks or cells")
@@ -147,29 +166,27 @@ class Run:
                     found.append(gap)
                 yield gap.wanted
 
-        def order(gaps: list[Gap]) -> list[Gap]:
-            self.missing = sum(gap.missing for gap in gaps)
-            if not gaps:
-                self.progress.say("Every sample is already there, and intact.")
-            elif len(gaps) < team.size:
-                self.progress.say(
-                    f"There are only {len(gaps)} blocks to write, so {team.size - len(gaps)} of "
-                    f"the {team.size} ranks are idle."
-                )
-            return sorted(gaps, key=lambda gap: (-gap.missing, gap.block))
-
-        with self.progress.bar("checking", sum(sizes[split] for split in SPLITS), delay=2) as bar:
+        total = sum(sizes[split] for split in SPLITS)
+        with self.progress.bar("checking", total, delay=2) as bar:
             team.share(check(), bar.update)
-        return team.deal(found, order)
+        # The short blocks go last, to even out the end.
+        return sorted(team.pool(found), key=lambda gap: (-gap.missing, gap.block))
 
     def _fill(self, path: Path, gaps: list[Gap]) -> None:
-        def work() -> Generator[int, None, None]:
-            if gaps:
-                metadata = Store(path).metadata
-                sampler = self._sampler(metadata)
-                yield from fill(
-                    path, gaps, sampler, self._threads(metadata) if sampler.solver.threaded else 1
-                )
+        idle = self.team.size - len(gaps)
+        if not gaps:
+            self.progress.say("Every sample is already there, and intact.")
+        elif idle > 0:
+            workers = f"{self.team.size} {'groups of ranks' if self.split else 'ranks'}"
+            self.progress.say(
+                f"With {len(gaps)} blocks to write, {idle} of the {workers} are idle."
+            )
 
-        with self.progress.bar(self.name, self.missing) as bar:
-            self.team.share(work(), bar.update)
+        def work(mine: Iterator[Gap]) -> Generator[int, None, None]:
+            metadata = Store(path).metadata
+            sampler = self._sampler(metadata)
+            threads = self._threads(metadata) if sampler.solver.threaded else 1
+            yield from fill(path, mine, sampler, threads)
+
+        with self.progress.bar(self.name, sum(gap.missing for gap in gaps)) as bar:
+            self.team.distribute(gaps, work, bar.update)

@@ -9,7 +9,7 @@ from opbench.store import Metadata
 from opbench.values import Array
 from opbench_generators.problems import make_problem
 from opbench_generators.solvers import make_solver
-from opbench_generators.solvers.base import Discretisation
+from opbench_generators.solvers.base import Discretisation, Split
 
 # The share of the label tolerance that is left to the solver. A bounded solver is held closer,
 # since its error also decides which nodes are in contact.
@@ -19,21 +19,25 @@ BOUNDED_SHARE = 1 / 100
 MIN_BATCH, MAX_BATCH = 16, 256
 NODES_PER_BATCH = 2**17
 BYTES_PER_NODE = 2400  # a bound on one thread's work arrays, for the smallest batch
+LEADER_BYTES_PER_NODE = 600  # with a split mesh, what one rank holds of the whole
 
 
-def memory_per_thread(resolved: Resolved) -> int:
-    return int(BYTES_PER_NODE * resolved.mesh.line.size**resolved.dim)
+def memory_per_thread(resolved: Resolved, split: Split | None) -> int:
+    each = BYTES_PER_NODE if split is None else LEADER_BYTES_PER_NODE
+    return int(each * resolved.mesh.line.size**resolved.dim)
 
 
 class Sampler:
-    def __init__(self, resolved: Resolved, solver: str = "batched") -> None:
+    def __init__(
+        self, resolved: Resolved, solver: str = "batched", split: Split | None = None
+    ) -> None:
         reuse_freed_memory()
         self.resolved = resolved
         self.problem = make_problem(resolved.problem, resolved.dim)
         share = LINEAR_SHARE if resolved.contact is None else BOUNDED_SHARE
         line = resolved.mesh.line
         mesh = Discretisation(self.problem, line, resolved.dim, share * resolved.tolerance)
-        self.solver = make_solver(solver, mesh)
+        self.solver = split(mesh) if split else make_solver(solver, mesh)
         self.decoder = resolved.spaces.x.decoder([line.nodes] * resolved.dim)
         self.encoder = resolved.spaces.y.element_encoder(line)
         self.physical = resolved.spaces.physical_input(mesh.coordinates)

@@ -6,10 +6,11 @@ Every method is collective. If any rank fails, all of them raise that rank's exc
 import os
 import sys
 import time
-from collections.abc import Callable, Generator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import psutil
@@ -18,6 +19,8 @@ from opbench.errors import InputError, OpbenchError
 from opbench.launcher import launched
 
 T = TypeVar("T")
+Report = Callable[[int], object]
+Worker = Callable[[Iterator[T]], Generator[int, None, None]]
 
 NAP = 0.002  # seconds; a waiting rank must leave its core to the others
 
@@ -43,22 +46,56 @@ class Team:
         """Run a task on rank 0, and give every rank its result."""
         return task()
 
-    def share(self, work: Generator[int, None, None], report: Callable[[int], object]) -> None:
+    def share(self, work: Generator[int, None, None], report: Report) -> None:
         """Run each rank's own work, which yields as it makes progress. Reports sum over ranks."""
         with closing(work):
             for amount in work:
                 report(amount)
 
-    def deal(self, found: list[T], order: Callable[[list[T]], list[T]]) -> list[T]:
-        """Pool the ranks' items on rank 0, order them, and hand them out in turn."""
-        return order(found)
+    def pool(self, found: list[T]) -> list[T]:
+        """All the ranks' items."""
+        return found
+
+    def distribute(self, items: list[T], work: Worker[T], report: Report) -> None:
+        """Like `share`, with the items handed out in order to whichever rank needs more."""
+        self.share(work(iter(items)), report)
+
+
+class _Queue(Generic[T]):
+    """One rank's items. Ranks claim less and less at a time, so that they finish together."""
+
+    def __init__(self, items: list[T], ranks: int) -> None:
+        self.items, self.ranks, self.claimed = items, ranks, 0
+        self.mine: deque[T] = deque()
+
+    @property
+    def wanted(self) -> int:
+        share = (len(self.items) - self.claimed) // (3 * self.ranks)
+        return max(0, max(1, share) - len(self.mine))
+
+    def claim(self, before: int, count: int, total: int) -> None:
+        """Take this rank's part of a round, after what the ranks before it asked for."""
+        self.mine.extend(self.items[self.claimed + before : self.claimed + before + count])
+        self.claimed = min(len(self.items), self.claimed + total)
+
+    def feed(self, work: Worker[T]) -> Generator[int, None, None]:
+        def waiting() -> Iterator[T]:
+            while self.mine:
+                yield self.mine.popleft()
+
+        while self.mine or self.claimed < len(self.items):
+            if self.mine:
+                yield from work(waiting())
+            else:
+                time.sleep(NAP)
+                yield 0
 
 
 class MpiTeam(Team):
-    def __init__(self) -> None:
+    def __init__(self, comm: Any = None) -> None:
         from mpi4py import MPI
 
-        self.comm = MPI.COMM_WORLD
+        self.comm = comm or MPI.COMM_WORLD
         self.rank, self.size = self.comm.rank, self.comm.size
         node, mine = self.comm.Split_type(MPI.COMM_TYPE_SHARED), _cpus()
         self.neighbours = node.size
@@ -79,27 +116,38 @@ class MpiTeam(Team):
         result: T = self.comm.bcast(results[0] if results else None)
         return result
 
-    def share(self, work: Generator[int, None, None], report: Callable[[int], object]) -> None:
-        # One sum of (progress, failures, busy ranks) is always in flight, and nobody waits for it.
-        # All ranks see the same sums, so they leave after the same one.
+    def share(self, work: Generator[int, None, None], report: Report) -> None:
+        self._in_rounds(work, report, _Queue([], self.size))
+
+    def distribute(self, items: list[T], work: Worker[T], report: Report) -> None:
+        queue = _Queue(items, self.size)
+        self._in_rounds(queue.feed(work), report, queue)
+
+    def _in_rounds(
+        self, work: Generator[int, None, None], report: Report, queue: _Queue[T]
+    ) -> None:
+        # One sum of (progress, failures, busy ranks, items wanted) is always in flight, and nobody
+        # waits for it. All ranks see the same sums, so they agree on every claim, and on the end.
         failure: BaseException | None = None
         done, busy, reported = 0, True, 0
-        totals = np.array([0, 0, self.size])
+        totals, running = np.array([0, 0, self.size, 0]), np.zeros(4, int)
         with closing(work):
             while totals[2] and not totals[1]:
-                mine = np.array([done, failure is not None, busy])
-                request = self.comm.Iallreduce(mine, totals)
+                mine = np.array([done, failure is not None, busy, queue.wanted])
+                requests = [self.comm.Iallreduce(mine, totals), self.comm.Iscan(mine, running)]
                 while True:
                     try:
-                        done += next(work) if busy else 0
-                        if not busy:
+                        if busy:
+                            done += next(work)
+                        else:
                             time.sleep(NAP)
                     except StopIteration:
                         busy = False
                     except BaseException as error:
                         failure, busy = error, False
-                    if request.Test():
+                    if requests[0].Testall(requests):
                         break
+                queue.claim(running[3] - mine[3], mine[3], totals[3])
                 report(int(totals[0]) - reported)
                 reported = int(totals[0])
         if totals[1]:
@@ -114,10 +162,8 @@ class MpiTeam(Team):
         shared = failure if plain else OpbenchError(f"Rank {first} failed: {failure!r}")
         raise self.comm.bcast(shared, root=first) from failure
 
-    def deal(self, found: list[T], order: Callable[[list[T]], list[T]]) -> list[T]:
-        pooled = order([item for items in self.comm.gather(found) or [] for item in items])
-        hands: Any = [pooled[rank :: self.size] for rank in range(self.size)]
-        return list(self.comm.scatter(hands if self.rank == 0 else None))
+    def pool(self, found: list[T]) -> list[T]:
+        return [item for items in self.comm.allgather(found) for item in items]
 
 
 def assemble_team() -> Team:

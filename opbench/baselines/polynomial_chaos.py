@@ -39,7 +39,8 @@ def index_set(sizes: Array, count: int) -> tuple[Array, Array]:
         return -math.factorial(len(term)) / repeats * math.prod(ranked[j] for j in term), term
 
     # Each sorted tuple is reached once: by repeating its last input, or moving that one on.
-    frontier, found = [entry((0,))], []
+    frontier = [entry((0,))]
+    found: list[tuple[float, tuple[int, ...]]] = []
     while frontier and len(found) < 3 * count:
         size, term = heapq.heappop(frontier)
         found.append((size, term))
@@ -70,7 +71,8 @@ def polynomials(z: Array, terms: Array, normal: bool) -> Array:
     return values.T
 
 
-def _fit(data: Regression, rho: float, gamma: float, tuning: bool) -> tuple[Array, Fit]:
+def _fit(data: Regression, setting: tuple[float, ...], tuning: bool) -> tuple[Array, Fit]:
+    rho, gamma = setting
     samples, outputs = (
         (slice(TUNING_SAMPLES), slice(TUNING_OUTPUTS)) if tuning else (slice(None),) * 2
     )
@@ -84,8 +86,8 @@ def _fit(data: Regression, rho: float, gamma: float, tuning: bool) -> tuple[Arra
 def fit(train: Dataset) -> Model:
     data = regression(train)
     settings = itertools.product(RHOS, GAMMAS)
-    best = min(settings, key=lambda setting: _fit(data, *setting, tuning=True)[1].risk.sum())
-    terms, fitted = _fit(data, *best, tuning=False)
+    best = min(settings, key=lambda setting: _fit(data, setting, tuning=True)[1].risk.sum())
+    terms, fitted = _fit(data, best, tuning=False)
     arrays = {"terms": terms, "normal": np.array(data.law == "normal")}
     arrays |= {"weights": fitted.weights, "intercept": fitted.intercept}
     return Model("polynomial_chaos", data.arrays | arrays, int(np.count_nonzero(fitted.weights)))

@@ -45,6 +45,13 @@ def info(dataset: str, json: bool = False) -> None:
     print(jsonlib.dumps(summary.info(dataset), indent=2) if json else summary.info_text(dataset))
 
 
+def verify(**options: Any) -> None:
+    verdict = opbench.verify(**options)
+    print(verdict)
+    if not verdict:
+        raise opbench.DamageError(verdict.remedy)
+
+
 def plot(dataset: str, out: str | None = None, **options: Any) -> None:
     out = out or f"{summary.describe(dataset).name}.png"
     opbench.plot(dataset, out, **options)

@@ -38,11 +38,17 @@ def make_parser() -> Parser:
     generate.add_argument("--out", metavar="PATH", help="the store (default: NAME.zarr)")
     generate.add_argument("--solver", help="batched (default) or dolfinx")
     generate.add_argument("--threads", metavar="N", help="per process (default: its cores)")
+    generate.add_argument("--ranks-per-sample", metavar="K", help="split each mesh, with dolfinx")
     _overwrite_flag(generate, "the opbench store at --out")
 
     info = add("info", "show a dataset's recipe, sizes, errors, noise and proven rate")
     info.add_argument("dataset", help=DATASET)
     info.add_argument("--json", action="store_true", help="print JSON")
+
+    verify = add("verify", "check every digest, and solve some samples again")
+    verify.add_argument("store", help="a store's path or URL")
+    verify.add_argument("--samples", metavar="N", help="to solve again in each split (default: 4)")
+    verify.add_argument("--solver", help="default: dolfinx where it is installed, else batched")
 
     plot = add("plot", "draw inputs, solutions, observations and the decay of coefficients")
     plot.add_argument("dataset", help=DATASET)

@@ -75,7 +75,13 @@ def detach(
 ) -> Detached:
     """A copy of a dataset's observations. With `grid`, it has their values there and no more."""
     noise = data.noise
-    scrubbed = {"recipe": None, "seed": 0, "test_seed": 0, "noise": noise, "sizes": Sizes()}
+    scrubbed: dict[str, Any] = {
+        "recipe": None,
+        "seed": 0,
+        "test_seed": 0,
+        "noise": noise,
+        "sizes": Sizes(),
+    }
     shown = data if grid is None else data.on_grid(grid)
     keys = ("x", "y") if labels else ("x",)
     arrays = {key: np.concatenate(list(shown.parts(key))).reshape(len(data), -1) for key in keys}

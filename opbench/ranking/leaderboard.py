@@ -1,4 +1,4 @@
-"""`opbench.leaderboard`: rank models against the baselines, over training sizes and noise levels."""
+"""`opbench.leaderboard`: rank models against the baselines, by training size and noise."""
 
 import itertools
 import os

@@ -65,8 +65,8 @@ class Protocol:
         store = Store(location)
         if store.metadata.data_hash != metadata.data_hash:
             raise InputError(
-                f"This opbench resolves the recipe of {self.dataset} to other data, so it cannot be "
-                "drawn again; generate it anew, or use one repeat."
+                f"This opbench resolves the recipe of {self.dataset} to other data, so it cannot "
+                "be drawn again; generate it anew, or use one repeat."
             )
         return from_store(store, "train", n, noise)
 

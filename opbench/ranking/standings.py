@@ -66,7 +66,7 @@ class Entry:
         return None if None in values else float(np.mean(values))
 
     def ties_with(self, other: "Entry") -> bool:
-        """Welch's test at 5%, across repeats. Single runs never tie, nor are they known to differ."""
+        """Welch's test at 5%, across repeats. Single runs are not judged."""
         logs = [np.log([r.score.mse + 1e-300 for r in e.results if r.score]) for e in (self, other)]
         if min(map(len, logs)) < 2:
             return False

@@ -3,14 +3,23 @@
 import html
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry, Estimate
 
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+LATEX: dict[str, Any] = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+
+ONE_RUN = "With one run, the interval covers test sampling only, and ties are not judged."
+SEVERAL_RUNS = "With several runs, the interval is across repeats, and = marks a tie."
+RATE = "The rate r is fitted to MSE = C n^-r over all the sizes, where every fit converged."
+CUT = "(cut): its budget ended the fit before it had converged."
 
 
 class Table(NamedTuple):
@@ -33,13 +42,12 @@ def printable(text: str) -> str:
 
 
 def title(board: Board, setting: Setting) -> str:
-    metadata = board.metadata
-    grids = (
-        setting.train_grid
-        and f"; trained on a grid of {setting.train_grid}, tested on {setting.test_grid}"
-    )
+    metadata, grids = board.metadata, ""
+    if setting.train_grid:
+        grids = f"; trained on a grid of {setting.train_grid}, tested on {setting.test_grid}"
     noise = setting.noise.describe(metadata.spaces.y, metadata.signal)
-    return f"{metadata.name}: mean squared Y-norm error (MSE) at n = {setting.n:,}; noise {noise}{grids or ''}"
+    metric = "mean squared Y-norm error (MSE)"
+    return f"{metadata.name}: {metric} at n = {setting.n:,}; noise {noise}{grids}"
 
 
 def _number(value: float | None, style: str) -> str:
@@ -53,7 +61,7 @@ def _value(estimate: Estimate | None) -> str:
 def _cells(entry: Entry) -> dict[str, str]:
     first, mse = entry.first, entry.estimate("mse")
     budget = "-" if first.budget is None else f"{first.budget:,}"
-    cells = {
+    return {
         "rank": "failed" if entry.failure else f"{entry.rank}{'=' * entry.tied}",
         "model": first.model + " (self-reported)" * (first.origin == "self-reported"),
         "MSE": _value(mse),
@@ -67,7 +75,6 @@ def _cells(entry: Entry) -> dict[str, str]:
         "fit s": _number(entry.mean("fit_seconds"), ".1f"),
         "predict s": _number(entry.mean("predict_seconds"), ".2f"),
     }
-    return cells
 
 
 def _table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
@@ -75,13 +82,10 @@ def _table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
     header = [name for name in rows[0] if any(row[name] != "-" for row in rows)]
     runs = {len(entry.results) for entry in entries if not entry.failure}
     remarks = {
-        "With one run, the interval covers test sampling only, and ties are not judged.": 1 in runs,
-        "With several runs, it is across repeats, and = marks ranks that they cannot tell apart.": runs
-        - {1},
-        "The rate r is fitted to MSE = C n^-r over all the sizes.": "rate" in header,
-        "(cut): its budget ended the fit, so it has not converged and gets no rate.": not all(
-            e.converged for e in entries
-        ),
+        ONE_RUN: 1 in runs,
+        SEVERAL_RUNS: runs - {1},
+        RATE: "rate" in header,
+        CUT: not all(entry.converged for entry in entries),
     }
     notes = [remark for remark, applies in remarks.items() if applies]
     failed = {
@@ -134,7 +138,8 @@ def as_latex(board: Board) -> str:
         blocks += [
             r"\begin{table}",
             rf"\caption{{{table.title}. {' '.join(table.notes)}}}",
-            rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{ll{'r' * (len(table.header) - 2)}}}",
+            r"\resizebox{\linewidth}{!}{%",
+            rf"\begin{{tabular}}{{ll{'r' * (len(table.header) - 2)}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
             r"\end{tabular}}",
             r"\end{table}",

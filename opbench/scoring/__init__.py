@@ -57,7 +57,7 @@ class Score(Value):
                     for label, value in extras.items()
                     if value is not None
                 ),
-                "Intervals are 95%, for test sampling only. The floor is what the truth scores in this form.",
+                "Intervals are 95%, for test sampling only. A floor is what the truth scores.",
             ]
         )
 

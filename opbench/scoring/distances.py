@@ -68,7 +68,7 @@ class Distances:
         return squares if field is None else squares._replace(h1=self._h1_on_mesh(values, field))
 
     def _in_modes(self, space: Basis, values: Array, y: Array, field: Array | None) -> Squares:
-        """In an orthonormal basis that holds all of the prediction. The rest is the truth's tail."""
+        """In an orthonormal basis that holds the prediction. The rest is the truth's tail."""
         if self.grid is None:
             frequency, predicted = space.frequency, values * space.weight
             truth = space.weight * (y if field is None else self._projection.encode(field))
@@ -169,7 +169,7 @@ class Distances:
 
     @cached_property
     def _box(self) -> tuple[Array, list[Array], list[Array]]:
-        """All the Fourier modes of the grid and of the store: their frequencies, and projections."""
+        """All the Fourier modes of the grid and the store: their frequencies, and projections."""
         assert self.grid
         assert isinstance(self.space, Fourier)
         side, dim = max(self.space.side, max(self.grid.shape) + 1), self.space.dim

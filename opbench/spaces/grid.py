@@ -12,7 +12,7 @@ from opbench.values import Array, Count, checked
 
 # Where the N points of an axis lie: at k/N, at k/(N-1) with both ends, or at (k+1/2)/N.
 Placement = Literal["left", "vertex", "centre"]
-GridSize = int | Sequence[int]
+GridSize = int | Sequence[int] | Array
 
 
 def place(placement: Placement, size: int) -> Array:

@@ -60,7 +60,7 @@ class Store:
         count, *digests = self._record(split, block).tolist()
         if not count:
             raise self._damage(split, block, "have no valid completion record")
-        content = self._fetch(self._key(split, name, block))
+        content = self.fetch(self._key(split, name, block))
         chunk = chunks.decode(content, (metadata.block_length, *arrays[name]), metadata.dtype)
         if chunk is None:
             state = "corrupt" if content else "missing"
@@ -97,7 +97,7 @@ class Store:
         shape, dtype = self.metadata.arrays(split)[name], np.dtype(self.metadata.dtype)
         size = math.prod(shape) * dtype.itemsize
         start = int(row) * size
-        content = self._fetch(self._key(split, name, block), start, start + size)
+        content = self.fetch(self._key(split, name, block), start, start + size)
         if xxhash.xxh3_64_intdigest(content) != digest:
             return self.read_block(split, name, block)[row]
         return np.frombuffer(content, dtype).reshape(shape)
@@ -107,11 +107,11 @@ class Store:
 
     def _record(self, split: str, block: int) -> Array:
         shape = (1 + len(self.metadata.arrays(split)),)
-        content = self._fetch(chunks.record_key(split, block))
+        content = self.fetch(chunks.record_key(split, block))
         record = chunks.decode(content, shape, chunks.RECORD_DTYPE)
         return np.zeros(shape, chunks.RECORD_DTYPE) if record is None else record
 
-    def _fetch(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
+    def fetch(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
         """A file's bytes; none if it does not exist."""
         # A connection does not survive a fork, so each process makes its own.
         if self._connection is None or self._connection[0] != os.getpid():
@@ -126,18 +126,24 @@ class Store:
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, KeyError):
             return b""
 
-    def _damage(self, split: str, block: int, symptom: str) -> DamageError:
-        first = block * self.metadata.block_length
-        last = max(first, min(first + self.metadata.block_length, self.metadata.sizes[split]) - 1)
-        remedy = (
+    @property
+    def remedy(self) -> str:
+        """How damage is repaired."""
+        made = (
             "run its opbench generate (or cache fill) command"
             if self.metadata.recipe
             else "import it"
         )
-        return DamageError(
-            f"In {self.location}, {split} samples {first} to {last} {symptom}; "
-            f"{remedy} again to repair them."
-        )
+        return f"{made} again to repair them"
+
+    def samples_of(self, split: str, block: int) -> str:
+        first = block * self.metadata.block_length
+        last = max(first, min(first + self.metadata.block_length, self.metadata.sizes[split]) - 1)
+        return f"{split} samples {first} to {last}"
+
+    def _damage(self, split: str, block: int, symptom: str) -> DamageError:
+        samples = self.samples_of(split, block)
+        return DamageError(f"In {self.location}, {samples} {symptom}; {self.remedy}.")
 
     def _read_metadata(self) -> Metadata:
         if self.is_local and not os.path.exists(self._url):
@@ -146,7 +152,7 @@ class Store:
                 "opbench generate."
             )
         try:
-            content = self._fetch("zarr.json")
+            content = self.fetch("zarr.json")
         except Exception as error:  # each of fsspec's back ends has exceptions of its own
             raise InputError(f"Cannot open {self.location}: {error}") from error
         fields = opbench_attribute(content)

@@ -10,7 +10,7 @@ from opbench.spaces.transform import along_axes
 from opbench_generators.problems.darcy import Darcy
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.batched.cell_tensor import coefficients
-from opbench_generators.solvers.dolfinx.torus import Torus, compile_form
+from opbench_generators.solvers.dolfinx.torus import Torus
 from support import SMALL, assert_same_data, order
 
 DARCY = {"kind": "darcy"}
@@ -71,12 +71,13 @@ def test_the_tensor_from_ffcx_gives_the_system_that_dolfinx_assembles(dim, degre
         ufl.TrialFunction(torus.V), ufl.TestFunction(torus.V), torus.fields, torus.dx
     )
     A = (
-        dolfinx_mpc.assemble_matrix(compile_form(a), torus.constraint)
+        dolfinx_mpc.assemble_matrix(torus.compile(a), torus.constraint)
         .convert("dense")
         .getDenseArray()
     )
-    b = dolfinx_mpc.assemble_vector(compile_form(L), torus.constraint).array
-    expected = np.linalg.solve(A, b)[torus.unknown_of]
+    b = dolfinx_mpc.assemble_vector(torus.compile(L), torus.constraint).array
+    masters = ~torus.is_slave
+    expected = np.linalg.solve(A, b)[masters][np.argsort(torus.node_of[masters])]
     for solver in ("batched", "dolfinx"):
         np.testing.assert_allclose(solve(solver, mesh, field)[0], expected, atol=1e-10)
 

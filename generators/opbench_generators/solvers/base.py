@@ -1,5 +1,6 @@
 """What a solver is given, and what it returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, Protocol
@@ -56,7 +57,9 @@ class Discretisation:
 class Solver(Protocol):
     threaded: bool  # whether threads may call it at once
 
-    def __init__(self, discretisation: Discretisation) -> None: ...
-
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         """From nodal inputs (samples, *shape): the nodal solutions, and which of them converged."""
+
+
+# Makes solvers whose mesh is split over a group of ranks.
+Split = Callable[[Discretisation], Solver]

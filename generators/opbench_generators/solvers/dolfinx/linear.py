@@ -1,5 +1,6 @@
-"""Linear problems: conjugate gradients, preconditioned by one frozen Cholesky factor.
+"""Linear problems: conjugate gradients, preconditioned by one frozen operator.
 
+That is factorised in one process, and given to algebraic multigrid on a split mesh.
 At high degree, assembling the form's action in every iteration is cheaper than assembling its
 matrix once.
 """
@@ -9,11 +10,12 @@ from typing import Any
 import dolfinx_mpc
 import numpy as np
 import ufl
+from mpi4py import MPI
 from petsc4py import PETSc
 
 from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation
-from opbench_generators.solvers.dolfinx.torus import Torus, compile_form
+from opbench_generators.solvers.dolfinx.torus import Torus
 
 MAX_ITERATIONS = 1000
 
@@ -21,31 +23,35 @@ MAX_ITERATIONS = 1000
 class LinearSolver:
     threaded = False
 
-    def __init__(self, discretisation: Discretisation) -> None:
-        self.torus = torus = Torus(discretisation)
+    def __init__(self, discretisation: Discretisation, comm: Any = MPI.COMM_SELF) -> None:
+        self.torus = torus = Torus(discretisation, comm)
         u, v = ufl.TrialFunction(torus.V), ufl.TestFunction(torus.V)
         a, L = discretisation.problem.forms(u, v, torus.fields, torus.dx)
-        self.action, self.L = compile_form(ufl.action(a, torus.u)), compile_form(L)
+        self.action, self.L = torus.compile(ufl.action(a, torus.u)), torus.compile(L)
         self.load_varies = torus.input in L.coefficients()
 
         torus.input.x.array[:] = 1
         # The mass term makes the frozen operator definite, whatever the form's null space.
-        frozen = dolfinx_mpc.assemble_matrix(compile_form(a + u * v * torus.dx), torus.constraint)
-        self.b = dolfinx_mpc.assemble_vector(self.L, torus.constraint)
+        frozen = dolfinx_mpc.assemble_matrix(torus.compile(a + u * v * torus.dx), torus.constraint)
+        self.b = torus.assemble(self.L)
+        self.image = self.b.duplicate()  # assembly needs ghost entries, which PETSc's vectors lack
         self.x = frozen.createVecRight()
-        operator = PETSc.Mat().createPython(frozen.getSizes(), self, comm=PETSc.COMM_SELF)
-        self.ksp = PETSc.KSP().create(PETSc.COMM_SELF)
+        operator = PETSc.Mat().createPython(frozen.getSizes(), self, comm=comm)
+        self.ksp = PETSc.KSP().create(comm)
         self.ksp.setOperators(operator, _without_zeros(frozen))
         self.ksp.setType("cg")
-        self.ksp.getPC().setType("cholesky")
-        self.ksp.getPC().setFactorOrdering("nd")
+        if comm.size == 1:
+            self.ksp.getPC().setType("cholesky")
+            self.ksp.getPC().setFactorOrdering("nd")
+        else:
+            self.ksp.getPC().setType("hypre")
         self.ksp.setNormType(PETSc.KSP.NormType.NATURAL)
         self.ksp.setTolerances(rtol=discretisation.tolerance, max_it=MAX_ITERATIONS)
 
     def mult(self, _: Any, x: Any, out: Any) -> None:
         """The operator, as PETSc calls it."""
         self.torus.set_state(x)
-        self.torus.assemble(self.action, out)
+        self.torus.assemble(self.action, self.image).copy(out)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         solutions, converged = zip(*map(self._solve, inputs), strict=True)
@@ -57,7 +63,7 @@ class LinearSolver:
         if self.load_varies:
             torus.assemble(self.L, self.b)
         self.ksp.solve(self.b, self.x)
-        return self.x.array_r[torus.unknown_of], self.ksp.getConvergedReason() > 0
+        return torus.nodal(self.x), self.ksp.getConvergedReason() > 0
 
 
 def _without_zeros(matrix: Any) -> Any:
@@ -66,4 +72,4 @@ def _without_zeros(matrix: Any) -> Any:
     kept = values != 0
     starts = np.concatenate([[0], np.cumsum(kept)])[starts].astype(starts.dtype)
     csr = starts, columns[kept], values[kept]
-    return PETSc.Mat().createAIJ(matrix.getSize(), csr=csr, comm=PETSc.COMM_SELF)
+    return PETSc.Mat().createAIJ(matrix.getSizes(), csr=csr, comm=matrix.comm)

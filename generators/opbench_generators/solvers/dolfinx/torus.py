@@ -1,5 +1,6 @@
 """A periodic dolfinx space, and the way between its unknowns and opbench's arrays of nodes."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import dolfinx_mpc
@@ -8,6 +9,7 @@ import ufl
 from dolfinx import fem, mesh
 from filelock import FileLock
 from mpi4py import MPI
+from petsc4py import PETSc
 from platformdirs import user_cache_path
 
 from opbench.values import Array
@@ -19,11 +21,15 @@ COMPILER_FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno
 
 
 class Torus:
-    """Each node on a far side of the unit cube is a slave of its image on the near side."""
+    """Each node on a far side of the unit cube is a slave of its image on the near side.
 
-    def __init__(self, discretisation: Discretisation) -> None:
+    The mesh is split over `comm`, and every method is collective.
+    """
+
+    def __init__(self, discretisation: Discretisation, comm: Any = MPI.COMM_SELF) -> None:
+        self.comm, self.nodes = comm, discretisation.nodes
         line, dim = discretisation.line, discretisation.dim
-        domain = _unit_cube(line.cells, dim)
+        domain = _unit_cube(comm, line.cells, dim)
         self.V = fem.functionspace(domain, ("Lagrange", line.degree))
         self.constraint = dolfinx_mpc.MultiPointConstraint(self.V)
         self.constraint.create_periodic_constraint_geometrical(
@@ -34,9 +40,10 @@ class Torus:
         points = self.V.tabulate_dof_coordinates()[:, :dim].T
         index = np.searchsorted(line.nodes, points - 1e-9) % line.size
         self.node_of = np.ravel_multi_index(tuple(index), discretisation.shape)
-        self.is_slave = _is_far(points).any(0)
-        masters = np.flatnonzero(~self.is_slave)
-        self.unknown_of = masters[np.argsort(self.node_of[masters])]
+        self.owned = self.V.dofmap.index_map.size_local
+        self.is_slave = _is_far(points).any(0)[: self.owned]
+        # The constraint's space has further ghosts, for masters on other ranks.
+        self._periodic = fem.Function(self.constraint.function_space)
 
         self.dx = ufl.dx(domain, metadata=lobatto_rule(line.degree))
         self.u, self.input, source = (fem.Function(self.V) for _ in range(3))
@@ -50,29 +57,44 @@ class Torus:
 
     def set_state(self, vector: Any) -> None:
         """Make u the periodic function whose masters have the vector's values."""
-        self.put(vector.array_r[self.unknown_of], self.u)
+        periodic = self._periodic.x
+        periodic.array[: self.owned] = vector.array_r
+        periodic.scatter_forward()
+        self.constraint.backsubstitution(self._periodic)
+        periodic.scatter_forward()
+        self.u.x.array[:] = periodic.array[: len(self.node_of)]
 
-    def assemble(self, form: Any, vector: Any) -> None:
-        dolfinx_mpc.assemble_vector(form, self.constraint, vector)
+    def nodal(self, vector: Any) -> Array:
+        """A vector's masters as opbench's flat array of nodes, whole on every rank."""
+        values = np.zeros(self.nodes)
+        values[self.node_of[: self.owned][~self.is_slave]] = vector.array_r[~self.is_slave]
+        self.comm.Allreduce(MPI.IN_PLACE, values)
+        return values
 
+    def assemble(self, form: Any, vector: Any = None) -> Any:
+        vector = dolfinx_mpc.assemble_vector(form, self.constraint, vector)
+        vector.ghostUpdate(PETSc.InsertMode.ADD, PETSc.ScatterMode.REVERSE)
+        return vector
 
-def compile_form(form: Expression) -> Any:
-    """Compile under a lock, so that processes neither race nor trip over a killed one's files."""
-    folder = user_cache_path("opbench-forms", ensure_exists=True)
-    with FileLock(folder / "lock"):
-        for source in folder.glob("*.c"):
-            if not source.with_suffix(".c.cached").exists():
-                source.unlink()
-        options = {"cache_dir": folder, "cffi_extra_compile_args": COMPILER_FLAGS}
-        return fem.form(form, jit_options=options)
+    def compile(self, form: Expression) -> Any:
+        """Under a lock, so that processes neither race nor trip over a killed one's files."""
+        folder = user_cache_path("opbench-forms", ensure_exists=True)
+        with ExitStack() as held:
+            if self.comm.rank == 0:  # dolfinx compiles there, and the other ranks wait for it
+                held.enter_context(FileLock(folder / "lock"))
+                for source in folder.glob("*.c"):
+                    if not source.with_suffix(".c.cached").exists():
+                        source.unlink()
+            options = {"cache_dir": folder, "cffi_extra_compile_args": COMPILER_FLAGS}
+            return fem.form(form, jit_options=options)
 
 
 def _is_far(x: Array) -> Array:
     return x > 1 - 1e-9
 
 
-def _unit_cube(cells: int, dim: int) -> Any:
+def _unit_cube(comm: Any, cells: int, dim: int) -> Any:
     if dim == 1:
-        return mesh.create_unit_interval(MPI.COMM_SELF, cells)
+        return mesh.create_unit_interval(comm, cells)
     create = mesh.create_unit_square if dim == 2 else mesh.create_unit_cube
-    return create(MPI.COMM_SELF, *[cells] * dim, mesh.CellType[CELLS[dim]])
+    return create(comm, *[cells] * dim, mesh.CellType[CELLS[dim]])

@@ -1,0 +1,115 @@
+"""`opbench.verify`: check every block of a store, and solve some of its samples again."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from opbench.errors import IncompleteError
+from opbench.store import SPLITS, Store, chunks, writer
+from opbench.values import Natural, checked
+from opbench_generators.blocks import Gap, survey
+from opbench_generators.progress import Progress
+from opbench_generators.sampler import Sampler
+from opbench_generators.solvers import load_solver, missing_library
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """True if the store is sound."""
+
+    findings: list[str]
+    checks: list[str]
+    remedy: str
+
+    def __bool__(self) -> bool:
+        return not self.findings
+
+    def __str__(self) -> str:
+        return "\n".join([*self.checks, *(self.findings or ["The store is sound."])])
+
+
+def verify(
+    store: str | os.PathLike[str],
+    *,
+    samples: int = 4,
+    solver: str | None = None,
+    progress: bool = True,
+) -> Verdict:
+    """Check every digest, and solve `samples` samples of each split again.
+
+    The solver is dolfinx where that is installed, since it shares no solving code with the default.
+    """
+    opened, count = Store(store), checked(Natural, "samples", samples)
+    metadata = opened.metadata
+    solver = solver or ("batched" if missing_library("dolfinx") else "dolfinx")
+    load_solver(solver)
+    total = sum(metadata.sizes[split] for split in SPLITS)
+    if not total:
+        raise IncompleteError(f"{store} is unfinished; run the command that began it again.")
+
+    findings = list(_damaged_layout(opened))
+    intact: dict[str, list[Gap]] = {split: [] for split in SPLITS}
+    with Progress(progress).bar("checking", total, delay=2) as bar:
+        for gap in survey(opened, metadata.sizes):
+            if gap.missing:
+                findings.append(f"Damaged: {opened.samples_of(gap.split, gap.block)}")
+            else:
+                intact[gap.split].append(gap)
+            bar.update(gap.wanted)
+    checks = [f"Checked the digests of {total:,} samples."]
+    remedy = f"{store} has damaged parts; {opened.remedy}."
+
+    if metadata.resolved and count:
+        random, differences = np.random.default_rng(0), {}
+        with threadpool_limits(1):
+            sampler = Sampler(metadata.resolved, solver)
+            for split, gaps in intact.items():
+                chosen = [gaps[k] for k in random.integers(len(gaps), size=count)] if gaps else []
+                numbers = {
+                    gap.block * metadata.block_length + random.integers(gap.wanted)
+                    for gap in chosen
+                }
+                for number in sorted(numbers):
+                    differences[f"{split} sample {number}"] = _difference(
+                        opened, sampler, split, number
+                    )
+        wrong = {name: d for name, d in differences.items() if not d <= metadata.resolved.tolerance}
+        findings += [
+            f"Wrong: {name} differs from a new solve by {d:.1e}" for name, d in wrong.items()
+        ]
+        checks.append(
+            f"Solved {len(differences)} samples again with {solver}: the largest relative "
+            f"difference is {max(differences.values(), default=0):.1e}."
+        )
+        if wrong:
+            remedy = f"{store} does not match its recipe; generate it again with --overwrite."
+    return Verdict(findings, checks, remedy)
+
+
+def _difference(store: Store, sampler: Sampler, split: str, number: int) -> float:
+    """The largest relative difference, over the stored arrays, from a sample made anew."""
+    samples, ratios = np.array([number]), []
+    for name, fresh in sampler.stored(store.metadata, split, samples).items():
+        distance = np.linalg.norm(store.read(split, name, samples) - fresh)
+        ratios.append(distance / (np.linalg.norm(fresh) or 1))
+    return float(np.max(ratios))
+
+
+def _damaged_layout(store: Store) -> Iterator[str]:
+    """The files that opbench does not need, and that xarray does."""
+    modes = writer.describe_modes(store.metadata)
+    for split in SPLITS:
+        for name in (*store.metadata.arrays(split), *modes):
+            try:
+                json.loads(store.fetch(f"{split}/{name}/zarr.json"))
+            except ValueError:
+                yield f"Damaged: the description of {split}/{name}"
+        for name, (_, values) in modes.items():
+            content = store.fetch(chunks.chunk_key(f"{split}/{name}", 0, values.ndim - 1))
+            stored = chunks.decode(content, values.shape, values.dtype.str)
+            if stored is None or not np.allclose(stored, values, rtol=1e-9, atol=0):
+                yield f"Damaged: {split}/{name}"
