@@ -3,7 +3,7 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 RUN := PATH="$(ENV)/bin:$$PATH"
 READY := $(ENV)/.ready
 
-.PHONY: test test-pip bench resolve
+.PHONY: test test-pip faults bench resolve
 
 test: $(READY)
 	$(RUN) ruff check .
@@ -15,6 +15,10 @@ test: $(READY)
 # The pip install alone: a wheel in a new virtual environment, without dolfinx, MPI or a compiler.
 test-pip:
 	bash tests/pip_install.sh
+
+# The long version of the tests that kill runs.
+faults: $(READY)
+	$(RUN) OPBENCH_KILLS=100 pytest -n 2 tests/test_faults.py
 
 bench: $(READY)
 	$(RUN) python benchmarks/run.py

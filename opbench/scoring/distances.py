@@ -100,7 +100,8 @@ class Distances:
         elif field is not None:
             l2 = _inner(own, values, values) - 2 * _inner(across, values, field)
             l2 = np.maximum(0, l2 + _inner(self._mass, field, field))
-        mean = values.reshape(len(y), -1).mean(1) - y[:, 0]
+        mean = _sums(values) / values[0].size
+        mean -= y[:, 0] if field is None else _sums(field) / field[0].size
         if field is not None and not space.sobolev:
             return Squares(l2, l2, None, mean**2)
         predicted = self._encoder.encode(values)

@@ -1,0 +1,16 @@
+# From the project's root:  docker build -f docker/Dockerfile -t opbench .
+FROM mambaorg/micromamba:2.3.2
+
+# The base image's user is an ordinary one, and owns the environment.
+COPY --chown=$MAMBA_USER:$MAMBA_USER environment.yml /tmp/environment.yml
+RUN micromamba install --yes --name base --file /tmp/environment.yml \
+    && micromamba clean --all --yes
+
+# On PATH, and not only in the entry point, so that Apptainer and srun find it too.
+ENV PATH=/opt/conda/bin:$PATH
+COPY --chown=$MAMBA_USER:$MAMBA_USER . /tmp/opbench
+RUN python -m pip install --no-cache-dir --no-build-isolation /tmp/opbench
+
+USER $MAMBA_USER
+WORKDIR /data
+CMD ["opbench", "--help"]

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+#SBATCH --job-name=opbench
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=32
+#SBATCH --time=01:00:00
+#
+# sbatch docker/generate.slurm obstacle --n 1e6 --out "$SCRATCH/obstacle.zarr"
+#
+# If the time limit ends the job, submit the same line again: it goes on where it stopped.
+set -euo pipefail
+
+# The environment's MPICH talks to Slurm through PMI-2.
+srun --mpi=pmi2 apptainer exec --bind "${SCRATCH:-$PWD}" "${OPBENCH_IMAGE:-opbench.sif}" \
+    opbench generate "$@"

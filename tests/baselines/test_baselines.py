@@ -1,0 +1,161 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import opbench
+from opbench import baselines
+from opbench.baselines import framenet, framenet_class, polynomial_chaos
+from opbench.baselines.coordinates import regression
+from opbench.baselines.least_squares import KernelRidge, Ridge
+from opbench.loader.detached import detach
+from support import python
+
+random = np.random.default_rng(0)
+QUICK = {"steps": 150}
+BOUNDS = {
+    "mean": 0.16,
+    "ridge": 0.03,
+    "kernel-ridge": 2e-3,
+    "polynomial-chaos": 1e-3,
+    "pca-net": 0.02,
+    "deeponet": 0.12,
+    "fno": 0.1,
+}
+
+
+def fit(name, train):
+    return baselines.get(name)(train, **QUICK if baselines.BASELINES[name].needs else {})
+
+
+@pytest.mark.parametrize("name", baselines.BASELINES)
+def test_a_baseline_learns_is_seeded_and_survives_saving(darcy, name):
+    train, val = detach(opbench.load(darcy, n=200), seed=3), opbench.load(darcy, "val")
+    model = fit(name, train)
+    predictions = model(detach(val, labels=False))
+    assert opbench.score(predictions, val).relative_l2 < BOUNDS.get(name, 4e-3)
+    model.save("model.npz")
+    for again in (baselines.load("model.npz"), fit(name, train)):
+        np.testing.assert_allclose(again(val), predictions, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mean",
+        "ridge",
+        "kernel-ridge",
+        "polynomial-chaos",
+        "framenet-repu-sparse",
+        "pca-net",
+        "deeponet",
+        "fno",
+    ],
+)
+def test_a_baseline_fits_imported_fields_and_two_samples(darcy, name):
+    store = opbench.import_fields(opbench.export(darcy, "a.npz", grid=12, n=100), "in.zarr")
+    val = opbench.load(store, "val")
+    model = fit(name, opbench.load(store, sigma=1e-3))
+    assert opbench.score(model(val), val).relative_l2 < (
+        0.16 if name in ("mean", "deeponet") else 0.11
+    )
+    val = opbench.load(darcy, "val")
+    assert opbench.score(fit(name, opbench.load(darcy, n=2))(val), val).relative_l2 < 1
+
+
+def test_the_numpy_baselines_need_no_torch(darcy):
+    code = f"""
+import sys, opbench
+for name in ("mean", "ridge", "kernel-ridge", "polynomial-chaos"):
+    opbench.baselines.get(name)(opbench.load({str(darcy)!r}, n=20))
+print("torch" in sys.modules)
+"""
+    assert python(code).stdout == "False\n"
+
+
+@pytest.mark.parametrize("features", [10, 300])
+def test_ridge_solves_its_normal_equations_and_drops_what_is_only_noise(features):
+    x = random.normal(size=(200, features)) / np.arange(1, features + 1)
+    y = np.column_stack([x @ np.ones(features) + 5, np.zeros((200, 40))]) + 0.1 * random.normal(
+        size=(200, 41)
+    )
+    fitted, centred = Ridge(x).fit(y, np.full(41, 0.01)), x - x.mean(0)
+    system = centred.T @ centred + fitted.penalty[0] * np.eye(features)
+    np.testing.assert_allclose(
+        fitted.weights[:, 0], np.linalg.solve(system, centred.T @ y[:, 0]), atol=1e-8
+    )
+    assert fitted.weights[:, 1:].any(0).mean() < 0.15
+    dual = KernelRidge(x @ x.T).fit(y, np.full(41, 0.01))
+    np.testing.assert_allclose(x.T @ dual.weights, fitted.weights, atol=1e-7)
+
+
+@pytest.mark.parametrize("normal", [False, True])
+def test_the_chaos_polynomials_are_orthonormal_for_their_law(normal):
+    nodes, weights = (
+        np.polynomial.hermite_e.hermegauss if normal else np.polynomial.legendre.leggauss
+    )(14)
+    points = np.array(list(itertools.product(nodes, repeat=2)))
+    values = polynomial_chaos.polynomials(
+        points, polynomial_chaos.index_set(np.array([0.3, 0.2]), 30)[0], normal
+    )
+    gram = values.T * np.outer(weights, weights).ravel() / weights.sum() ** 2 @ values
+    np.testing.assert_allclose(gram, np.eye(30), atol=1e-10)
+
+
+def test_framenets_sizes_follow_the_theorems():
+    assert framenet_class.limits(10_000, 1, 1, sparse=True) == (5, 20 * 100, 600 * 100)
+    assert framenet_class.limits(1000, 1, 1, sparse=False) == (3, 128 * 10, np.inf)
+    assert framenet_class.limits(10_000, 1, 2, sparse=True) == (2, 256 * 7, 8000 * 7)
+
+
+@pytest.mark.parametrize(("power", "sparse"), [(1, False), (1, True), (2, False), (2, True)])
+@pytest.mark.parametrize("n", [5, 100])
+def test_a_fitted_framenet_is_a_member_of_the_papers_class(darcy, power, sparse, n):
+    train = opbench.load(darcy, n=n, noisy=True)
+    model = framenet.fit(train, power, sparse, steps=100)
+    layers, allowed = framenet.layers_of(model.arrays), framenet_class.limits(n, 1, power, sparse)
+    parameters = np.concatenate([part.ravel() for layer in layers for part in layer])
+    assert len(layers) - 1 <= allowed.depth
+    assert max(max(weights.shape) for weights, _ in layers) <= allowed.width
+    assert model.parameters == np.count_nonzero(parameters) <= allowed.size
+    assert np.abs(parameters).max() <= framenet_class.M
+
+    inputs = layers[0][0].shape[1]
+    z = np.vstack([train.x_unit[:, :inputs], random.choice([-1.0, 1.0], (500, inputs))])
+    for weights, biases in layers:
+        out = z @ weights.T + biases
+        z = np.maximum(0, out) ** power
+    np.testing.assert_allclose(model(train)[:, : out.shape[1]], out[:n], atol=1e-9)
+    assert (
+        np.linalg.norm(out, axis=1).max()
+        <= framenet_class.range_bound(layers, power) + 1e-12
+        <= framenet_class.B
+    )
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_framenet_chooses_its_sizes_by_validation_where_no_rate_is_proven(power):
+    train, val = opbench.load("obstacle-1d", n=500), opbench.load("obstacle-1d", "val", 100)
+    model = framenet.fit(train, power, sparse=True, steps=1500)
+    assert model.parameters <= 600 * 23
+    linear = opbench.score(baselines.get("ridge")(train)(val), val).mse
+    assert opbench.score(model(val), val).mse < linear / 5
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_folding_two_blocks_into_one_network_adds_their_outputs(darcy, power):
+    def layers(*sizes):
+        pairs = itertools.pairwise(sizes)
+        return [(random.normal(size=(b, a)) / a, random.normal(size=b)) for a, b in pairs]
+
+    builder = framenet._Builder(regression(opbench.load(darcy, n=2)), power, random, 1)
+    shallow, deep, z = layers(4, 9, 3), layers(4, 5, 5, 5, 3), random.uniform(-1, 1, (50, 4))
+    parts = [framenet_class.realise(block, power, z) for block in (shallow, deep)]
+    folded = builder._fold(*shallow, deep, 4)
+    np.testing.assert_allclose(framenet_class.realise(folded, power, z), sum(parts), atol=1e-11)
+
+
+def test_a_fit_that_its_budget_cuts_short_says_so(darcy):
+    model = baselines.get("pca-net")(opbench.load(darcy, n=500), steps=80)
+    assert (model.converged, model.steps, model.budget) == (False, 80, 80)
+    assert baselines.get("pca-net")(opbench.load(darcy, n=30, sigma=0.1)).converged

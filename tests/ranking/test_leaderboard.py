@@ -1,0 +1,331 @@
+import csv
+import gc
+import html.parser
+import json
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opbench
+from opbench.baselines import BASELINES
+from opbench.ranking import ship
+from opbench.ranking.results import shipped_results
+from support import PROJECT, SMALL, cli
+
+QUIET = {"baselines": "none", "progress": False, "out": "board"}
+MODEL = """
+import numpy as np
+def fit(train, scale=1):
+    print("chatter")
+    mean = scale * train.y.mean(0)
+    return lambda inputs: np.tile(mean, (len(inputs),) + (1,) * mean.ndim)
+"""
+
+
+def mean(train):
+    return lambda inputs: np.repeat(train.y.mean(0, keepdims=True), len(inputs), 0)
+
+
+def reachable(root):
+    """Every object that a model could get to from what it is handed."""
+    seen, waiting = {}, [root]
+    while waiting:
+        item = waiting.pop()
+        if id(item) not in seen and not isinstance(
+            item, type | types.ModuleType | types.FunctionType
+        ):
+            seen[id(item)] = item
+            waiting += [item.base] if isinstance(item, np.ndarray) else gc.get_referents(item)
+    return seen.values()
+
+
+@pytest.mark.parametrize("grid", [None, 16])
+@pytest.mark.parametrize("recipe", ["darcy", "obstacle"])
+def test_a_model_is_handed_nothing_that_it_should_not_see(recipe, grid):
+    store = opbench.generate(
+        recipe,
+        n=30,
+        n_val=0,
+        n_test=9,
+        seed=987654,
+        test_seed=876543,
+        out="secret.zarr",
+        progress=False,
+    )
+    handed = []
+
+    def spy(train):
+        handed.extend([train, *train.split(0.5), train.on_grid(8)])
+        return lambda inputs: handed.append(inputs) or mean(train)(inputs)
+
+    board = opbench.leaderboard(store, spy, sizes=20, sigma=0.01, train_grid=grid, **QUIET)
+    assert board.results[0].score
+    train, inputs = handed[0], handed[-1]
+    assert (len(train), len(inputs), train.seed, train.device) == (20, 9, 0, "cpu")
+    expected = opbench.load(store, n=20, sigma=0.01)
+    np.testing.assert_array_equal(train.y, (expected.on_grid(grid) if grid else expected).y)
+    assert not hasattr(inputs, "y")
+    assert set(inputs[0]) == {"x"}
+
+    secrets = [
+        expected.y_clean,
+        opbench.load(store, sigma=0.01).y[20:],
+        opbench.load(store, "test").y,
+    ]
+    secrets += [expected.on_grid(size).y_clean for size in (8, 16, 128)] + [expected.x] * bool(grid)
+    rows = [secret[0].ravel()[1:9].tobytes() for secret in secrets]
+    for given in handed:
+        assert not hasattr(given, "y_clean")
+        assert not hasattr(given, "contact")
+        for item in reachable(given):
+            if isinstance(item, np.ndarray):
+                assert not any(row in item.tobytes() for row in rows)
+            elif isinstance(item, str | int):
+                assert "secret.zarr" not in str(item)
+                assert item not in (987654, 876543)
+
+
+def test_each_repeat_redraws_the_data_the_noise_and_the_seed(darcy):
+    seen = []
+
+    def spy(train):
+        seen.append((len(train), train.seed, train.x[0, 0], train.y[0, -1]))
+        return mean(train)
+
+    opbench.leaderboard(darcy, spy, sizes=[10, 20], sigma=0.1, repeats=2, **QUIET)
+    assert [run[:2] for run in seen] == [(10, 0), (20, 0), (10, 1), (20, 1)]
+    assert seen[0][2:] == seen[1][2:]
+    assert all(
+        abs(first - second) > 1e-4 for first, second in zip(seen[0][2:], seen[2][2:], strict=True)
+    )
+
+
+def test_the_command_ranks_a_model_file_among_the_shipped_baselines(capsys):
+    Path("mine.py").write_text(MODEL)
+    status, out, _ = cli(
+        capsys,
+        "leaderboard",
+        "darcy",
+        "--model",
+        "mine.py:fit",
+        "--sizes",
+        "100,300",
+        "--sigma",
+        "0,1e-3",
+    )
+    assert status == 0
+    assert "chatter" not in out
+    assert "mean squared Y-norm error (MSE) at n = 300; noise white, sigma = 0.001 (3.2%" in out
+    assert all(out.count(f" {name} ") >= 2 for name in ("mine", *BASELINES))
+    assert "test sampling only" in out
+    folder = Path("darcy-leaderboard")
+    names = {f"leaderboard.{kind}" for kind in ("json", "csv", "md", "tex", "html")}
+    names |= {f"error_vs_{axis}.{kind}" for axis in ("n", "sigma") for kind in ("png", "pdf")}
+    assert names <= {path.name for path in folder.iterdir()}
+    assert {
+        json.loads(line)["model"]
+        for line in (folder / "runs.jsonl").read_text().split("\n")
+        if line
+    } == {"mine"}
+
+
+def test_results_for_other_data_are_never_mixed_in():
+    other = opbench.generate("darcy", n=100, n_val=0, n_test=1000, test_seed=1, progress=False)
+    board = opbench.leaderboard(other, sizes=100, progress=False)
+    assert sorted(result.model for result in board.results) == [
+        "kernel-ridge",
+        "mean",
+        "polynomial-chaos",
+        "ridge",
+    ]
+    assert all(result.command is None for result in board.results)
+
+
+@pytest.mark.parametrize("recipe", ["darcy", "obstacle"])
+def test_retraining_the_cheap_baselines_gives_their_shipped_results(recipe):
+    cheap = [name for name, baseline in BASELINES.items() if not baseline.needs]
+    board = opbench.leaderboard(
+        recipe, baselines=cheap, sizes=100, sigma=[0, 1e-3], refit=True, progress=False
+    )
+    shipped = {(r.model, r.setting, r.seed): r for r in shipped_results()}
+    for result in board.results:
+        twin = shipped[result.model, result.setting, result.seed]
+        assert result.score.mse == pytest.approx(twin.score.mse, rel=0.01)
+        assert (recipe == "obstacle") == (
+            result.projected is not None and result.projected.mse < result.score.mse
+        )
+
+
+def test_every_baseline_ships_its_results_and_the_page_shows_them():
+    for recipe in ("darcy", "obstacle"):
+        results = ship.shipped_board(recipe).results
+        have = {
+            (r.model, r.setting.noise.sigma, r.setting.n)
+            for r in results
+            if r.command and r.versions
+        }
+        assert have >= {
+            (name, sigma, n)
+            for name in BASELINES
+            for sigma in (0, 1e-3)
+            for n in (100, 300, 1000, 3000, 10_000)
+        }
+    assert (PROJECT / ship.PAGE).read_text() == ship.page(draw=False)
+
+
+def test_a_crash_or_a_nan_is_a_failed_row_and_the_others_go_on(darcy):
+    Path("broken.py").write_text("import no_such_module")
+    models = {
+        "crash": lambda train: 1 / 0,
+        "exit": lambda train: exit(3),
+        "nan": lambda train: lambda inputs: np.full((len(inputs), 835), np.nan),
+        "file": "broken.py",
+        "good": mean,
+    }
+    board = opbench.leaderboard(darcy, models, sizes=10, **QUIET)
+    (entries,) = board.standings.values()
+    assert [(entry.first.model, entry.rank) for entry in entries][:2] == [
+        ("good", 1),
+        ("crash", None),
+    ]
+    assert "Prediction 0 holds NaN" in str(board)
+    assert str(board).count("failed ") == 8
+    assert (
+        "ZeroDivisionError" in Path("board/work/crash-n10-sigma0-repeat0/traceback.txt").read_text()
+    )
+
+
+def test_earlier_results_are_reused_only_with_resume_and_the_same_arguments(darcy):
+    calls = []
+
+    def counted(train, rate=1):
+        calls.append(rate)
+        return mean(train)
+
+    for options in ({}, {}, {"resume": True}, {"resume": True, "model_args": {"rate": 0.5}}):
+        assert opbench.leaderboard(darcy, counted, sizes=10, **options, **QUIET).results[0].score
+        with open("board/runs.jsonl", "a") as journal:
+            journal.write('{"model": "half a li')
+    assert calls == [1, 1, 0.5]
+
+
+def test_ties_are_judged_across_repeats_and_rates_only_for_converged_fits(darcy):
+    truth = opbench.load(darcy, "test").y
+
+    def with_error(size, converged=True):
+        def fit(train):
+            def predict(inputs):
+                return truth + np.eye(1, 835) * size * (1 + 0.1 * train.seed) / len(train) ** 0.5
+
+            predict.converged = converged
+            return predict
+
+        return fit
+
+    models = {"a": with_error(1), "b": with_error(1.02), "c": with_error(3, converged=False)}
+    (entries,) = opbench.leaderboard(
+        darcy, models, sizes=[10, 40], repeats=3, **QUIET
+    ).headline.values()
+    assert [(entry.rank, entry.tied) for entry in entries] == [(1, True), (1, True), (3, False)]
+    assert [entry.rate for entry in entries] == [pytest.approx(1), pytest.approx(1), None]
+
+
+def test_super_resolution_is_scored_on_each_test_grid(darcy):
+    shapes = []
+
+    def pointwise(train):
+        assert train.x.shape == train.y.shape == (10, 1, 8, 8)
+        return lambda inputs: shapes.append(inputs.on_grid(coords="periodic").x.shape) or inputs.x
+
+    board = opbench.leaderboard(
+        darcy,
+        pointwise,
+        sizes=10,
+        train_grid=8,
+        test_grids=[8, 32],
+        **QUIET | {"baselines": "ridge"},
+    )
+    assert shapes == [(50, 5, 8, 8), (50, 5, 32, 32)]
+    assert [setting.test_grid for setting in board.headline] == [8, 32]
+    assert all(
+        entries[0].first.model == "ridge" and entries[0].mse < 0.01
+        for entries in board.headline.values()
+    )
+
+
+def test_saved_predictions_enter_as_self_reported(darcy, capsys):
+    truth = opbench.load(darcy, "test").y
+    np.save("p_10_1e-3.npy", truth + np.eye(1, 835) * 0.1)
+    np.save("p_20_0.001.npy", truth[:7])
+    flags = ["--sizes", "10,20", "--sigma", "1e-3", "--baselines", "none", "--json"]
+    rows = json.loads(
+        cli(capsys, "leaderboard", darcy, "--predictions", "jax=p_{n}_{sigma}.npy", *flags)[1]
+    )["standings"]
+    assert (rows[0]["origin"], rows[0]["mse"]) == ("self-reported", pytest.approx(0.01))
+    assert "7 predictions" in rows[1]["failure"]
+    assert (
+        "has no {n}"
+        in cli(capsys, "leaderboard", darcy, "--predictions", "jax=p_10_1e-3.npy", *flags)[2]
+    )
+
+
+def test_a_models_name_stays_text_everywhere(darcy):
+    name = r"=A1<script>|$\bad_{x}$ 100% ../[a](b)"
+    opbench.leaderboard(darcy, {name: mean}, sizes=10, **QUIET)
+    texts, tags = [], []
+    parser = html.parser.HTMLParser()
+    parser.handle_data, parser.handle_starttag = texts.append, lambda tag, _: tags.append(tag)
+    parser.feed(Path("board/leaderboard.html").read_text())
+    assert name in texts
+    assert not {"script", "link"} & set(tags)
+    assert (
+        next(csv.DictReader(Path("board/leaderboard.csv").read_text().splitlines()))["model"]
+        == f"'{name}"
+    )
+    assert r"\$\textbackslash{}bad\_\{x\}\$ 100\%" in Path("board/leaderboard.tex").read_text()
+    assert (
+        r"&lt;script&gt;\|\$\\bad\_{x}\$ 100% ../\[a\](b)"
+        in Path("board/leaderboard.md").read_text()
+    )
+    assert [path.name for path in Path().iterdir()] == ["board"]
+
+
+def test_imported_data_has_a_leaderboard_too(darcy):
+    store = opbench.import_fields(opbench.export(darcy, "a.npz", grid=12, n=60), "in.zarr")
+    board = opbench.leaderboard(
+        store, {"mine": mean}, sizes=30, sigma=0.01, repeats=2, **QUIET | {"baselines": "ridge"}
+    )
+    (entries,) = board.standings.values()
+    assert [entry.first.model for entry in entries] == ["ridge", "mine"]
+    assert entries[0].results[0].score.mse != entries[0].results[1].score.mse
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--model absent.py", "no file"),
+        ("--model mine", "FILE.py:fit"),
+        ("--model ridge=mine.py", "is taken"),
+        ("--baselines rigde", "did you mean ridge"),
+        ("--sizes 1,000", "commas separate"),
+        ("--sizes 5000", "holds 1,100"),
+        ("--sigma 0,001", "commas separate"),
+        ("--noise pointwise", "white, subgaussian or bounded"),
+        ("--test-grids 64", "--train-grid"),
+        ("--predictions a=absent.npy --sizes 10", "No file matches"),
+        ("--out mine.py", "something other"),
+        ("--baselines none", "nothing to rank"),
+    ],
+)
+def test_bad_requests_get_one_line(darcy, capsys, arguments, cause):
+    Path("mine.py").write_text(MODEL)
+    status, _, error = cli(capsys, "leaderboard", darcy, *arguments.split())
+    assert (status, error.count("\n")) == (2, 1)
+    assert cause in error
+
+
+def test_a_store_without_a_test_split_is_refused():
+    with pytest.raises(opbench.InputError, match="no test samples"):
+        opbench.leaderboard(opbench.generate("darcy", n=5, **SMALL))

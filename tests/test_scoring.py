@@ -1,0 +1,197 @@
+import contextlib
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import torch
+import zarr
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import opbench
+import spectral
+from support import cli
+
+random = np.random.default_rng(0)
+
+
+@pytest.fixture
+def test(darcy):
+    return opbench.load(darcy, "test")
+
+
+def test_an_error_in_one_mode_scores_as_worked_out_by_hand(test):
+    mode = (test.y_space.index == [3, 4]).all(1)
+    sizes = np.linspace(0.01, 0.02, 50)
+    score = opbench.score(test.y + np.outer(sizes, mode), test)
+    assert score.mse == pytest.approx(np.mean(sizes**2))
+    assert score.relative_l2 == pytest.approx(np.mean(sizes / np.linalg.norm(test.y, axis=1)))
+    h1 = np.linalg.norm(test.y * np.maximum(1, np.hypot(*test.y_space.index.T)), axis=1)
+    assert score.relative_h1 == pytest.approx(np.mean(5 * sizes / h1))
+    half_width = 1.96 * np.std(sizes**2) / np.sqrt(50)
+    assert score.mse_interval == pytest.approx(
+        (score.mse - half_width, score.mse + half_width), rel=0.02
+    )
+    assert score.mse_floor == 0
+
+
+def test_the_y_norm_is_that_of_the_output_space():
+    test = opbench.load("darcy", "test", 5, set={"dim": 1, "output.sobolev": 1})
+    fields = test.on_grid(512)
+    for index in (6, 300):  # inside the stored modes, and beyond them
+        wave = 0.01 * np.sqrt(2) * np.cos(np.pi * index * np.arange(512) / 512)
+        assert opbench.score(fields.y + wave, test).mse == pytest.approx(
+            (0.01 * index) ** 2, rel=1e-4
+        )
+
+
+def test_the_exact_solution_on_a_grid_scores_below_the_label_tolerance(test):
+    fields = test.on_grid(65)
+    source = spectral.default_source(*np.indices((65, 65)) / 65)
+    exact = np.array([spectral.solve(a[0].astype(float), source) for a in fields.x])
+    waves = np.exp(2j * np.pi * np.outer(np.arange(64) / 64, np.fft.fftfreq(65, 1 / 65))) / 65
+    assert opbench.score((waves @ np.fft.fft2(exact) @ waves.T).real, test).relative_l2 < 1e-6
+
+
+def test_a_coarse_grid_or_a_low_precision_shows_in_the_floor(test):
+    values = torch.from_numpy(test.on_grid(64).y)
+    for predictions, least, most in (
+        (values.half(), 1.5e-4, 2.5e-4),
+        (values.bfloat16(), 1.4e-3, 2e-3),
+        (values[..., ::8, ::8], 3e-4, 1e-2),
+    ):
+        score = opbench.score(predictions, test)
+        assert score.relative_l2 == pytest.approx(score.relative_l2_floor, rel=0.01)
+        assert least < score.relative_l2 < most
+
+
+def test_cell_centres_are_an_option(test):
+    centred = test.on_grid((40, 48), centred=True)
+    assert opbench.score(centred.y, test, centred=True).relative_l2 < 1e-7
+    assert opbench.score(centred.y, centred).relative_l2 < 1e-7
+    assert opbench.score(centred.y, test).relative_l2 > 0.03
+
+
+def test_every_ordinary_container_gives_the_same_score(darcy, test, capsys):
+    values = test.on_grid(20).y + np.float32(0.01)
+    np.save("a.npy", values[:, 0])
+    np.savez("a.npz", inputs=values * 0, predictions=values)
+    torch.save(torch.tensor(values, requires_grad=True), "a.pt")
+    zarr.save_array("a.zarr", values)
+    with h5py.File("a.h5", "w") as file:
+        file["group/u"] = values
+    containers = [values[:, 0, ..., None], torch.tensor(values, requires_grad=True), list(values)]
+    for given_as in (*containers, *Path().glob("a.*")):
+        assert opbench.score(given_as, darcy).mse == pytest.approx(1e-4, rel=1e-4)
+    assert json.loads(cli(capsys, "score", darcy, "a.npy", "--json")[1])["mse"] == pytest.approx(
+        1e-4, rel=1e-4
+    )
+    assert "floor" in cli(capsys, "score", darcy, "a.npy")[1]
+
+
+def test_a_prefix_of_the_modes_is_scored_against_all_of_them(test):
+    tail = (test.y[:, 20:].astype(float) ** 2).sum(1).mean()
+    for score in (
+        opbench.score(test.y[:, :20], test.truncate(y_modes=20)),
+        opbench.score(test.y[:, :20], test, form="coefficients"),
+    ):
+        assert (score.mse, score.mse_floor) == pytest.approx((tail, tail))
+
+
+@pytest.mark.parametrize(
+    ("predictions", "cause"),
+    [
+        (np.zeros((49, 835)), "49 predictions for 50"),
+        (np.zeros((50, 834)), r"shape \(834,\)"),
+        (np.zeros((50, 2, 8, 8)), r"shape \(2, 8, 8\)"),
+        (np.zeros(50), r"shape \(\)"),
+        (np.where(np.arange(50)[:, None] == 7, np.nan, np.zeros(835)), "Prediction 7 holds NaN"),
+        (np.full((50, 4, 4), np.inf, np.float16), "Prediction 0 holds infinity"),
+        (np.full((50, 4, 4), 1e200), "exceed"),
+        (np.zeros((50, 835), complex), "real numbers"),
+        ({"y": 1}, "real numbers"),
+        ("absent.npy", "no file"),
+    ],
+)
+def test_bad_predictions_are_refused_by_name(test, predictions, cause):
+    with pytest.raises(opbench.InputError, match=cause):
+        opbench.score(predictions, test)
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.sampled_from(["a.npy", "a.npz", "a.pt"]),
+    st.integers(0, 400),
+    st.binary(min_size=1, max_size=4),
+    st.booleans(),
+)
+def test_any_damaged_file_gives_a_score_or_one_of_our_errors(test, name, at, junk, cut):
+    values = np.zeros((3, 4, 4), "f4")
+    {"a.npy": np.save, "a.npz": np.savez, "a.pt": lambda f, v: torch.save(torch.tensor(v), f)}[
+        name
+    ](name, values)
+    content = Path(name).read_bytes()
+    Path(name).write_bytes(content[:at] + junk + (b"" if cut else content[at + len(junk) :]))
+    with contextlib.suppress(opbench.InputError):
+        assert opbench.score(name, test.subset(slice(3))).mse > 0
+
+
+def bilinear(values, size):
+    """Periodic interpolation to the midpoints of a fine grid."""
+    points = (np.arange(size) + 0.5) / size
+    for axis in (-1, -2):
+        nodes = np.arange(values.shape[axis]) / values.shape[axis]
+        values = np.apply_along_axis(
+            lambda v, x=nodes: np.interp(points, x, v, period=1), axis, values
+        )
+    return values
+
+
+@pytest.mark.parametrize("size", [128, 48, 200])
+def test_obstacle_grids_are_scored_as_multilinear_functions(obstacle, size):
+    test = opbench.load(obstacle, "test", 2)
+    guess = test.on_grid(size).y + 0.01 * random.normal(size=(2, 1, size, size))
+    difference = bilinear(guess, 2000) - bilinear(test.on_grid(128).y, 2000)
+    assert opbench.score(guess, test).mse == pytest.approx(np.mean(difference**2), rel=0.01)
+
+
+def test_obstacle_coefficients_are_scored_against_the_field(obstacle):
+    test = opbench.load(obstacle, "test")
+    score = opbench.score(test.y, test)
+    first = test.subset([0])
+    difference = test.y_space.decode(first.y, 3000) - first.on_grid(3000).y[:, 0]
+    assert opbench.score(first.y, first).mse == pytest.approx(np.mean(difference**2), rel=0.02)
+    assert score.mse == pytest.approx(score.mse_floor)
+    assert score.violation == pytest.approx(1e-3, rel=0.7)
+    assert score.contact_overlap == pytest.approx(0.87, abs=0.06)
+
+
+def test_the_obstacle_scores_are_as_worked_out_by_hand(obstacle):
+    fields = opbench.load(obstacle, "test").on_grid()
+    exact, lowered = (opbench.score(fields.y.astype(float) - drop, fields) for drop in (0, 0.01))
+    assert (exact.mse, exact.violation, exact.contact_overlap, exact.relative_h1) == (0, 0, 1, 0)
+    assert (lowered.mse, lowered.violation) == pytest.approx((1e-4, 0.01), rel=1e-4)
+    assert lowered.relative_l2_centred < 1e-6
+    touching = (fields.y - fields.x <= 0.0101).sum((1, 2, 3))
+    assert lowered.contact_overlap == pytest.approx(
+        np.mean(fields.contact.sum((1, 2, 3)) / touching), rel=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("recipe", "keys"),
+    [
+        ("darcy", {"output.kind": "wavelet", "tolerance": 1e-4}),
+        ("obstacle", {"output.kind": "fourier", "cells": 64}),
+        ("obstacle-1d", {}),
+    ],
+)
+def test_a_function_scores_alike_as_coefficients_and_on_a_fine_grid(recipe, keys):
+    test = opbench.load(recipe, "test", 4, set=keys)
+    guess = test.y * np.float32(0.9)
+    on_grid = test.on_grid(512).decode(guess)
+    assert opbench.score(on_grid, test).mse == pytest.approx(
+        opbench.score(guess, test).mse, rel=0.01
+    )
