@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from opbench.scoring import score as score
     from opbench.streaming import stream as stream
     from opbench.summary import info as info
+    from opbench_generators.problems import Problem as Problem
     from opbench_generators.run import generate as generate
     from opbench_generators.verification import verify as verify
 
@@ -43,6 +44,7 @@ _HOMES = {
     "score": "opbench.scoring",
     "stream": "opbench.streaming",
     "info": "opbench.summary",
+    "Problem": "opbench_generators.problems",
     "generate": "opbench_generators.run",
     "verify": "opbench_generators.verification",
 }

@@ -9,6 +9,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from opbench.errors import InputError, unknown
+from opbench.launcher import launched
 from opbench.recipes import Recipe, built_in, read_recipe, recipe_name, shipped_resolution
 from opbench.recipes.resolved import fingerprint
 from opbench.store import SPLITS, Sizes, Store
@@ -77,10 +78,16 @@ def provide(name: str, recipe: Recipe, sizes: Sizes, recheck: bool = False) -> P
         ) from None
     try:
         if not is_ready():
-            from opbench_generators.run import Run
+            from opbench_generators.run import Run, choose_solver
             from opbench_generators.team import Team
 
-            Run(name, recipe, Team()).write(path, sizes=sizes)
+            solver = choose_solver(recipe, None, Progress(shown=True))
+            if solver == "dolfinx" and launched()[1] > 1:
+                raise InputError(
+                    f"{name} needs dolfinx, which would start MPI in this job; run opbench cache "
+                    "fill on it first."
+                )
+            Run(name, recipe, Team(), solver).write(path, sizes=sizes)
     finally:
         queue.release()
     return path

@@ -1,4 +1,4 @@
-"""Continuous Lagrange elements on the periodic unit interval. A mesh is their tensor product.
+"""Continuous Lagrange elements on the unit interval. A mesh is their tensor product.
 
 The nodes are each cell's Gauss-Lobatto points, and they are the quadrature points too.
 """
@@ -16,10 +16,15 @@ from opbench.values import Array
 class Line:
     cells: int
     degree: int = 1
+    periodic: bool = True  # or else functions are zero at both ends
 
     @property
     def size(self) -> int:
-        return self.cells * self.degree
+        return self.cells * self.degree + (not self.periodic)
+
+    @property
+    def is_free(self) -> Array:
+        return (self.nodes % 1 > 0) | self.periodic
 
     @cached_property
     def cell_nodes(self) -> Array:
@@ -46,7 +51,8 @@ class Line:
 
     @cached_property
     def nodes(self) -> Array:
-        return (np.arange(self.cells)[:, None] + self.cell_nodes[:-1]).ravel() / self.cells
+        nodes = (np.arange(self.cells)[:, None] + self.cell_nodes[:-1]).ravel() / self.cells
+        return np.append(nodes, 1)[: self.size]
 
     @cached_property
     def weights(self) -> Array:
@@ -60,6 +66,8 @@ class Line:
     def local_basis(self, points: Array) -> tuple[Array, Array]:
         """The basis functions that are not zero at each point: their numbers and their values."""
         cell, within = np.divmod(points * self.cells, 1)
+        if not self.periodic:
+            cell, within = np.minimum(cell, self.cells - 1), within + (cell == self.cells)
         values = legendre.legvander(2 * within - 1, self.degree) @ self._legendre_coefficients
         return self.cell_dofs[cell.astype(int) % self.cells], values
 

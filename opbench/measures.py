@@ -5,6 +5,9 @@ With uniform z_j on [-1, 1] this is the cube measure. In the input space H^r0,
     x_scale = radius * theta^r,   r = (smoothness - r0) / dim,
 
 so the L2 coefficients are radius * theta^(smoothness / dim) z_j, whatever r0 is.
+
+With `tau`, in the cosine basis, the covariance is radius^2 (-laplace + tau^2)^-smoothness with
+Neumann conditions and no constant mode, as in the FNO paper.
 """
 
 from typing import Literal
@@ -22,9 +25,14 @@ class Measure(Value):
     law: Law = "uniform"
     smoothness: SobolevIndex
     radius: Positive
+    tau: Positive | None = None
 
     def scale(self, space: Basis) -> Array:
-        return self.radius * space.frequency ** (space.sobolev - self.smoothness)
+        if self.tau is None:
+            return self.radius * space.frequency ** (space.sobolev - self.smoothness)
+        eigenvalues = np.pi**2 * (space.index**2).sum(1)
+        deviations = (eigenvalues + self.tau**2) ** (-self.smoothness / 2)
+        return self.radius * deviations * (eigenvalues > 0) / space.weight
 
     def reach(self, space: Basis) -> float:
         """The triangle inequality's bound on |decode(x)| over the whole cube."""

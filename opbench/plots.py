@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import matplotlib
 import numpy as np
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from pydantic import Field
@@ -99,12 +100,26 @@ def _images(part: Any, fields: Dataset, columns: dict[str, Array], contact: Arra
             scale = planes["Solution" if title == "Observation" else title]
             colours = {"Input": "viridis", "Contact set": "Greys"}.get(title, "RdBu_r")
             limits = (0, 1) if title == "Contact set" else (scale.min(), scale.max())
-            image = axes.imshow(plane.T, colours, origin="lower", extent=(0, 1, 0, 1), clim=limits)
+            # A permeability of high contrast needs a logarithmic scale.
+            steep = (
+                title == "Input"
+                and limits[1] > 30 * limits[0] > 0
+                and fields.metadata.spaces.link == "exp"
+            )
+            image = axes.imshow(
+                plane.T,
+                colours,
+                origin="lower",
+                extent=(0, 1, 0, 1),
+                norm=(LogNorm if steep else Normalize)(*limits),
+            )
             axes.set(title="" if sample else title, xticks=[0, 1], yticks=[0, 1])
             axes.spines[:].set(visible=True, linewidth=0.5)
             if title != "Contact set":
                 bar = part.colorbar(
-                    image, cax=axes.inset_axes((1.04, 0, 0.05, 1)), ticks=MaxNLocator(4)
+                    image,
+                    cax=axes.inset_axes((1.04, 0, 0.05, 1)),
+                    ticks=None if steep else MaxNLocator(4),
                 )
                 bar.ax.tick_params(labelsize=7)
                 bar.outline.set_linewidth(0.5)
@@ -118,11 +133,9 @@ def _plane(field: Array) -> Array:
 
 def _decay(axes: Any, data: Dataset) -> None:
     x_space, y_space = data.x_space, data.y_space
-    assert isinstance(x_space, Basis)
-    curves = {
-        "input, in $L^2$": (data.x * x_space.weight, figures.ORANGE),
-        "solution, in $Y$": (data.y_clean, figures.BLUE),
-    }
+    curves = {"solution, in $Y$": (data.y_clean, figures.BLUE)}
+    if isinstance(x_space, Basis):
+        curves = {"input, in $L^2$": (data.x * x_space.weight, figures.ORANGE)} | curves
     for label, (coefficients, colour) in curves.items():
         size = np.sqrt(np.mean(np.square(coefficients, dtype=float), axis=0))
         modes = np.flatnonzero(size) + 1

@@ -23,7 +23,8 @@ def at_nodes(expression, mesh):
 
 
 def discretise(table, dim, cells, degree=1, tolerance=1e-10):
-    return Discretisation(make_problem(table, dim), Line(cells, degree), dim, tolerance)
+    problem = make_problem(table, dim)
+    return Discretisation(problem, Line(cells, degree, problem.periodic), dim, tolerance)
 
 
 def solve(solver, mesh, nodal_input, source=None):

@@ -23,7 +23,7 @@ def default_source(x, y=None, z=None):
     return w**2 * (plane if z is None else plane + np.sin(w * z))
 
 
-def solve(a, f):
+def solve(a, f, tolerance=1e-13):
     size, dim = len(a), a.ndim
     waves = np.meshgrid(*[2j * np.pi * np.fft.fftfreq(size, 1 / size)] * dim, indexing="ij")
     laplacian = -sum(k**2 for k in waves).real
@@ -36,15 +36,16 @@ def solve(a, f):
         return LinearOperator((a.size, a.size), lambda u: function(u).ravel(), dtype=float)
 
     A = operator(lambda u: -sum(multiply(k, a * multiply(k, u)) for k in waves))
+    scaling = a**-0.5
     u, failed = cg(
         A,
         f.ravel() - f.mean(),
-        rtol=1e-13,
-        maxiter=100,
-        M=operator(lambda r: multiply(1 / laplacian, r)),
+        rtol=tolerance,
+        maxiter=600,
+        M=operator(lambda r: scaling * multiply(1 / laplacian, scaling * r.reshape(a.shape))),
     )
     assert not failed
-    return u.reshape(a.shape)
+    return u.reshape(a.shape) - u.mean()
 
 
 def reference(path, count, size):

@@ -165,7 +165,7 @@ def test_obstacle_coefficients_are_scored_against_the_field(obstacle):
     assert opbench.score(first.y, first).mse == pytest.approx(np.mean(difference**2), rel=0.02)
     assert score.mse == pytest.approx(score.mse_floor)
     assert score.violation == pytest.approx(1e-3, rel=0.7)
-    assert score.contact_overlap == pytest.approx(0.87, abs=0.06)
+    assert 0.85 < score.contact_overlap < 0.99
 
 
 def test_the_obstacle_scores_are_as_worked_out_by_hand(obstacle):

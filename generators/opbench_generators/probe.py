@@ -9,7 +9,7 @@ from opbench.errors import InputError
 from opbench.limits import require_memory
 from opbench.noise import typical_norm
 from opbench.recipes import Mesh, Resolved
-from opbench.spaces import Basis
+from opbench.spaces import Basis, Space
 from opbench.values import Array
 from opbench_generators.sampler import Sampler, memory_per_thread
 from opbench_generators.solvers.base import Split
@@ -27,10 +27,10 @@ class Errors(NamedTuple):
     worst: float
 
 
-def _affordable(resolved: Resolved, nodes: int, split: Split | None) -> int:
-    if split:
+def _affordable(sampler: Sampler, nodes: int) -> int:
+    if not sampler.solver.threaded:
         return MIN_PROBES  # one sample at a time is slow
-    return min(MAX_PROBES, max(MIN_PROBES, nodes // resolved.mesh.line.size**resolved.dim))
+    return min(MAX_PROBES, max(MIN_PROBES, nodes // sampler.mesh.nodes))
 
 
 def _solutions(sampler: Sampler, count: int) -> Array:
@@ -54,8 +54,8 @@ def _relative(error: Array, truth: Array, factor: float = 1) -> Errors:
 
 def signal(resolved: Resolved, split: Split | None) -> float:
     sampler = Sampler(resolved, split=split)
-    labels = sampler.encode(_solutions(sampler, _affordable(resolved, SIGNAL_NODES, split)))
-    return typical_norm(np.linalg.norm(labels, axis=1))
+    labels = sampler.encode(_solutions(sampler, _affordable(sampler, SIGNAL_NODES)))
+    return typical_norm(np.linalg.norm(resolved.spaces.y.to_orthonormal(labels), axis=1))
 
 
 class Probe:
@@ -78,24 +78,20 @@ class Probe:
             Sampler(each, split=split)
             for each in (_with_cells(resolved, coarser), resolved, reference)
         ]
-        count = _affordable(reference, ERROR_NODES, split)
+        count = _affordable(samplers[-1], ERROR_NODES)
         self.cells = coarser, mesh.cells, finer
         self.solutions = [_solutions(sampler, count) for sampler in samplers]
-        self.mean_zero = samplers[0].problem.mean_zero
+        self.meshes = [sampler.mesh for sampler in samplers]
         self.input_side = resolved.spaces.x.side
         if not self.solutions[-1].any():
             raise InputError(
                 "Every solution is zero, so there is nothing to learn; change the source."
             )
 
-    def _encode(self, which: int, space: Basis) -> Array:
-        line = Mesh.model_construct(degree=self.mesh.degree, cells=self.cells[which]).line
-        coefficients = space.element_encoder(line).encode(self.solutions[which])
-        if self.mean_zero:
-            coefficients[:, 0] = 0
-        return coefficients
+    def _encode(self, which: int, space: Space) -> Array:
+        return space.to_orthonormal(self.meshes[which].encode(space, self.solutions[which]))
 
-    def label_error(self, space: Basis) -> tuple[Errors, float]:
+    def label_error(self, space: Space) -> tuple[Errors, float]:
         """The error of the stored coefficients, and the order at which it is falling."""
         coarse, labels, reference = (self._encode(which, space) for which in range(3))
         if not reference.any():
@@ -109,8 +105,18 @@ class Probe:
         # Richardson's estimate: the finer mesh's own error hides a part of this mesh's.
         return _relative(difference, reference, 1 / (1 - (cells / finer) ** order)), order
 
-    def truncation_error(self, space: Basis) -> Errors:
-        """What lies beyond the stored modes, up to twice as far out."""
+    def truncation_error(self, space: Space) -> Errors:
+        """What lies beyond the stored modes, up to twice as far out, or between the nodes."""
+        if not isinstance(space, Basis):
+            mesh, truth = self.meshes[2], self.meshes[2].centred(self.solutions[2])
+            between = (
+                space.decoder([mesh.line.nodes] * mesh.dim).decode(mesh.encode(space, truth))
+                - truth
+            )
+            root = np.sqrt(mesh.weights)
+            return _relative(
+                between.reshape(len(truth), -1) * root, truth.reshape(len(truth), -1) * root
+            )
         wide = space.with_side(2 * max(space.side, self.input_side, MIN_TAIL_SIDE // space.dim))
         reference = self._encode(2, wide)
         return _relative(reference[:, space.modes :], reference)

@@ -5,7 +5,7 @@ import math
 from opbench.errors import InputError
 from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS, MAX_NODES_PER_AXIS, MAX_REFINED_NODES
 from opbench.recipes import Mesh, Recipe, Resolution, Resolved
-from opbench.spaces import Basis
+from opbench.spaces import Basis, Space
 from opbench_generators.draft import draft
 from opbench_generators.probe import Errors, Probe, signal
 from opbench_generators.problems import make_problem
@@ -24,7 +24,7 @@ def _excess(errors: Errors, tolerance: float) -> float:
 def resolve(recipe: Recipe, split: Split | None = None) -> Resolution:
     resolved = draft(recipe)
     tolerance = resolved.tolerance
-    y: Basis = resolved.spaces.y
+    y: Space = resolved.spaces.y
     probe = Probe(resolved, split)
     while True:
         error, order = probe.label_error(y)
@@ -35,6 +35,8 @@ def resolve(recipe: Recipe, split: Split | None = None) -> Resolution:
         truncation = probe.truncation_error(y)
         # On a pinned mesh, modes below its own error are not worth keeping.
         if _excess(truncation, max(tolerance, error.rms)) <= 1 or recipe.output.modes is not None:
+            break
+        if not isinstance(y, Basis):  # a grid is pinned
             break
         y = _wider(y, truncation.rms, tolerance)
     if recipe.tolerance is not None and error.rms > tolerance:

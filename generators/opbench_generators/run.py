@@ -19,9 +19,10 @@ from opbench.store.destination import Destination
 from opbench.values import Count, checked
 from opbench_generators.blocks import Gap, fill, survey
 from opbench_generators.plan import plan
+from opbench_generators.problems import make_problem
 from opbench_generators.progress import Progress
 from opbench_generators.sampler import Sampler, memory_per_thread
-from opbench_generators.solvers import load_solver
+from opbench_generators.solvers import default_solver, load_solver
 from opbench_generators.solvers.base import Split
 from opbench_generators.team import Team, assemble_team
 
@@ -30,7 +31,7 @@ def generate(
     recipe: str | os.PathLike[str],
     *,
     out: str | os.PathLike[str] | None = None,
-    solver: str = "batched",
+    solver: str | None = None,
     threads: int | None = None,
     ranks_per_sample: int = 1,
     overwrite: bool = False,
@@ -45,7 +46,8 @@ def generate(
     Args:
         recipe: A built-in recipe's name, or the path of a TOML file.
         out: Where to write. The default is NAME.zarr.
-        solver: "batched" or "dolfinx". Both give the same data.
+        solver: "batched" or "dolfinx". Both give the same data. The default is batched,
+            where it applies.
         threads: For each process. The default is its share of the cores.
         ranks_per_sample: Split each sample's mesh over this many ranks. Needs the dolfinx solver.
         overwrite: Replace the opbench store at `out`, once the new one is complete.
@@ -55,7 +57,8 @@ def generate(
             smoothness, tolerance, cells and degree.
     """
     team = assemble_team()
-    wanted = team.lead(lambda: read_recipe(recipe, {**(set or {}), **keys}))
+    wanted = read_recipe(recipe, {**(set or {}), **keys})
+    solver = choose_solver(wanted, solver, Progress(progress and team.rank == 0))
     name = recipe_name(recipe)
     path = f"{name}.zarr" if out is None else out
     ranks = checked(Count, "ranks_per_sample", ranks_per_sample)
@@ -78,13 +81,25 @@ def generate(
     return Path(path).expanduser()
 
 
+def choose_solver(recipe: Recipe, asked: str | None, progress: Progress) -> str:
+    problem = make_problem(recipe.problem.model_dump(), recipe.dim)
+    if asked is not None:
+        return asked
+    solver, reason = default_solver(problem, recipe.dim)
+    if reason:
+        progress.say(
+            f"Solving with {solver}: the batched solver cannot run this form, since {reason}."
+        )
+    return solver
+
+
 class Run:
     def __init__(
         self,
         name: str,
         recipe: Recipe,
         team: Team,
-        solver: str = "batched",
+        solver: str,
         threads: int | None = None,
         progress: bool = True,
         split: Split | None = None,

@@ -12,6 +12,7 @@ from opbench.errors import IncompleteError
 from opbench.store import SPLITS, Store, chunks, writer
 from opbench.values import Natural, checked
 from opbench_generators.blocks import Gap, survey
+from opbench_generators.problems import is_known
 from opbench_generators.progress import Progress
 from opbench_generators.sampler import Sampler
 from opbench_generators.solvers import load_solver, missing_library
@@ -63,7 +64,9 @@ def verify(
     checks = [f"Checked the digests of {total:,} samples."]
     remedy = f"{store} has damaged parts; {opened.remedy}."
 
-    if metadata.resolved and count:
+    if metadata.resolved and not is_known(metadata.resolved.problem["kind"]):
+        checks.append("Nothing was solved again: a store cannot make opbench run a problem's file.")
+    elif metadata.resolved and count:
         random, differences = np.random.default_rng(0), {}
         with threadpool_limits(1):
             sampler = Sampler(metadata.resolved, solver)

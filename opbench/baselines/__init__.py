@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Any, NamedTuple
+from importlib.metadata import entry_points
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Baseline(NamedTuple):
     settings: tuple[tuple[str, Any], ...] = ()
 
 
+PLUGINS = "opbench.baselines"
 BASELINES = {
     "mean": Baseline("mean"),
     "ridge": Baseline("ridge"),
@@ -36,14 +38,21 @@ BASELINES = {
 }
 
 
+def names() -> list[str]:
+    """Ours, and those that other packages register as a `fit` function."""
+    return [*BASELINES, *sorted(entry_points(group=PLUGINS).names - BASELINES.keys())]
+
+
 def check(name: str) -> None:
-    if name not in BASELINES:
-        raise unknown("baseline", name, BASELINES)
+    if name not in (known := names()):
+        raise unknown("baseline", name, known)
 
 
 def get(name: str) -> Callable[..., Model]:
     """A baseline's `fit`."""
     check(name)
+    if name not in BASELINES:
+        return cast(Callable[..., Model], entry_points(group=PLUGINS)[name].load())
     module, needs, settings = BASELINES[name]
     if needs:
         require(needs, f"The {name} baseline")

@@ -16,6 +16,7 @@ from opbench.values import Array
 
 MAX_COMPONENTS = 256
 MAX_OUTPUTS = 1024
+MAX_PCA_SAMPLES = 2000  # for fields, whose covariance would be too large to decompose
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Regression:
 
 def principal_axes(centred: Array, count: int) -> Array:
     """Orthonormal rows, by falling variance. Directions without any are left out."""
+    centred = centred[:MAX_PCA_SAMPLES] if centred.shape[1] > MAX_PCA_SAMPLES else centred
     wide = centred.shape[1] > len(centred)
     values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
     kept = np.flatnonzero(values > 1e-13 * values[-1])[::-1][:count]
@@ -41,14 +43,17 @@ def principal_axes(centred: Array, count: int) -> Array:
 def regression(train: Dataset) -> Regression:
     train, resolved = train.as_coefficients(), train.metadata.resolved
     arrays: Arrays = {"y_modes": np.array(train.y_space.modes)}
-    if resolved:
-        size = resolved.measure.scale(resolved.spaces.x) * train.x_space.weight
+    law = "uniform"
+    if resolved and (scale := train.metadata.x_scale) is not None:
+        size, law = scale * train.x_space.weight, resolved.measure.law
     else:
         x = train.x.astype(float)
         mean = x.mean(0)
         axes = principal_axes(x - mean, MAX_COMPONENTS)
         size = np.maximum(np.abs((x - mean) @ axes.T).max(0), 1e-30)
         arrays |= {"x_mean": mean, "x_axes": axes / size[:, None]}
+        if isinstance(train.x_space, Nodal):
+            arrays["x_grid"] = np.array(train.x_space.shape)
 
     space = train.y_space
     noise = train.noise.variances(space.modes)
@@ -59,7 +64,6 @@ def regression(train: Dataset) -> Regression:
         arrays |= {"y_axes": space.from_orthonormal(axes), "grid": np.array(space.shape)}
     else:
         y, noise = train.y[:, :MAX_OUTPUTS].astype(float), noise[:MAX_OUTPUTS]
-    law = resolved.measure.law if resolved else "uniform"
     return Regression(inputs_of(arrays, train), size / size.max(), law, y, noise, arrays)
 
 
@@ -68,7 +72,7 @@ def inputs_of(arrays: Arrays, inputs: Dataset) -> Array:
         if inputs.y_space.modes != arrays["y_modes"]:
             raise InputError("This model was fitted to data in other spaces; fit it again.")
         return inputs.as_coefficients().x_unit.astype(float)
-    view = inputs.on_grid(arrays["grid"]) if "grid" in arrays else inputs.as_coefficients()
+    view = inputs.on_grid(arrays["x_grid"]) if "x_grid" in arrays else inputs.as_coefficients()
     return np.asarray((view.x.reshape(len(inputs), -1) - arrays["x_mean"]) @ arrays["x_axes"].T)
 
 

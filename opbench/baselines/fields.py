@@ -33,7 +33,7 @@ def prediction_grid(arrays: Arrays, inputs: Dataset) -> tuple[int, ...]:
 
 
 def coordinate_channels(data: Dataset) -> str:
-    return "periodic" if getattr(data.y_space, "periodic", True) else "linear"
+    return "periodic" if data.y_space.is_periodic else "linear"
 
 
 def normalisation(fields: Dataset) -> Arrays:

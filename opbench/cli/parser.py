@@ -36,7 +36,7 @@ def make_parser() -> Parser:
     generate = add("generate", "make a dataset, or finish, extend or repair one")
     _recipe_flags(generate)
     generate.add_argument("--out", metavar="PATH", help="the store (default: NAME.zarr)")
-    generate.add_argument("--solver", help="batched (default) or dolfinx")
+    generate.add_argument("--solver", help="batched (the default where it applies) or dolfinx")
     generate.add_argument("--threads", metavar="N", help="per process (default: its cores)")
     generate.add_argument("--ranks-per-sample", metavar="K", help="split each mesh, with dolfinx")
     _overwrite_flag(generate, "the opbench store at --out")

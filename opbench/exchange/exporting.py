@@ -98,10 +98,8 @@ SUFFIXES = {".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz"}
 
 def _nodal_space(fields: Dataset) -> Nodal:
     space, (shape, placement) = fields.y_space, fields.grid
-    if not isinstance(space, Nodal):
-        return Nodal.on(shape, placement=placement)
-    walls = space.zero_boundary and placement == "vertex"
-    return Nodal.on(shape, placement=placement, periodic=space.periodic, zero_boundary=walls)
+    walls = isinstance(space, Nodal) and space.zero_boundary and placement == "vertex"
+    return Nodal.on(shape, placement=placement, periodic=space.is_periodic, zero_boundary=walls)
 
 
 def export(

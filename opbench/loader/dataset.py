@@ -99,12 +99,12 @@ class Dataset:
     @cached_property
     def x_unit(self) -> Array:
         """The input coefficients over `x_scale`, in any view. For a cube they fill [-1, 1]."""
-        resolved = self.metadata.resolved
-        if resolved is None:
-            raise InputError("Imported data has no measure, and so no x_unit; use x.")
+        scale = self.metadata.x_scale
+        if scale is None:
+            raise InputError("These inputs are fields, with no x_scale and so no x_unit; use x.")
         whole = Selection(Coefficients.whole(self._observations), self._selection.samples)
         x = self.x if isinstance(self._view, Coefficients) else whole.whole("x")
-        return x / resolved.measure.scale(resolved.spaces.x)[: x.shape[1]].astype(x.dtype)
+        return x / np.where(scale > 0, scale, 1)[: x.shape[1]].astype(x.dtype)
 
     @property
     def metadata(self) -> Metadata:

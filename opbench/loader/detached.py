@@ -86,7 +86,7 @@ def detach(
     keys = ("x", "y") if labels else ("x",)
     arrays = {key: np.concatenate(list(shown.parts(key))).reshape(len(data), -1) for key in keys}
     if grid is not None:
-        periodic = getattr(data.y_space, "periodic", True)
+        periodic = data.y_space.is_periodic
         nodal = Nodal.on(shown.grid.shape, placement=shown.grid.placement, periodic=periodic)
         # On the grid, the noise is no longer of a kind that can be named.
         noise = Noise()

@@ -1,10 +1,8 @@
 """The ways onto a leaderboard: a function, a Python file, or saved predictions."""
 
 import glob
-import importlib.util
 import os
 import re
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from opbench.errors import InputError
+from opbench.userfiles import import_file
 
 Fit = Callable[..., Callable[[Any], Any]]
 Models = str | Fit | Sequence[str | Fit] | Mapping[str, str | Fit]
@@ -46,18 +45,8 @@ def _entrant(model: str | Fit) -> tuple[str, Fit]:
         # Imported here, so that a file that crashes is a failed row like any other.
         return getattr(module(), function)(train, **arguments)
 
-    module = cache(lambda: _import(path.resolve()))
+    module = cache(lambda: import_file(path.resolve()))
     return name or (path.stem if function == "fit" else f"{path.stem}:{function}"), fit
-
-
-def _import(path: Path) -> Any:
-    """As if it were run as a script, so that it finds the modules beside it."""
-    sys.path.insert(0, str(path.parent))
-    name = path.stem if path.stem not in sys.modules else f"{path.stem}_{len(sys.modules)}"
-    spec: Any = importlib.util.spec_from_file_location(name, path)
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 @dataclass(frozen=True)

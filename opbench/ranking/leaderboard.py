@@ -79,7 +79,7 @@ def leaderboard(
     metadata = describe(dataset)
     fits, patterns = name_models(models), dict(predictions or {})
     for name in (fits.keys() & patterns.keys()) | (
-        (fits | patterns).keys() & registry.BASELINES.keys()
+        (fits | patterns).keys() & set(registry.names())
     ):
         raise InputError(f"The name {name} is taken; give that model another, as NAME=FILE.py:fit.")
     sizes, noises = _sizes(dataset, metadata, sizes), _noises(metadata, sigma, noise_level, noise)
@@ -176,7 +176,7 @@ def _asked_baselines(baselines: str | Sequence[str] | None) -> list[str] | None:
     if baselines is None:
         return None
     names = list(dict.fromkeys(_several(baselines)))
-    names = {("all",): list(registry.BASELINES), ("none",): []}.get(tuple(names), names)
+    names = {("all",): registry.names(), ("none",): []}.get(tuple(names), names)
     for name in names:
         registry.check(name)
     return names

@@ -4,17 +4,21 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import opbench_datasets
 from opbench.errors import InputError, unknown
 from opbench.limits import MAX_RECIPE_BYTES
-from opbench.recipes.resolved import Resolution
+from opbench.recipes.resolved import Resolution, fingerprint
 from opbench.recipes.schema import KEYS, TABLES, Recipe, flatten
 from opbench.values import DOTTED_THOUSANDS, explained
 
 BUILT_IN = Path(opbench_datasets.__file__).parent
+# The user's own problems, by kind. Only a recipe that this process read adds one, so a store's
+# metadata can never cause a file to be run.
+PROBLEM_FILES: dict[str, tuple[Path, str]] = {}
 SHORTHANDS = {
     "problem": "problem.kind",
     "noise": "noise.kind",
@@ -41,7 +45,8 @@ def recipe_name(source: str | os.PathLike[str]) -> str:
 
 def read_recipe(source: str | os.PathLike[str], changes: Mapping[str, Any] = {}) -> Recipe:
     """The recipe with this name or path, with `changes` on top."""
-    keys = _known_keys(flatten(_read_toml(_locate(source))))
+    path = _locate(source)
+    keys = _known_keys(flatten(_read_toml(path)))
     changed = _known_keys(flatten({k: v for k, v in changes.items() if v is not None}))
     if changed.keys() & {"noise.sigma", "noise.level"}:
         keys.pop("noise.sigma", None)
@@ -49,8 +54,13 @@ def read_recipe(source: str | os.PathLike[str], changes: Mapping[str, Any] = {})
     if changed.keys() & {"mesh.cells", "mesh.degree"}:
         # A pinned mesh decides the error, unless a tolerance is asked for along with it.
         keys.pop("tolerance", None)
+    keys |= changed
+    if ".py" in str(kind := keys.get("problem.kind")):
+        keys["problem.kind"] = _name_file(
+            str(kind), Path() if "problem.kind" in changed else path.parent
+        )
     tables: dict[str, Any] = {}
-    for key, value in (keys | changed).items():
+    for key, value in keys.items():
         table, _, name = key.rpartition(".")
         (tables.setdefault(table, {}) if table else tables)[name] = value
     with explained():
@@ -60,9 +70,14 @@ def read_recipe(source: str | os.PathLike[str], changes: Mapping[str, Any] = {})
 def shipped_resolution(recipe: Recipe) -> Resolution | None:
     """Built-in recipes come resolved, as do copies that differ in sizes, seeds or noise."""
     for name in built_in():
-        if read_recipe(name).physics() == recipe.physics():
+        if _built_in_physics(name) == recipe.physics():
             return Resolution.model_validate_json((BUILT_IN / name / "resolved.json").read_bytes())
     return None
+
+
+@cache
+def _built_in_physics(name: str) -> dict[str, Any]:
+    return read_recipe(name).physics()
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -74,6 +89,19 @@ def parse_assignment(text: str) -> tuple[str, Any]:
         return key.strip(), _parse(f"value = {value}")["value"]
     except (ValueError, RecursionError):
         return key.strip(), value.strip()
+
+
+def _name_file(kind: str, folder: Path) -> str:
+    """The kind for FILE.py:Class. It follows the file's content, as the data does."""
+    file, _, name = kind.rpartition(":")
+    if not file.endswith(".py") or not name.isidentifier():
+        raise InputError(f"problem.kind cannot be {kind!r}: name yours as FILE.py:Class.")
+    path = (folder / Path(file).expanduser()).resolve()
+    if not path.is_file():
+        raise InputError(f"There is no file {path}; check problem.kind.")
+    kind = f"{name}@{fingerprint(path.read_bytes().decode('latin-1').splitlines())}"
+    PROBLEM_FILES[kind] = path, name
+    return kind
 
 
 def _locate(source: str | os.PathLike[str]) -> Path:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from opbench.elements import Line
 from opbench.measures import Measure
 from opbench.recipes.schema import Cells, Degree
-from opbench.spaces import AnyBasis, Spaces
+from opbench.spaces import AnyBasis, Nodal, Spaces
 from opbench.values import NonNegative, Positive, Value
 
 Precision = Literal["float32", "float64"]
@@ -17,17 +17,14 @@ class Mesh(Value):
     degree: Degree
     cells: Cells
 
-    @property
-    def line(self) -> Line:
-        return Line(self.cells, self.degree)
-
     def describe(self, dim: int) -> str:
         return f"Q{self.degree} on {' x '.join([str(self.cells)] * dim)} cells"
 
 
 class Bases(Spaces):
+    """The spaces of a generated dataset, whose measure needs a basis."""
+
     x: AnyBasis
-    y: AnyBasis
 
 
 class Resolved(Value):
@@ -40,15 +37,24 @@ class Resolved(Value):
     tolerance: Positive
     dtype: Precision
     contact: Positive | None = None  # with a lower bound: the gap below which u touches it
+    shown: Nodal | None = None  # if set, x is stored as the physical input at these nodes
 
     @property
     def dim(self) -> int:
         return self.spaces.x.dim
 
     @property
+    def line(self) -> Line:
+        return Line(self.mesh.cells, self.mesh.degree, self.spaces.y.is_periodic)
+
+    @property
+    def stored_spaces(self) -> Spaces:
+        return Spaces(x=self.shown, y=self.spaces.y) if self.shown else self.spaces
+
+    @property
     def field_shape(self) -> tuple[int, ...] | None:
         """A bound makes the solution rough, so that its nodal values are stored too."""
-        return None if self.contact is None else (self.mesh.line.size,) * self.dim
+        return None if self.contact is None else (self.line.size,) * self.dim
 
     @property
     def data_hash(self) -> str:

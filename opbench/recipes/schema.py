@@ -9,15 +9,15 @@ from opbench.formulas import Formula
 from opbench.limits import MAX_DEGREE, MAX_NODES_PER_AXIS, MAX_SAMPLES
 from opbench.measures import Law
 from opbench.noise import MODELS, NoiseKind, Sigma
-from opbench.spaces import BASES, Link
+from opbench.spaces import BASES, Levels, Link
 from opbench.spaces.base import Dimension, Modes, SobolevIndex
 from opbench.spaces.wavelet import VanishingMoments
 from opbench.values import Count, Natural, Positive, Seed, Value
 
 
-def _known_basis(kind: str) -> str:
-    if kind not in BASES:
-        raise unknown("basis", kind, BASES)
+def _known_space(kind: str) -> str:
+    if kind not in (*BASES, "nodal"):
+        raise unknown("space", kind, [*BASES, "nodal"])
     return kind
 
 
@@ -34,21 +34,24 @@ class ProblemTable(Value):
 
 
 class SpaceTable(Value):
-    kind: Annotated[str, AfterValidator(_known_basis)] | None = None
+    kind: Annotated[str, AfterValidator(_known_space)] | None = None
     modes: Modes | None = None
     sobolev: SobolevIndex | None = None
     vanishing_moments: VanishingMoments | None = None
+    grid: Annotated[Count, Field(ge=3, le=MAX_NODES_PER_AXIS + 1)] | None = None
 
 
 class InputTable(SpaceTable):
     offset: Formula | None = None
     link: Link = "identity"
+    levels: Levels | None = None
 
 
 class MeasureTable(Value):
     law: Law = "uniform"
     smoothness: SobolevIndex | None = None
     radius: Annotated[Positive, Field(ge=1e-12, le=1e12)] | None = None
+    tau: Annotated[Positive, Field(le=1e6)] | None = None
 
 
 class MeshTable(Value):

@@ -1,12 +1,12 @@
 """Squared norms of prediction minus truth, sample by sample and exactly, in every form.
 
 The truth is the stored field where there is one, and else the stored modes. Grid values stand for
-their trigonometric interpolant in a Fourier space, and for their multilinear one otherwise.
+their trigonometric interpolant in a space of waves, and for their multilinear one otherwise.
 """
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from opbench.elements import Line
 from opbench.spaces import Basis, Fourier, Nodal, Space
 from opbench.spaces.grid import Grid
 from opbench.spaces.transform import Transform, along_axes
+from opbench.spaces.trigonometric import Trigonometric
 from opbench.store import Metadata
 from opbench.values import Array
 
@@ -61,7 +62,7 @@ class Distances:
             mean = difference @ space.to_orthonormal(np.ones(space.modes))
             return Squares(_sums(difference**2), _sums(difference**2), None, mean**2)
         field = None if field is None else field.astype(float)
-        if self.grid is None or isinstance(space, Fourier):
+        if self.grid is None or isinstance(space, Trigonometric):
             squares = self._in_modes(space, values, y, field)
         else:
             squares = self._multilinear(space, values, y, field)
@@ -77,7 +78,8 @@ class Distances:
             predicted = along_axes(to_box, values).reshape(len(y), -1)
             if field is None:
                 box = np.zeros((len(y), *[len(to_box[0])] * space.dim))
-                box[(slice(None), *space.index.T)] = y * space.weight
+                places: Any = np.unravel_index(space.slots, [space.side] * space.dim)
+                box[:, *places] = y * space.weight
             else:
                 box = along_axes(field_to_box, field)
             truth = box.reshape(len(y), -1)
@@ -170,12 +172,12 @@ class Distances:
 
     @cached_property
     def _box(self) -> tuple[Array, list[Array], list[Array]]:
-        """All the Fourier modes of the grid and the store: their frequencies, and projections."""
+        """All the waves of the grid and the store: their frequencies, and projections."""
         assert self.grid
-        assert isinstance(self.space, Fourier)
+        assert isinstance(self.space, Trigonometric)
         side, dim = max(self.space.side, max(self.grid.shape) + 1), self.space.dim
-        line = Fourier.model_construct(dim=1, modes=side)
-        frequency = np.maximum(1, np.sqrt((np.indices([side] * dim) ** 2).sum(0))).ravel()
+        line = self.space.model_construct(dim=1, modes=side)
+        frequency = np.maximum(1, np.sqrt(self.space.box_norms(dim, side)))
         to_box = [line.grid_moments(0, size, self.grid.placement).T for size in self.grid.shape]
         return (
             frequency,

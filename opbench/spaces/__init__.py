@@ -2,26 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from opbench import formulas
 from opbench.spaces.base import Basis, Space
 from opbench.spaces.fourier import Fourier
 from opbench.spaces.nodal import Nodal
+from opbench.spaces.sine import Cosine, Sine
 from opbench.spaces.wavelet import Wavelet
-from opbench.values import Array, Value
+from opbench.values import Array, Positive, Value
 
-__all__ = ["BASES", "AnyBasis", "Basis", "Fourier", "Nodal", "Space", "Spaces", "Wavelet"]
+__all__ = ["BASES", "Basis", "Cosine", "Fourier", "Nodal", "Sine", "Space", "Spaces", "Wavelet"]
 
-BASES: dict[str, type[Fourier | Wavelet]] = {"fourier": Fourier, "wavelet": Wavelet}
-AnyBasis = Annotated[Fourier | Wavelet, Field(discriminator="kind")]
-AnySpace = Annotated[Fourier | Wavelet | Nodal, Field(discriminator="kind")]
+NamedBasis = Fourier | Wavelet | Sine | Cosine
+BASES: dict[str, type[NamedBasis]] = {
+    basis.model_fields["kind"].default: basis for basis in get_args(NamedBasis)
+}
+AnyBasis = Annotated[NamedBasis, Field(discriminator="kind")]
+AnySpace = Annotated[NamedBasis | Nodal, Field(discriminator="kind")]
 
-Link = Literal["identity", "exp"]
-LINKS: dict[str, Callable[[Array], Array]] = {"identity": np.asarray, "exp": np.exp}
+Link = Literal["identity", "exp", "threshold"]
+Levels = tuple[Positive, Positive]
 
 
 class Spaces(Value):
@@ -31,11 +35,20 @@ class Spaces(Value):
     y: AnySpace
     offset: formulas.Formula = "0"
     link: Link = "identity"
+    levels: Levels | None = None  # a threshold's values below zero, and from zero up
+
+    @model_validator(mode="after")
+    def _has_levels(self) -> Self:
+        if (self.link == "threshold") != (self.levels is not None):
+            raise ValueError("the threshold link, and no other, takes levels = [low, high]")
+        return self
 
     def physical_input(self, coordinates: Sequence[Array]) -> Callable[[Array], Array]:
         """The function from decoded inputs at these coordinates to physical ones."""
-        return partial(_physical, self.link, formulas.evaluate(self.offset, coordinates))
+        return partial(self._physical, formulas.evaluate(self.offset, coordinates))
 
-
-def _physical(link: Link, offset: Array, decoded: Array) -> Array:
-    return LINKS[link](decoded + offset)
+    def _physical(self, offset: Array, decoded: Array) -> Array:
+        values = decoded + offset
+        if self.levels:
+            return np.where(values < 0, *self.levels)
+        return np.exp(values) if self.link == "exp" else values

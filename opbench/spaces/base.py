@@ -58,8 +58,16 @@ class Space(Value):
         """The matrix that projects `size` grid values onto the factors, shape (size, box side)."""
 
     @abstractmethod
+    def element_encoder(self, line: Line) -> Transform:
+        """The projection of finite element functions, given by their nodal values."""
+
+    @abstractmethod
     def resolved_by(self, shape: Sequence[int]) -> Array:
         """A mask of the modes that a grid holds without aliasing."""
+
+    @property
+    def is_periodic(self) -> bool:
+        return True
 
     @property
     def stages(self) -> Sequence[Array]:
@@ -116,6 +124,8 @@ class Space(Value):
             raise InputError(f"The points have shape {places.shape}; give (P, {self.dim}).")
         if not np.isfinite(places).all():
             raise InputError("Some points are NaN or infinite; remove them.")
+        if not self.is_periodic and (np.abs(places - 0.5) > 0.5).any():
+            raise InputError("This data is not periodic; give points between 0 and 1.")
         return places
 
     def rows(self, coefficients: ArrayLike) -> tuple[Array, tuple[int, ...]]:
@@ -130,7 +140,7 @@ class Space(Value):
 
 
 class Basis(Space):
-    """The first modes of an orthonormal basis of the Sobolev space H^sobolev on the torus."""
+    """The first modes of an orthonormal basis of the Sobolev space H^sobolev."""
 
     sobolev: SobolevIndex = 0.0
 
@@ -169,7 +179,6 @@ class Basis(Space):
         return self.frequency**-self.sobolev
 
     def element_encoder(self, line: Line) -> Transform:
-        """The orthogonal projection of finite element functions, given by their nodal values."""
         return self._transform([self.moments(line)] * self.dim)
 
     def with_side(self, side: int) -> Self:

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from opbench.elements import scatter
-from opbench.errors import InputError
+from opbench.elements import Line, scatter
 from opbench.limits import MAX_IMPORTED_POINTS
 from opbench.spaces.base import Space
 from opbench.spaces.grid import Grid, GridSize, Placement, place
+from opbench.spaces.transform import Transform
 from opbench.values import Array, Count
 
 
@@ -93,11 +93,12 @@ class Nodal(Space):
     def resolved_by(self, shape: Sequence[int]) -> Array:
         return np.ones(self.modes, bool)
 
-    def check_points(self, points: Any) -> Array:
-        places = super().check_points(points)
-        if not self.periodic and (np.abs(places - 0.5) > 0.5).any():
-            raise InputError("This data is not periodic; give points between 0 and 1.")
-        return places
+    @property
+    def is_periodic(self) -> bool:
+        return self.periodic
+
+    def element_encoder(self, line: Line) -> Transform:
+        return self._transform([line.basis(points).T for points in self.grid(self.shape).axes])
 
     def evaluator(self, points: Array) -> Callable[[Array], Array]:
         nodes, weights = np.zeros((len(points), 1), int), np.ones((len(points), 1))

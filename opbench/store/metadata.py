@@ -63,7 +63,7 @@ class Metadata(Value):
         return cls(
             name=name,
             recipe=recipe,
-            spaces=resolved.spaces,
+            spaces=resolved.stored_spaces,
             dtype=resolved.dtype,
             noise=noise,
             seed=recipe.seed,
@@ -76,6 +76,14 @@ class Metadata(Value):
         """Blocks of the largest power of two of samples that fits in a few megabytes."""
         fit = min(MAX_BLOCK_LENGTH, max(1, MAX_BLOCK_BYTES // self.sample_bytes("train")))
         return self.model_copy(update={"block_length": 1 << fit.bit_length() - 1})
+
+    @property
+    def x_scale(self) -> Array | None:
+        """Half-widths or standard deviations, where the stored inputs are the measure's own."""
+        resolved = self.resolved
+        return (
+            resolved.measure.scale(resolved.spaces.x) if resolved and not resolved.shown else None
+        )
 
     @property
     def contact(self) -> float | None:

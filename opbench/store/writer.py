@@ -24,8 +24,8 @@ def describe_modes(metadata: Metadata) -> dict[str, tuple[list[str], Array]]:
     for side, space in (("x", metadata.spaces.x), ("y", metadata.spaces.y)):
         arrays[f"{side}_index"] = [f"{side}_mode", f"{side}_component"], space.index.astype("int32")
         arrays[f"{side}_weight"] = [f"{side}_mode"], space.weight
-    if resolved := metadata.resolved:
-        arrays["x_scale"] = ["x_mode"], resolved.measure.scale(resolved.spaces.x)
+    if (scale := metadata.x_scale) is not None:
+        arrays["x_scale"] = ["x_mode"], scale
     return arrays
 
 

@@ -151,3 +151,22 @@ def test_the_contact_set_covers_about_an_eighth_of_the_torus(obstacle):
 def test_an_operator_that_is_not_strongly_monotone_is_refused(keys):
     with pytest.raises(opbench.InputError, match="not strongly monotone, since"):
         opbench.generate("obstacle", set={"problem": keys})
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_zero_boundary_values_reach_the_published_solution_of_the_ball_problem(solver):
+    """Bueler, PETSc for Partial Differential Equations, chapter 12, scaled to the unit square."""
+    touching, A, B = 0.697965148223374, 0.680259411891719, 0.471519893402112
+    cells, errors = (16, 32, 64, 128), []
+    for count in cells:
+        mesh = discretise(table(reaction=0, boundary="dirichlet"), 2, count, tolerance=1e-7)
+        r = np.hypot(*(4 * axis - 2 for axis in mesh.coordinates)).ravel()
+        ball = np.sqrt(1 - np.minimum(r, 0.9) ** 2) - np.maximum(0, r - 0.9) * 0.9 / np.sqrt(0.19)
+        exact = np.where(r < touching, ball, B - A * np.log(np.maximum(r, touching)))
+        # The boundary values are lifted by the outer solution, continued smoothly inside r = 2.
+        t = np.minimum(r**2 / 4 - 1, 0)
+        lift = B - A * np.log(np.maximum(r, 2)) - A / 2 * (t - t**2 / 2 + t**3 / 3 - t**4 / 4)
+        source = 16 * 2 * A * t**3  # the Laplacian of the lift
+        errors.append(rms(solve(solver, mesh, ball - lift, source) + lift - exact))
+    assert order(cells, errors) == pytest.approx(2, abs=0.3)
+    assert errors[-1] < 1e-4

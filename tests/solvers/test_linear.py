@@ -1,4 +1,3 @@
-import dolfinx_mpc
 import numpy as np
 import pytest
 import ufl
@@ -10,7 +9,7 @@ from opbench.spaces.transform import along_axes
 from opbench_generators.problems.darcy import Darcy
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.batched.cell_tensor import coefficients
-from opbench_generators.solvers.dolfinx.torus import Torus
+from opbench_generators.solvers.dolfinx.domain import Domain
 from support import SMALL, assert_same_data, order
 
 DARCY = {"kind": "darcy"}
@@ -50,34 +49,40 @@ def test_manufactured_solutions_converge_at_order_degree_plus_one(
     assert errors[-1] < finest_error
 
 
-class ReactionDiffusion(Darcy):
+class ReactionDiffusion(opbench.Problem):
     """Every coefficient of the batched class depends on the input."""
 
-    mean_zero = False
+    anisotropic: bool
 
     def forms(self, u, v, fields, dx):
         a, f = fields.input, fields.source
         stiffness = ufl.inner(ufl.grad(u), ufl.grad(v))
+        if self.anisotropic:
+            wind = ufl.as_vector([1, -0.7, 0.4][: len(ufl.grad(u))])
+            stiffness += 2 * ufl.dot(wind, ufl.grad(u)) * ufl.dot(wind, ufl.grad(v))
         return ((0.5 + 2 * a) * stiffness + (3 + a) * u * v) * dx, (f - 7 * a + 1) * v * dx
 
 
 @pytest.mark.parametrize(("dim", "degree", "cells"), [(1, 6, 1), (1, 6, 3), (2, 2, 3), (3, 2, 2)])
-def test_the_tensor_from_ffcx_gives_the_system_that_dolfinx_assembles(dim, degree, cells):
-    mesh = Discretisation(ReactionDiffusion(source="sin(x)"), Line(cells, degree), dim, 1e-13)
+@pytest.mark.parametrize(
+    ("anisotropic", "periodic"), [(False, True), (True, True), (True, False), (False, False)]
+)
+def test_the_tensor_from_ffcx_gives_the_system_that_dolfinx_assembles(
+    dim, degree, cells, anisotropic, periodic
+):
+    problem = ReactionDiffusion(source="sin(x)", anisotropic=anisotropic)
+    mesh = Discretisation(problem, Line(cells, degree, periodic), dim, 1e-13)
     field = np.random.default_rng(0).uniform(0.5, 2, mesh.nodes)
-    torus = Torus(mesh)
-    torus.put(field, torus.input)
+    domain = Domain(mesh)
+    domain.put(field, domain.input)
     a, L = mesh.problem.forms(
-        ufl.TrialFunction(torus.V), ufl.TestFunction(torus.V), torus.fields, torus.dx
+        ufl.TrialFunction(domain.V), ufl.TestFunction(domain.V), domain.fields, domain.dx
     )
-    A = (
-        dolfinx_mpc.assemble_matrix(torus.compile(a), torus.constraint)
-        .convert("dense")
-        .getDenseArray()
-    )
-    b = dolfinx_mpc.assemble_vector(torus.compile(L), torus.constraint).array
-    masters = ~torus.is_slave
-    expected = np.linalg.solve(A, b)[masters][np.argsort(torus.node_of[masters])]
+    A = domain.matrix(domain.compile(a)).convert("dense").getDenseArray()
+    expected, unknown = np.zeros(mesh.nodes), ~domain.is_given
+    expected[domain.node_of[unknown]] = np.linalg.solve(
+        A, domain.assemble(domain.compile(L)).array
+    )[unknown]
     for solver in ("batched", "dolfinx"):
         np.testing.assert_allclose(solve(solver, mesh, field)[0], expected, atol=1e-10)
 

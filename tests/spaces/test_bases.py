@@ -50,7 +50,9 @@ def test_grids_and_scattered_points_agree(space, shape):
     shape, x = shape[: space.dim], random.normal(size=(2, space.modes))
     points = np.indices(shape).reshape(space.dim, -1).T / shape
     np.testing.assert_allclose(
-        space.evaluate(x, points - 2), space.decode(x, shape).reshape(2, -1), atol=1e-9
+        space.evaluate(x, points - 2 * space.is_periodic),
+        space.decode(x, shape).reshape(2, -1),
+        atol=1e-9,
     )
 
 
@@ -81,6 +83,20 @@ def test_wavelet_values_are_the_limit_of_pywavelets_cascade(moments):
     levels = np.split(np.pad(x, (0, 2**16 - 8)), 2 ** np.arange(16))
     cascade = 2**8 * pywt.waverec(levels, f"db{moments}", mode="periodization")
     np.testing.assert_allclose(space.decode(x, 2**16), cascade, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", ["sine", "cosine"])
+@pytest.mark.parametrize("centred", [False, True])
+def test_half_waves_are_orthonormal_and_encoding_undoes_decoding(kind, centred):
+    space = BASES[kind](dim=2, modes=BASES[kind].modes_within(2, 7))
+    values = space.decoder(space.grid(16, centred=True).axes).decode(np.eye(space.modes))
+    np.testing.assert_allclose(
+        np.einsum("ixy,jxy", values, values) / 256, np.eye(space.modes), atol=1e-13
+    )
+    grid, x = space.grid(8, centred), random.normal(size=(3, space.modes))
+    np.testing.assert_allclose(
+        space.encoder(grid).encode(space.decoder(grid.axes).decode(x)), x, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3])

@@ -1,9 +1,14 @@
-"""The equations. A new one is a module and an entry in PROBLEMS."""
+"""The equations. A new one is a module and an entry in PROBLEMS, a plugin, or a user's file."""
 
+import inspect
 from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
-from opbench.errors import unknown
+from opbench.errors import InputError, unknown
+from opbench.recipes.files import PROBLEM_FILES
+from opbench.userfiles import import_file
 from opbench.values import explained
 from opbench_generators.problems.base import Problem
 from opbench_generators.problems.darcy import Darcy
@@ -12,13 +17,40 @@ from opbench_generators.problems.obstacle import Obstacle
 PROBLEMS: dict[str, type[Problem]] = {"darcy": Darcy, "obstacle": Obstacle}
 
 
+def is_known(kind: str) -> bool:
+    return kind in PROBLEMS or kind in PROBLEM_FILES or kind in _plugins().names
+
+
+def _plugins() -> EntryPoints:
+    return entry_points(group="opbench.problems")
+
+
+@cache
+def _problem_class(kind: str) -> type[Problem]:
+    if kind in PROBLEMS:
+        return PROBLEMS[kind]
+    if not is_known(kind):
+        if "@" in kind:
+            raise InputError("This problem is defined in a file; give its recipe, not the store.")
+        raise unknown("problem", kind, [*PROBLEMS, *_plugins().names])
+    path, name = PROBLEM_FILES.get(kind, (None, kind))
+    try:
+        found = getattr(import_file(path), name) if path else _plugins()[kind].load()
+    except Exception as error:
+        raise InputError(
+            f"Loading {name} from {path or 'its package'} failed: {error!r}."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, Problem)) or inspect.isabstract(found):
+        raise InputError(
+            f"{name} is not a problem; derive it from opbench.Problem, and give it forms."
+        )
+    return found
+
+
 def make_problem(table: Mapping[str, Any], dim: int) -> Problem:
     """The problem that a recipe's [problem] table describes."""
     keys = dict(table)
-    kind = keys.pop("kind")
-    if kind not in PROBLEMS:
-        raise unknown("problem", kind, PROBLEMS)
-    problem = PROBLEMS[kind]
+    problem = _problem_class(keys.pop("kind"))
     for key in sorted(keys.keys() - problem.model_fields.keys()):
         raise unknown("key", f"problem.{key}", [f"problem.{key}" for key in problem.model_fields])
     with explained("problem"):

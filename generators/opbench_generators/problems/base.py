@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from opbench.formulas import Formula
 from opbench.measures import Measure
@@ -12,6 +12,12 @@ from opbench.recipes.resolved import Bases
 from opbench.values import Value
 
 Expression = Any  # of UFL, which is untyped
+
+SMOOTH_SOURCES = {
+    1: "4*pi**2 * (cos(2*pi*x) + sin(4*pi*x))",
+    2: "4*pi**2 * (2*sin(2*pi*x)*cos(2*pi*y) + cos(2*pi*x) + sin(4*pi*y))",
+    3: "4*pi**2 * (2*sin(2*pi*x)*cos(2*pi*y) + cos(2*pi*x) + sin(4*pi*y) + sin(2*pi*z))",
+}
 
 
 class Fields(NamedTuple):
@@ -37,11 +43,11 @@ class Defaults:
 
 
 class Problem(Value):
-    """Find u with a(u, v) = L(v) for all v, on the unit torus. The fields are its recipe keys."""
+    """Find u with a(u, v) = L(v) for all v, on the unit cube. The fields are its recipe keys."""
 
     source: Formula
+    boundary: Literal["periodic", "dirichlet"] | None = None  # periodic, unless u = 0 on the walls
 
-    mean_zero: ClassVar[bool] = False  # u is fixed only up to a constant, and f has mean zero
     contact: ClassVar[float | None] = None  # if set, u >= input, and touches it below this gap
 
     @abstractmethod
@@ -51,8 +57,28 @@ class Problem(Value):
         """a and L."""
 
     @classmethod
-    @abstractmethod
-    def defaults(cls, dim: int) -> Defaults: ...
+    def defaults(cls, dim: int) -> Defaults:
+        """Choices that suit a smooth problem."""
+        side = 33 if dim < 3 else 17
+        return Defaults(
+            basis="fourier",
+            input_side=side,
+            output_side=side,
+            smoothness=4,
+            offset="1",
+            source=SMOOTH_SOURCES[dim],
+            mesh=Mesh(degree=6, cells=7 if dim < 3 else 5),
+            tolerance=1e-6,
+        )
+
+    @property
+    def periodic(self) -> bool:
+        return self.boundary != "dirichlet"
+
+    @property
+    def mean_zero(self) -> bool:
+        """Whether u is fixed only up to a constant, so that it and f must have mean zero."""
+        return False
 
     @property
     def law(self) -> Callable[[Any], Any] | None:

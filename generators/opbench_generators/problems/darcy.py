@@ -1,29 +1,21 @@
-"""Periodic Darcy flow (Reinhardt, Wang and Zech, section 4.2).
+"""Darcy flow (Reinhardt, Wang and Zech, section 4.2).
 
     -div(a grad u) = f on the unit torus,   u and f of mean zero
 
-The input is the permeability a.
+or on the unit cube with u = 0 on its boundary. The input is the permeability a.
 """
 
 from ufl import grad, inner
 
 from opbench.measures import Measure
-from opbench.recipes import Mesh
 from opbench.recipes.resolved import Bases
+from opbench.spaces import Fourier
 from opbench.values import Positive
-from opbench_generators.problems.base import Defaults, Expression, Fields, Problem
-
-SOURCES = {
-    1: "4*pi**2 * (cos(2*pi*x) + sin(4*pi*x))",
-    2: "4*pi**2 * (2*sin(2*pi*x)*cos(2*pi*y) + cos(2*pi*x) + sin(4*pi*y))",
-    3: "4*pi**2 * (2*sin(2*pi*x)*cos(2*pi*y) + cos(2*pi*x) + sin(4*pi*y) + sin(2*pi*z))",
-}
+from opbench_generators.problems.base import Expression, Fields, Problem
 
 
 class Darcy(Problem):
     a_min: Positive = 0.1
-
-    mean_zero = True
 
     def forms(
         self, u: Expression, v: Expression, fields: Fields, dx: Expression
@@ -31,19 +23,9 @@ class Darcy(Problem):
         a, f = fields.input, fields.source
         return a * inner(grad(u), grad(v)) * dx, f * v * dx
 
-    @classmethod
-    def defaults(cls, dim: int) -> Defaults:
-        side = 33 if dim < 3 else 17
-        return Defaults(
-            basis="fourier",
-            input_side=side,
-            output_side=side,
-            smoothness=4,
-            offset="1",
-            source=SOURCES[dim],
-            mesh=Mesh(degree=6, cells=7 if dim < 3 else 5),
-            tolerance=1e-6,
-        )
+    @property
+    def mean_zero(self) -> bool:
+        return self.periodic
 
     @property
     def input_floor(self) -> float:
@@ -60,11 +42,11 @@ class Darcy(Problem):
 
     def kappa(self, spaces: Bases, measure: Measure) -> float | None:
         """The paper's (4.8)."""
+        setting = spaces.x.kind, measure.law, spaces.link
+        if setting != ("fourier", "uniform", "identity") or not isinstance(spaces.y, Fourier):
+            return None
         d, s, t0 = spaces.x.dim, measure.smoothness, spaces.y.sobolev
-        setting = (spaces.x.kind, spaces.y.kind, measure.law, spaces.link)
-        if setting != ("fourier", "fourier", "uniform", "identity") or not _within_theorem(
-            d, s, t0
-        ):
+        if not _within_theorem(d, s, t0):
             return None
         if s <= 2 * d + 1 - t0:
             return 2 * min(s / d - 1, (1 - t0) / d) or None

@@ -57,7 +57,7 @@ class Obstacle(Problem):
 
     @model_validator(mode="after")
     def _is_strongly_monotone(self) -> Self:
-        if self.reaction <= 0:
+        if self.reaction < 0 or (self.periodic and not self.reaction):
             raise ValueError(
                 "the operator is not strongly monotone, since it does not control constants on "
                 "the torus; make problem.reaction positive"

@@ -1,11 +1,11 @@
 """The solvers. Each is imported only when it is used."""
 
-from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 from opbench.errors import InputError, unknown
+from opbench_generators.problems import Problem
 from opbench_generators.solvers.base import Discretisation, Solver
 
 # For each solver: the libraries that pip cannot install.
@@ -28,8 +28,22 @@ def load_solver(name: str) -> None:
     import_module(f"{__name__}.{name}")
 
 
+def default_solver(problem: Problem, dim: int) -> tuple[str, str | None]:
+    """The batched solver where it applies. Otherwise dolfinx, with the reason."""
+    from opbench_generators.solvers.batched.cell_tensor import OutsideClassError, coefficients
+
+    try:
+        coefficients(problem, dim)
+    except OutsideClassError as error:
+        if library := missing_library("dolfinx"):
+            raise InputError(
+                f"This form needs the dolfinx solver, since {error.reason}, and {library} is not "
+                "installed; use the conda environment of environment.yml."
+            ) from None
+        return "dolfinx", error.reason
+    return "batched", None
+
+
 def make_solver(name: str, discretisation: Discretisation, *options: Any) -> Solver:
-    module = import_module(f"{__name__}.{name}")
-    bounded = discretisation.problem.contact is not None
-    solver: Callable[..., Solver] = module.BoundedSolver if bounded else module.LinearSolver
-    return solver(discretisation, *options)
+    solver: Solver = import_module(f"{__name__}.{name}").make(discretisation, *options)
+    return solver

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any, Protocol
 
 import numpy as np
 
 from opbench import formulas
 from opbench.elements import Line
+from opbench.spaces import Basis, Space
+from opbench.spaces.transform import Transform
 from opbench.values import Array
 from opbench_generators.problems import Problem
 
@@ -28,6 +30,7 @@ class Discretisation:
     line: Line
     dim: int
     tolerance: float  # for the solver's own relative error
+    mild: bool = True  # the input is smooth, and of low contrast
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -52,6 +55,27 @@ class Discretisation:
         source = formulas.evaluate(self.problem.source, self.coordinates).ravel()
         # Quadrature leaves a trace of mean, for which there would be no solution.
         return source - (self.weights @ source if self.problem.mean_zero else 0)
+
+    def centred(self, solutions: Array) -> Array:
+        """With the mean removed, where the problem leaves that open."""
+        if not self.problem.mean_zero:
+            return solutions
+        means = solutions.reshape(len(solutions), -1) @ self.weights
+        return solutions - means.reshape(-1, *[1] * self.dim)
+
+    def encode(self, space: Space, solutions: Array) -> Array:
+        encoder = _element_encoder(space, self.line)
+        if not isinstance(space, Basis):
+            return np.asarray(encoder.encode(self.centred(solutions)))
+        coefficients = encoder.encode(solutions)
+        if self.problem.mean_zero:
+            coefficients[:, 0] = 0  # the first mode of a periodic basis is the constant
+        return np.asarray(coefficients)
+
+
+@lru_cache(maxsize=8)
+def _element_encoder(space: Space, line: Line) -> Transform:
+    return space.element_encoder(line)
 
 
 class Solver(Protocol):

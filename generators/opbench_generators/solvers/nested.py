@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from opbench.elements import Line
 from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation
 
@@ -21,7 +20,7 @@ class NestedIteration:
         self.level = make_level(mesh)
         self.coarser = None
         if mesh.line.cells >= 2 * COARSEST_CELLS:
-            line = Line(-(-mesh.line.cells // 2))
+            line = replace(mesh.line, cells=-(-mesh.line.cells // 2))
             tolerance = max(GUESS_TOLERANCE, mesh.tolerance)
             self.coarser = NestedIteration(
                 replace(mesh, line=line, tolerance=tolerance), make_level
@@ -29,8 +28,8 @@ class NestedIteration:
             self.restrict = mesh.line.local_basis(line.nodes)
             self.prolong = line.local_basis(mesh.line.nodes)
 
-    def __call__(self, bounds: Array) -> tuple[Array, Array]:
-        guesses = bounds
+    def __call__(self, inputs: Array) -> tuple[Array, Array]:
+        guesses = bounds = inputs
         if self.coarser:
             coarse, _ = self.coarser(_interpolate(*self.restrict, bounds))
             guesses = np.maximum(_interpolate(*self.prolong, coarse), bounds)

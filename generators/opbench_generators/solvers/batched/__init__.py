@@ -1,6 +1,9 @@
 """Matrix-free finite elements in numba, for many samples at once."""
 
+from opbench_generators.solvers.base import Discretisation, Solver
 from opbench_generators.solvers.batched.bounded import BoundedSolver
 from opbench_generators.solvers.batched.linear import LinearSolver
 
-__all__ = ["BoundedSolver", "LinearSolver"]
+
+def make(mesh: Discretisation) -> Solver:
+    return LinearSolver(mesh) if mesh.problem.contact is None else BoundedSolver(mesh)

@@ -18,7 +18,7 @@ from opbench_generators.solvers.batched.lanes import (
     subroutine,
     zero,
 )
-from opbench_generators.solvers.batched.multigrid import coarsen, v_cycle
+from opbench_generators.solvers.batched.multigrid import coarsen, truncate, v_cycle
 
 SWEEPS = 2
 CG_STEPS = 2
@@ -35,22 +35,6 @@ def _project_and_relax(grids: Grids, graph: Graph, b: Array, bound: Array, u: Ar
         store(u, node, relaxed)
         largest = maximum(largest, (relaxed - here) * (relaxed - here))
     return largest
-
-
-@subroutine
-def _truncate(grids: Grids, graph: Graph, free: Array, truncated: Graph) -> None:
-    """The operator on the free nodes, where an edge to a fixed node becomes a leak."""
-    dim = len(grids.axes)
-    for node in range(grids.starts[1]):
-        here, leak = load(free, node), load(graph.leak, node)
-        for axis in range(dim):
-            ahead, behind = grids.ahead[node, axis], grids.behind[node, axis]
-            edge = load(graph.edge, node * dim + axis)
-            store(truncated.edge, node * dim + axis, edge * here * load(free, ahead))
-            leak += edge * (1 - load(free, ahead))
-            leak += load(graph.edge, behind * dim + axis) * (1 - load(free, behind))
-        store(truncated.leak, node, here * leak)
-        store(truncated.inverse, node, here / diagonal(grids, graph, node))
 
 
 @subroutine
@@ -104,7 +88,7 @@ def newton_step(
         store(free, node, is_free)
         store(r, node, is_free * defect)
         store(residual, node, defect)
-    _truncate(grids, graph, free, truncated)
+    truncate(grids, graph, free, truncated)
     coarsen(grids, truncated)
     _correct(grids, truncated, work)
 

@@ -1,5 +1,6 @@
 """Problems with a lower bound, by nested iteration and truncated Newton multigrid."""
 
+import itertools
 import threading
 
 import numpy as np
@@ -9,8 +10,9 @@ from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.batched import lanes
 from opbench_generators.solvers.batched.active_set import newton_step
 from opbench_generators.solvers.batched.cell_tensor import coefficients
-from opbench_generators.solvers.batched.graph import Graph, grids
+from opbench_generators.solvers.batched.graph import Graph, empty_graph, grids
 from opbench_generators.solvers.batched.lanes import LANES
+from opbench_generators.solvers.batched.padding import Padded
 from opbench_generators.solvers.batched.quasilinear import (
     contraction,
     squared_gradients,
@@ -19,6 +21,7 @@ from opbench_generators.solvers.batched.quasilinear import (
 from opbench_generators.solvers.nested import NestedIteration
 
 MAX_STEPS = 100
+WALL_FORCE = 1e25
 SINGLE_PRECISION_LIMIT = 2e-6  # float32 cannot be relied on to give smaller corrections
 
 
@@ -34,18 +37,21 @@ class Level:
         self.dtype = np.float32 if self.tolerance >= SINGLE_PRECISION_LIMIT else np.float64
         self.grids = grids(mesh.line.size, mesh.dim)
         nodes = int(self.grids.starts[-1])
-        shapes = (nodes, mesh.dim), (nodes,), (nodes,)
-        self.truncated = Graph(*(lanes.empty(*shape, dtype=self.dtype) for shape in shapes))
+        self.truncated = empty_graph(nodes, mesh.dim, self.dtype)
+        self.walls = np.flatnonzero(Padded(mesh).free == 0)
         self.work = lanes.empty(6, nodes, dtype=self.dtype)
         self._assemble(np.zeros((1, mesh.nodes)))
 
     def _assemble(self, inputs: Array) -> None:
         mesh = self.mesh
-        terms = (term.at(inputs, mesh.source) for term in self.form)
-        diffusion, leak, self.load = (lanes.pack(term, self.dtype) for term in terms)
+        terms = (term.at(inputs, mesh.source) for term in self.form.terms)
+        *diffusions, leak, self.load = (lanes.pack(term, self.dtype) for term in terms)
         self.fixed_edge = lanes.empty(mesh.nodes, mesh.dim, dtype=self.dtype)
-        np.add(diffusion[:, None], diffusion[self.grids.ahead[: mesh.nodes]], out=self.fixed_edge)
-        self.fixed_edge *= mesh.line.size**2 / 2
+        for axis, diffusion in zip(range(mesh.dim), itertools.cycle(diffusions)):
+            ends = diffusion + diffusion[self.grids.ahead[: mesh.nodes, axis]]
+            self.fixed_edge[:, axis] = ends * (mesh.line.cells**2 / 2)
+        # A wall is pressed onto a bound of zero, harder than its neighbours can pull it off.
+        self.load[self.walls] = -WALL_FORCE
         edge = self.fixed_edge
         if self.law:
             edge = lanes.empty(mesh.nodes, mesh.dim, dtype=self.dtype)
@@ -54,9 +60,10 @@ class Level:
 
     def __call__(self, bounds: Array, guesses: Array) -> tuple[Array, Array]:
         """Solve up to LANES samples. Each is taken as it converges, whatever the others need."""
-        if any(term.input for term in self.form):
+        if any(term.input for term in self.form.terms):
             self._assemble(bounds)
         bound, u = lanes.pack(bounds, self.dtype), lanes.pack(guesses, self.dtype)
+        bound[self.walls] = u[self.walls] = 0
         solutions = np.empty(bounds.shape, self.dtype)
         converged = np.zeros(len(bounds), bool)
         errors: Array = np.empty(LANES, self.dtype)
@@ -75,10 +82,10 @@ class Level:
 
     def _freeze_law(self, u: Array, damping: float) -> None:
         if self.law:
-            cells = self.mesh.line.size
+            cells = self.mesh.line.cells
             squares = np.empty((len(u), 2**self.mesh.dim, LANES), self.dtype)
             squared_gradients(self.grids, u, cells, squares)
-            scale = self.form.diffusion.law * cells**2
+            scale = np.resize([term.law for term in self.form.diffusion], self.mesh.dim) * cells**2
             update_edges(
                 self.grids, self.law(squares), scale, self.fixed_edge, damping, self.graph.edge
             )

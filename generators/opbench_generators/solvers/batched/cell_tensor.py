@@ -2,29 +2,32 @@
 
 With quadrature at the nodes, a form of the batched class has the cell tensors
 
-    a = sum over nodes q of  w_q (diffusion(q) grad u . grad v + reaction(q) u v),
+    a = sum over nodes q of  w_q (grad u . diffusion(q) grad v + reaction(q) u v),
     L = sum over nodes q of  w_q load(q) v,
 
-whose three coefficients are affine in the fields. They do not depend on the mesh or the degree, so
+whose coefficients are affine in the fields. They do not depend on the mesh or the degree, so
 they are read off FFCx's kernel on one Q1 cell. That kernel runs as plain Python, and needs neither
 a compiler nor dolfinx.
 """
 
+import itertools
 from collections.abc import Callable
 from functools import cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-import basix.ufl
+import basix
 import ffcx.compiler
 import ffcx.options
 import numpy as np
-import ufl
+from ufl.algorithms import expand_derivatives, extract_type
+from ufl.classes import GeometricQuantity, Grad
 
 from opbench.errors import InputError
 from opbench.values import Array
 from opbench_generators.problems.base import Fields, Problem
 from opbench_generators.solvers.base import CELLS, lobatto_rule
+from opbench_generators.solvers.forms import Forms, abstract_forms, is_linear
 
 
 class Affine(NamedTuple):
@@ -42,9 +45,25 @@ class Affine(NamedTuple):
 
 
 class Coefficients(NamedTuple):
-    diffusion: Affine
+    # One term if it is isotropic. Else the tensor's diagonal, and any entries above that by rows.
+    diffusion: tuple[Affine, ...]
     reaction: Affine
     load: Affine
+
+    @property
+    def terms(self) -> tuple[Affine, ...]:
+        return *self.diffusion, self.reaction, self.load
+
+
+class OutsideClassError(InputError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return (
+            f"The batched solver cannot run this form, since {self.reason}; use --solver dolfinx."
+        )
 
 
 def tabulator(form: Any, fields: Fields, corners: Array) -> Callable[[Array], Array]:
@@ -55,7 +74,7 @@ def tabulator(form: Any, fields: Fields, corners: Array) -> Callable[[Array], Ar
     exec(code, module)
     module["numba"] = SimpleNamespace(carray=lambda array, size: array)
     compiled = module["form__0"]
-    used = [fields.index(field) for field in form.coefficients()]
+    used = [fields.index(field) for field in expand_derivatives(form).coefficients()]
     geometry = np.pad(corners, [(0, 0), (0, 3 - corners.shape[1])]).ravel()
 
     def tabulate(values: Array) -> Array:
@@ -67,25 +86,59 @@ def tabulator(form: Any, fields: Fields, corners: Array) -> Callable[[Array], Ar
     return tabulate
 
 
+def _check_structure(problem: Problem, dim: int, forms: Forms) -> None:
+    """What a cell tensor cannot show."""
+    whole = expand_derivatives(forms.a - forms.L)
+    reasons = {
+        "it is nonlinear in u": not is_linear(problem, dim, frozen_law=problem.contact is not None),
+        "it has integrals of its own": any(
+            (i.integral_type(), i.metadata()) != ("cell", lobatto_rule(1))
+            for i in whole.integrals()
+        ),
+        "it depends on position other than through its fields": extract_type(
+            whole, GeometricQuantity
+        ),
+        "it has second derivatives": any(
+            isinstance(gradient.ufl_operands[0], Grad) for gradient in extract_type(whole, Grad)
+        ),
+    }
+    for reason in filter(reasons.get, reasons):
+        raise OutsideClassError(reason)
+
+
 @cache
 def coefficients(problem: Problem, dim: int) -> Coefficients:
-    mesh = ufl.Mesh(basix.ufl.element("Lagrange", CELLS[dim], 1, shape=(dim,)))
-    V = ufl.FunctionSpace(mesh, basix.ufl.element("Lagrange", CELLS[dim], 1))
-    fields = Fields(*(ufl.Coefficient(V) for _ in Fields._fields))
-    dx = ufl.dx(mesh, metadata=lobatto_rule(1))
-    a, L = problem.forms(ufl.TrialFunction(V), ufl.TestFunction(V), fields, dx)
+    forms = abstract_forms(problem, dim)
+    _check_structure(problem, dim, forms)
+    a, L, fields = forms.jacobian, forms.L, forms.fields
 
     corners = basix.geometry(basix.CellType[CELLS[dim]])
     identity = np.eye(len(corners))
     # At a corner, the gradient is made of the differences along its edges.
-    is_edge = np.abs(corners[:, None] - corners).sum(2) == 1
-    slopes = is_edge[..., None] * (identity[:, None] - identity)
-    stiffness = np.einsum("qki,qkj->qij", slopes, slopes)
-    mass = np.einsum("qi,qj->qij", identity, identity)
+    along = [(np.abs(corners[:, None] - corners) == step).all(2) for step in np.eye(dim)]
+    slopes = [(1 - 2 * corners[:, [k]]) * (along[k] - identity) for k in range(dim)]
+    pairs = [
+        *((slope, slope) for slope in slopes),
+        *itertools.combinations(slopes, 2),
+        (identity, identity),
+    ]
+    products = [np.einsum("qi,qj->qij", left, right) for left, right in pairs]
+    terms = [
+        p if left is right else p + p.swapaxes(1, 2)
+        for p, (left, right) in zip(products, pairs, strict=True)
+    ]
 
-    diffusion, reaction = _fit(tabulator(a, fields, corners), [stiffness, mass])
+    *diffusion, reaction = _fit(tabulator(a, fields, corners), terms)
     (load,) = _fit(tabulator(L, fields, corners), [identity])
-    return Coefficients(diffusion, reaction, load)
+    if not all(max(term) > 0 for term in diffusion[:dim]) or (max(reaction) <= 0 > min(reaction)):
+        raise OutsideClassError(
+            "its diffusion or reaction is not positive, so it may not be coercive"
+        )
+    if not np.any(diffusion[dim:]):
+        diffusion = diffusion[: 1 if np.allclose(diffusion[:dim], diffusion[0], 1e-12, 0) else dim]
+    elif problem.contact is not None:
+        raise OutsideClassError("it has a bound, and its diffusion couples the axes")
+    return Coefficients(tuple(diffusion), reaction, load)
 
 
 def _fit(tabulate: Callable[[Array], Array], terms: list[Array]) -> list[Affine]:
@@ -99,9 +152,8 @@ def _fit(tabulate: Callable[[Array], Array], terms: list[Array]) -> list[Affine]
     fitted = np.linalg.lstsq(model, tensors)[0]
     noise = 1e-13 * np.abs(tensors).max()
     if np.abs(model @ fitted - tensors).max() > noise:
-        raise InputError(
-            "The batched solver needs a diffusion-reaction form that is affine in its fields; "
-            "use --solver dolfinx."
+        raise OutsideClassError(
+            "it is not a symmetric sum of diffusion and reaction that is affine in its fields"
         )
     fitted[np.abs(fitted) < noise] = 0
     return [Affine(*map(float, row)) for row in fitted.reshape(len(terms), -1)]

@@ -4,15 +4,17 @@ The constant-coefficient operator is a sum of Kronecker products, so the eigenve
 diagonalise it. Scaling by diffusion^(-1/2) on both sides removes most of a sample's variation.
 """
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from opbench.elements import Line
 from opbench.values import Array
+from opbench_generators.solvers.batched import lanes
 from opbench_generators.solvers.batched.lanes import load, ratio, sqrt, store, subroutine, zero
 from opbench_generators.solvers.batched.operator import Operator
+from opbench_generators.solvers.batched.padding import Padded
 
 TILE = 6  # outputs that a transform keeps in registers
 
@@ -26,18 +28,28 @@ class Diagonalisation(NamedTuple):
 
 
 @lru_cache(maxsize=4)
-def eigenbasis(line: Line) -> tuple[Array, Array, Array]:
+def _eigenbasis(line: Line, side: int) -> tuple[Array, Array, Array]:
     """One line's eigenvalues, and the transforms to and from its eigenvectors."""
     cell = line.cell_derivative.T * line.cell_weights @ line.cell_derivative
     stiffness = np.zeros((line.size, line.size))
     np.add.at(stiffness, (line.cell_dofs[:, :, None], line.cell_dofs[:, None]), cell)
     root = line.weights**-0.5
-    values, vectors = np.linalg.eigh(root[:, None] * stiffness * root)
-    values[0] = 0
-    vectors = (root[:, None] * vectors).astype(np.float32)
-    padding = [(0, 0), (0, -line.size % TILE)]
+    free = np.flatnonzero(line.is_free)
+    # Nodes that are held at zero are in no eigenvector.
+    values, vectors = np.ones(side), np.zeros((side, side), np.float32)
+    values[free], inner = np.linalg.eigh((root[:, None] * stiffness * root)[np.ix_(free, free)])
+    values[0] *= not line.periodic
+    vectors[np.ix_(free, free)] = root[free, None] * inner
+    padding = [(0, 0), (0, -side % TILE)]
     to_modes, to_nodes = (np.ascontiguousarray(np.pad(m, padding)) for m in (vectors, vectors.T))
     return values, to_modes, to_nodes
+
+
+def diagonalisation(mesh: Padded) -> Diagonalisation:
+    values, to_modes, to_nodes = _eigenbasis(mesh.line, mesh.side)
+    eigenvalues = reduce(np.add.outer, [values] * mesh.dim).ravel()
+    scratch = lanes.empty(5, mesh.nodes, dtype=np.float32)
+    return Diagonalisation(to_modes, to_nodes, eigenvalues, mesh.weights, scratch)
 
 
 @subroutine
@@ -76,7 +88,6 @@ def _transform(matrix: Array, values: Array, spare: Array, line: Array) -> tuple
 
 @subroutine
 def prepare(preconditioner: Diagonalisation, operator: Operator) -> None:
-    """Fit the scaling, and the share of reaction, to each lane's operator."""
     _, _, eigenvalues, weights, scratch = preconditioner
     scaling, inverse = scratch[0], scratch[1]
     shift = zero(weights)
@@ -90,7 +101,6 @@ def prepare(preconditioner: Diagonalisation, operator: Operator) -> None:
 
 @subroutine
 def precondition(preconditioner: Diagonalisation, residual: Array) -> Array:
-    """An approximate inverse of the operator, applied to the residual. The result is scratch."""
     to_modes, to_nodes, _, _, scratch = preconditioner
     scaling, inverse = scratch[0], scratch[1]
     values, spare, line = scratch[2], scratch[3], scratch[4]

@@ -8,9 +8,10 @@ Differences keep the residual accurate in single precision.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from opbench.values import Array
-from opbench_generators.solvers.batched.lanes import Row, load, subroutine
+from opbench_generators.solvers.batched.lanes import Row, empty, load, subroutine
 
 
 class Grids(NamedTuple):
@@ -28,6 +29,10 @@ class Graph(NamedTuple):
     edge: Array  # (nodes, axes, LANES): towards the node ahead
     leak: Array  # (nodes, LANES)
     inverse: Array  # of the diagonal; 0 at nodes that are held fixed
+
+
+def empty_graph(nodes: int, dim: int, dtype: DTypeLike) -> Graph:
+    return Graph(*(empty(*shape, dtype=dtype) for shape in ((nodes, dim), (nodes,), (nodes,))))
 
 
 def grids(side: int, dim: int) -> Grids:

@@ -41,12 +41,13 @@ def empty(*shape: int, dtype: DTypeLike) -> Array:
 def pack(samples: Array, dtype: DTypeLike) -> Array:
     """Up to LANES rows of nodal values, as (nodes, LANES). The last row fills the spare lanes."""
     packed = empty(samples.shape[1], dtype=dtype)
-    _interleave(np.ascontiguousarray(samples), packed)
+    interleave(np.ascontiguousarray(samples), packed)
     return packed
 
 
 @kernel
-def _interleave(samples: Array, packed: Array) -> None:
+def interleave(samples: Array, packed: Array) -> None:
+    """`pack`, into an array that exists."""
     for first in range(0, len(packed), TRANSPOSED_AT_ONCE):
         rows = packed[first : first + TRANSPOSED_AT_ONCE]
         for lane in range(LANES):

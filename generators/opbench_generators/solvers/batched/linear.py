@@ -1,20 +1,14 @@
 """Linear problems, by preconditioned conjugate gradients."""
 
 import threading
-from functools import reduce
 
 import numpy as np
 
 from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.cell_tensor import Affine, coefficients
-from opbench_generators.solvers.batched.diagonalisation import (
-    Diagonalisation,
-    eigenbasis,
-    precondition,
-    prepare,
-)
+from opbench_generators.solvers.batched.cell_tensor import coefficients
+from opbench_generators.solvers.batched.diagonalisation import diagonalisation
 from opbench_generators.solvers.batched.lanes import (
     LANES,
     dot,
@@ -24,15 +18,19 @@ from opbench_generators.solvers.batched.lanes import (
     ratio,
     store,
 )
+from opbench_generators.solvers.batched.low_order import low_order
 from opbench_generators.solvers.batched.operator import Operator, apply, cell_matrices
+from opbench_generators.solvers.batched.padding import Padded
+from opbench_generators.solvers.batched.preconditioners import Preconditioner, precondition, prepare
 
 MAX_ITERATIONS = 1000
+MAX_DIAGONALISED = 600
 
 
 @kernel
 def conjugate_gradients(
     operator: Operator,
-    preconditioner: Diagonalisation,
+    preconditioner: Preconditioner,
     b: Array,
     work: Array,
     tolerance: float,
@@ -76,37 +74,42 @@ class LinearSolver(threading.local):
     threaded = True
 
     def __init__(self, discretisation: Discretisation) -> None:
-        self.mesh = mesh = discretisation
-        self.form = coefficients(mesh.problem, mesh.dim)
+        self.mesh = mesh = Padded(discretisation)
+        self.tolerance = discretisation.tolerance
+        self.form = coefficients(discretisation.problem, mesh.dim)
         self.cell_matrices = cell_matrices(mesh.line)
-        eigenvalues, self.to_modes, self.to_nodes = eigenbasis(mesh.line)
-        self.eigenvalues = reduce(np.add.outer, [eigenvalues] * mesh.dim).ravel()
-        self.work = lanes.empty(4, mesh.nodes, dtype=np.float64)
-        self.scratch = lanes.empty(5, mesh.nodes, dtype=np.float32)
-        zeros = np.zeros((1, mesh.nodes))
-        self.fixed = [self._weighted(term, zeros) for term in self.form]
+        # Dense transforms are the cheaper cure for mild coefficients, until the lines grow long.
+        mild = (
+            discretisation.mild and len(self.form.diffusion) == 1 and mesh.side <= MAX_DIAGONALISED
+        )
+        self.preconditioner = (diagonalisation if mild else low_order)(mesh)
+        self.work = lanes.empty(6, mesh.nodes, dtype=np.float64)
+        self.weighted = lanes.empty(len(self.form.terms), mesh.nodes, dtype=np.float64)
+        self._weigh(np.zeros((1, mesh.nodes)), every=True)
+        self.iterations = 0  # the most that any sample has needed
 
-    def _weighted(self, term: Affine, inputs: Array) -> Array:
-        return lanes.pack(term.at(inputs, self.mesh.source) * self.mesh.weights, np.float64)
+    def _weigh(self, inputs: Array, every: bool = False) -> None:
+        for term, packed in zip(self.form.terms, self.weighted, strict=True):
+            if every or term.input:
+                lanes.interleave(term.at(inputs, self.mesh.source) * self.mesh.weights, packed)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
-        fields = inputs.reshape(len(inputs), -1)
+        fields = self.mesh.pad(inputs)
         solutions, converged = np.empty(fields.shape), np.empty(len(fields), bool)
         for start in range(0, len(fields), LANES):
             group = slice(start, start + LANES)
             converged[group] = self._solve(fields[group], solutions[group])
-        return solutions.reshape(inputs.shape), converged
+        return self.mesh.crop(solutions), converged
 
     def _solve(self, inputs: Array, solutions: Array) -> Array:
-        mesh, pairs = self.mesh, zip(self.form, self.fixed, strict=True)
-        diffusion, reaction, right = (
-            self._weighted(term, inputs) if term.input else fixed for term, fixed in pairs
-        )
-        operator = Operator(diffusion, reaction, *self.cell_matrices, mesh.line.size)
-        preconditioner = Diagonalisation(
-            self.to_modes, self.to_nodes, self.eigenvalues, mesh.weights, self.scratch
-        )
+        self._weigh(inputs)
+        diffusion, reaction, b = self.weighted[:-2], self.weighted[-2], self.weighted[-1]
+        sizes = self.mesh.side, self.mesh.dim
+        operator = Operator(diffusion, reaction, *self.cell_matrices, *sizes, self.work[4:])
         left = np.empty(LANES)
-        conjugate_gradients(operator, preconditioner, right, self.work, mesh.tolerance, left)
+        count = conjugate_gradients(
+            operator, self.preconditioner, b, self.work, self.tolerance, left
+        )
+        self.iterations = max(self.iterations, count)
         lanes.unpack(self.work[0], np.arange(len(inputs)), solutions)
         return left[: len(inputs)] <= 0

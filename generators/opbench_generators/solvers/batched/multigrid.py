@@ -13,6 +13,22 @@ COARSE_SWEEPS = 2
 
 
 @subroutine
+def truncate(grids: Grids, graph: Graph, free: Array, truncated: Graph) -> None:
+    """The operator on the free nodes, where an edge to a fixed node becomes a leak."""
+    dim = len(grids.axes)
+    for node in range(grids.starts[1]):
+        here, leak = load(free, node), load(graph.leak, node)
+        for axis in range(dim):
+            ahead, behind = grids.ahead[node, axis], grids.behind[node, axis]
+            edge = load(graph.edge, node * dim + axis)
+            store(truncated.edge, node * dim + axis, edge * here * load(free, ahead))
+            leak += edge * (1 - load(free, ahead))
+            leak += load(graph.edge, behind * dim + axis) * (1 - load(free, behind))
+        store(truncated.leak, node, here * leak)
+        store(truncated.inverse, node, here / diagonal(grids, graph, node))
+
+
+@subroutine
 def coarsen(grids: Grids, graph: Graph) -> None:
     """Fill in the coarse grids' operators from the finest one's."""
     dim = len(grids.axes)

@@ -36,7 +36,7 @@ def squared_gradients(grids: Grids, u: Array, cells: int, out: Array) -> None:
 
 @kernel
 def update_edges(
-    grids: Grids, k: Array, scale: float, fixed: Array, damping: float, edge: Array
+    grids: Grids, k: Array, scale: Array, fixed: Array, damping: float, edge: Array
 ) -> None:
     """Move each edge towards its fixed part plus `scale` times the mean of k at its two ends."""
     dim = len(grids.axes)
@@ -47,5 +47,5 @@ def update_edges(
                 end = np.uint32(node) if cell >> axis & 1 else grids.ahead[node, axis]
                 total += load(k, end * 2**dim + cell)
             slot = node * dim + axis
-            target = load(fixed, slot) + total * (scale / 2**dim)
+            target = load(fixed, slot) + total * (scale[axis] / 2**dim)
             store(edge, slot, load(edge, slot) + damping * (target - load(edge, slot)))

@@ -1,6 +1,16 @@
 """Whole-mesh assembly by dolfinx and dolfinx_mpc, solved by PETSc one sample at a time."""
 
-from opbench_generators.solvers.dolfinx.bounded import BoundedSolver
-from opbench_generators.solvers.dolfinx.linear import LinearSolver
+from typing import Any
 
-__all__ = ["BoundedSolver", "LinearSolver"]
+from mpi4py import MPI
+
+from opbench_generators.solvers.base import Discretisation, Solver
+from opbench_generators.solvers.dolfinx.linear import LinearSolver
+from opbench_generators.solvers.dolfinx.newton import BoundedSolver, NonlinearSolver
+from opbench_generators.solvers.forms import is_linear
+
+
+def make(mesh: Discretisation, comm: Any = MPI.COMM_SELF) -> Solver:
+    if mesh.problem.contact is not None:
+        return BoundedSolver(mesh, comm)
+    return (LinearSolver if is_linear(mesh.problem, mesh.dim) else NonlinearSolver)(mesh, comm)

@@ -1,69 +1,79 @@
-"""Linear problems: conjugate gradients, preconditioned by one frozen operator.
+"""Linear problems: a Krylov method, preconditioned by the operator at one fixed input.
 
-That is factorised in one process, and given to algebraic multigrid on a split mesh.
-At high degree, assembling the form's action in every iteration is cheaper than assembling its
-matrix once.
+That operator is factorised in one process, and given to algebraic multigrid on a split mesh. Where
+it is too far from the samples' own, as at high contrast, each sample's is used in its place. At
+high degree, assembling the form's action in each iteration is cheaper than its matrix once.
 """
 
 from typing import Any
 
-import dolfinx_mpc
 import numpy as np
 import ufl
-from mpi4py import MPI
 from petsc4py import PETSc
 
 from opbench.values import Array
+from opbench_generators.solvers import default_solver
 from opbench_generators.solvers.base import Discretisation
-from opbench_generators.solvers.dolfinx.torus import Torus
+from opbench_generators.solvers.dolfinx.domain import Domain
 
-MAX_ITERATIONS = 1000
+MAX_ITERATIONS = 5000
+WORTH_A_FACTORISATION = 40  # iterations
 
 
 class LinearSolver:
     threaded = False
 
-    def __init__(self, discretisation: Discretisation, comm: Any = MPI.COMM_SELF) -> None:
-        self.torus = torus = Torus(discretisation, comm)
-        u, v = ufl.TrialFunction(torus.V), ufl.TestFunction(torus.V)
-        a, L = discretisation.problem.forms(u, v, torus.fields, torus.dx)
-        self.action, self.L = torus.compile(ufl.action(a, torus.u)), torus.compile(L)
-        self.load_varies = torus.input in L.coefficients()
+    def __init__(self, discretisation: Discretisation, comm: Any) -> None:
+        self.domain = domain = Domain(discretisation, comm)
+        u, v = ufl.TrialFunction(domain.V), ufl.TestFunction(domain.V)
+        a, L = discretisation.problem.forms(u, v, domain.fields, domain.dx)
+        self.action, self.L = domain.compile(ufl.action(a, domain.u)), domain.compile(L)
+        self.load_varies = domain.input in L.coefficients()
 
-        torus.input.x.array[:] = 1
-        # The mass term makes the frozen operator definite, whatever the form's null space.
-        frozen = dolfinx_mpc.assemble_matrix(torus.compile(a + u * v * torus.dx), torus.constraint)
-        self.b = torus.assemble(self.L)
+        domain.input.x.array[:] = 1
+        # The mass term makes the preconditioner regular, whatever the form's null space.
+        self.shifted = domain.compile(a + 1e-3 * u * v * domain.dx)
+        self.matrix = frozen = domain.matrix(self.shifted)
+        self.keeps_frozen = True
+        self.b = domain.assemble(self.L)
         self.image = self.b.duplicate()  # assembly needs ghost entries, which PETSc's vectors lack
         self.x = frozen.createVecRight()
-        operator = PETSc.Mat().createPython(frozen.getSizes(), self, comm=comm)
-        self.ksp = PETSc.KSP().create(comm)
-        self.ksp.setOperators(operator, _without_zeros(frozen))
-        self.ksp.setType("cg")
+        self.operator = PETSc.Mat().createPython(frozen.getSizes(), self, comm=comm)
+        self.ksp = ksp = PETSc.KSP().create(comm)
+        ksp.setOperators(self.operator, _without_zeros(frozen))
+        # The batched class is symmetric and coercive. Of any other form, nothing is assumed.
+        definite = default_solver(discretisation.problem, discretisation.dim)[0] == "batched"
+        ksp.setType("cg" if definite else "gmres")
+        if definite:
+            ksp.setNormType(PETSc.KSP.NormType.NATURAL)
         if comm.size == 1:
-            self.ksp.getPC().setType("cholesky")
-            self.ksp.getPC().setFactorOrdering("nd")
+            ksp.getPC().setType("cholesky" if definite else "lu")
+            ksp.getPC().setFactorOrdering("nd")
         else:
-            self.ksp.getPC().setType("hypre")
-        self.ksp.setNormType(PETSc.KSP.NormType.NATURAL)
-        self.ksp.setTolerances(rtol=discretisation.tolerance, max_it=MAX_ITERATIONS)
+            ksp.getPC().setType("hypre")
+        ksp.setTolerances(rtol=discretisation.tolerance, max_it=MAX_ITERATIONS)
 
     def mult(self, _: Any, x: Any, out: Any) -> None:
         """The operator, as PETSc calls it."""
-        self.torus.set_state(x)
-        self.torus.assemble(self.action, self.image).copy(out)
+        self.domain.set_state(x)
+        self.domain.assemble(self.action, self.image).copy(out)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         solutions, converged = zip(*map(self._solve, inputs), strict=True)
         return np.reshape(solutions, inputs.shape), np.array(converged)
 
     def _solve(self, nodal: Array) -> tuple[Array, bool]:
-        torus = self.torus
-        torus.put(nodal, torus.input)
+        domain = self.domain
+        domain.put(nodal, domain.input)
         if self.load_varies:
-            torus.assemble(self.L, self.b)
+            domain.assemble(self.L, self.b)
+        if not self.keeps_frozen:
+            self.ksp.setOperators(
+                self.operator, _without_zeros(domain.matrix(self.shifted, self.matrix))
+            )
         self.ksp.solve(self.b, self.x)
-        return torus.nodal(self.x), self.ksp.getConvergedReason() > 0
+        self.keeps_frozen &= self.ksp.getIterationNumber() <= WORTH_A_FACTORISATION
+        return domain.nodal(self.x), self.ksp.getConvergedReason() > 0
 
 
 def _without_zeros(matrix: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A periodic dolfinx space, and the way between its unknowns and opbench's arrays of nodes."""
+"""A dolfinx space with its boundary condition, and the way to and from our arrays of nodes."""
 
 from contextlib import ExitStack
 from typing import Any
@@ -20,8 +20,9 @@ from opbench_generators.solvers.base import CELLS, Discretisation, lobatto_rule
 COMPILER_FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
 
 
-class Torus:
-    """Each node on a far side of the unit cube is a slave of its image on the near side.
+class Domain:
+    """On the torus, each node on a far side of the unit cube is a slave of its image on the near
+    side. Otherwise the nodes on all sides are held at zero. Neither kind is an unknown.
 
     The mesh is split over `comm`, and every method is collective.
     """
@@ -32,16 +33,24 @@ class Torus:
         domain = _unit_cube(comm, line.cells, dim)
         self.V = fem.functionspace(domain, ("Lagrange", line.degree))
         self.constraint = dolfinx_mpc.MultiPointConstraint(self.V)
-        self.constraint.create_periodic_constraint_geometrical(
-            self.V, lambda x: _is_far(x).any(0), lambda x: np.where(_is_far(x), 0, x), [], tol=1e-9
-        )
+        if line.periodic:
+            self.constraint.create_periodic_constraint_geometrical(
+                self.V,
+                lambda x: _is_far(x).any(0),
+                lambda x: np.where(_is_far(x), 0, x),
+                [],
+                tol=1e-9,
+            )
         self.constraint.finalize()
 
         points = self.V.tabulate_dof_coordinates()[:, :dim].T
         index = np.searchsorted(line.nodes, points - 1e-9) % line.size
         self.node_of = np.ravel_multi_index(tuple(index), discretisation.shape)
         self.owned = self.V.dofmap.index_map.size_local
-        self.is_slave = _is_far(points).any(0)[: self.owned]
+        bound = (_is_far(points) | (_is_far(1 - points) & (not line.periodic))).any(0)
+        self.is_given = bound[: self.owned]
+        walls = np.flatnonzero(bound).astype(np.int32)
+        self.walls = [] if line.periodic else [fem.dirichletbc(0.0, walls, self.V)]
         # The constraint's space has further ghosts, for masters on other ranks.
         self._periodic = fem.Function(self.constraint.function_space)
 
@@ -58,7 +67,7 @@ class Torus:
     def set_state(self, vector: Any) -> None:
         """Make u the periodic function whose masters have the vector's values."""
         periodic = self._periodic.x
-        periodic.array[: self.owned] = vector.array_r
+        periodic.array[: self.owned] = np.where(self.is_given, 0, vector.array_r)
         periodic.scatter_forward()
         self.constraint.backsubstitution(self._periodic)
         periodic.scatter_forward()
@@ -67,14 +76,18 @@ class Torus:
     def nodal(self, vector: Any) -> Array:
         """A vector's masters as opbench's flat array of nodes, whole on every rank."""
         values = np.zeros(self.nodes)
-        values[self.node_of[: self.owned][~self.is_slave]] = vector.array_r[~self.is_slave]
+        values[self.node_of[: self.owned][~self.is_given]] = vector.array_r[~self.is_given]
         self.comm.Allreduce(MPI.IN_PLACE, values)
         return values
 
     def assemble(self, form: Any, vector: Any = None) -> Any:
         vector = dolfinx_mpc.assemble_vector(form, self.constraint, vector)
         vector.ghostUpdate(PETSc.InsertMode.ADD, PETSc.ScatterMode.REVERSE)
+        vector.array[self.is_given] = 0
         return vector
+
+    def matrix(self, form: Any, matrix: Any = None) -> Any:
+        return dolfinx_mpc.assemble_matrix(form, self.constraint, self.walls, A=matrix)
 
     def compile(self, form: Expression) -> Any:
         """Under a lock, so that processes neither race nor trip over a killed one's files."""

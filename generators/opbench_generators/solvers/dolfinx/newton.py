@@ -1,0 +1,98 @@
+"""Bounded and nonlinear problems, by PETSc's reduced-space Newton method."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import ufl
+from petsc4py import PETSc
+
+from opbench.values import Array
+from opbench_generators.solvers import default_solver
+from opbench_generators.solvers.base import Discretisation
+from opbench_generators.solvers.dolfinx.domain import Domain
+from opbench_generators.solvers.nested import NestedIteration
+
+MAX_STEPS = 200
+
+
+class Level:
+    def __init__(self, mesh: Discretisation, comm: Any) -> None:
+        self.mesh = mesh
+        self.domain = domain = Domain(mesh, comm)
+        a, L = mesh.problem.forms(domain.u, ufl.TestFunction(domain.V), domain.fields, domain.dx)
+        jacobian = ufl.algorithms.expand_derivatives(ufl.derivative(a - L, domain.u))
+        self.F, self.J = domain.compile(a - L), domain.compile(jacobian)
+        self.jacobian_varies = bool({domain.u, domain.input} & set(jacobian.coefficients()))
+
+        A = domain.matrix(self.J)
+        self.x, self.lower, self.upper = (A.createVecRight() for _ in range(3))
+        self.upper.set(PETSc.INFINITY)
+        self.snes = PETSc.SNES().create(comm)
+        self.snes.setType("vinewtonrsls")
+        self.image = domain.assemble(self.F)
+        self.snes.setFunction(self._residual, A.createVecLeft())
+        self.snes.setJacobian(self._jacobian, A)
+        ksp = self.snes.getKSP()
+        definite = default_solver(mesh.problem, mesh.dim)[0] == "batched"
+        ksp.setType("cg" if definite else "gmres")
+        ksp.getPC().setType("bjacobi" if comm.size > 1 else "icc" if definite else "lu")
+        ksp.getPC().setFactorShift(
+            PETSc.Mat.FactorShiftType.POSITIVE_DEFINITE if definite else "nonzero"
+        )
+        # Only in this norm is an inexact step sure to lower what the line search measures.
+        ksp.setNormType(PETSc.KSP.NormType.UNPRECONDITIONED)
+        ksp.setTolerances(rtol=1e-2)
+
+    def _residual(self, _: Any, x: Any, residual: Any) -> None:
+        self.domain.set_state(x)
+        self.domain.assemble(self.F, self.image).copy(residual)
+
+    def _jacobian(self, _: Any, x: Any, A: Any, __: Any) -> None:
+        if self.jacobian_varies:
+            self.domain.set_state(x)
+            self.domain.matrix(self.J, A)
+
+    def __call__(self, inputs: Array, guesses: Array) -> tuple[Array, Array]:
+        solutions, converged = zip(*map(self._solve, inputs, guesses), strict=True)
+        return np.array(solutions), np.array(converged)
+
+    def _solve(self, nodal: Array, guess: Array) -> tuple[Array, bool]:
+        domain, mesh = self.domain, self.mesh
+        domain.put(nodal, domain.input)
+        nodes = domain.node_of[: domain.owned]
+        bounded = mesh.problem.contact is not None
+        bound = nodal.astype(float) if bounded else np.full(mesh.nodes, PETSc.NINFINITY)
+        # dolfinx_mpc knows nothing of bounds, so slaves and walls get none.
+        self.lower.array[:] = np.where(domain.is_given, PETSc.NINFINITY, bound[nodes])
+        self.x.array[:] = np.where(domain.is_given, 0, guess[nodes])
+        # The residual's L2 norm bounds the error's, up to the operator's coercivity. A guess of
+        # zero gives no scale, and then the first residual does.
+        size = np.sqrt(np.mean(guess**2.0) + 1e-8 * bounded * np.mean(nodal**2.0) + 1e-20)
+        goal, share = (
+            mesh.tolerance * size / np.sqrt(mesh.nodes),
+            0 if bounded else mesh.tolerance / 10,
+        )
+        self.snes.setVariableBounds(self.lower, self.upper)
+        self.snes.setTolerances(atol=goal, rtol=share, stol=0, max_it=MAX_STEPS)
+        self.snes.solve(None, self.x)
+        return np.maximum(domain.nodal(self.x), bound), self.snes.getConvergedReason() > 0
+
+
+class BoundedSolver(NestedIteration):
+    threaded = False
+
+    def __init__(self, discretisation: Discretisation, comm: Any) -> None:
+        super().__init__(discretisation, partial(Level, comm=comm))
+
+
+class NonlinearSolver:
+    threaded = False
+
+    def __init__(self, discretisation: Discretisation, comm: Any) -> None:
+        self.level = Level(discretisation, comm)
+
+    def __call__(self, inputs: Array) -> tuple[Array, Array]:
+        rows = inputs.reshape(len(inputs), -1)
+        solutions, converged = self.level(rows, np.zeros_like(rows))
+        return solutions.reshape(inputs.shape), converged

@@ -1,0 +1,184 @@
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import ufl
+
+import opbench
+from opbench_generators.solvers import default_solver
+from support import OPBENCH, PROJECT, SMALL, assert_same_data, python, run
+
+EXAMPLES = PROJECT / "examples/own_equation"
+
+
+def derivatives(values):
+    """The spectral gradient of fields on an odd grid."""
+    k = 2j * np.pi * np.fft.fftfreq(values.shape[-1], 1 / values.shape[-1])
+    return [np.fft.ifft2(np.fft.fft2(values) * wave).real for wave in (k[:, None], k)]
+
+
+def strong_form(store):
+    """The input, u, grad u and f of a store, in float64."""
+    train = opbench.load(store)
+    fields = train.on_grid(65)
+    u = fields.decode(train.y)
+    return fields.x.astype(float), u, derivatives(u), fields.source
+
+
+def divergence(flux):
+    return derivatives(flux[0])[0] + derivatives(flux[1])[1]
+
+
+def test_the_tutorials_reaction_diffusion_runs_batched_and_solves_its_equation():
+    assert sum(len(path.read_text().splitlines()) for path in EXAMPLES.glob("reaction*")) < 30
+    recipe = EXAMPLES / "reaction_diffusion.toml"
+    store = opbench.generate(recipe, n=40, n_val=0, n_test=8, progress=False)
+    c, u, slopes, f = strong_form(store)
+    assert np.std(-divergence(slopes) + 50 * c * u - f) < 1e-3 * np.std(f)
+    assert opbench.info(store)["solver"] == "batched"
+    assert opbench.info(store)["noise_level"] == pytest.approx(0.03)
+    board = opbench.leaderboard(recipe, baselines="ridge", sizes=30, progress=False)
+    assert board.results[0].score.relative_l2 < 0.3
+
+    for n in (20, 40):
+        run(
+            *OPBENCH,
+            "generate",
+            recipe,
+            "--n",
+            n,
+            "--n-val",
+            0,
+            "--n-test",
+            8,
+            "--out",
+            "ranks.zarr",
+            ranks=2,
+        )
+    assert_same_data("ranks.zarr", store, tolerance=1e-9)
+
+
+def test_the_tutorials_advection_runs_on_dolfinx_and_says_why(capsys):
+    store = opbench.generate(EXAMPLES / "advection_diffusion.toml", n=4, n_val=0, n_test=0)
+    assert (
+        "Solving with dolfinx: the batched solver cannot run this form, since it is not a symmetric"
+        in capsys.readouterr().err
+    )
+    a, u, slopes, f = strong_form(store)
+    residual = -divergence([a * slope for slope in slopes]) + 8 * slopes[0] + 3 * slopes[1] + u - f
+    assert np.std(residual) < 1e-3 * np.std(f)
+
+
+def write(form, name="mine"):
+    lines = [
+        "import opbench",
+        "from ufl import *",
+        "class Mine(opbench.Problem):",
+        "    def forms(self, u, v, fields, dx):",
+    ]
+    Path(f"{name}.py").write_text("\n".join([*lines, f"        return {form}", ""]))
+    Path(f"{name}.toml").write_text(
+        f'problem = "{name}.py:Mine"\ntolerance = 1e-4\nmeasure.radius = 0.1'
+    )
+    return f"{name}.toml"
+
+
+def test_a_semilinear_form_runs_on_dolfinx():
+    recipe = write(
+        "(dot(grad(u), grad(v)) + 20*(fields.input*u + u**3)*v) * dx, fields.source*v * dx"
+    )
+    c, u, slopes, f = strong_form(opbench.generate(recipe, n=2, **SMALL))
+    assert np.std(-divergence(slopes) + 20 * (c * u + u**3) - f) < 1e-2 * np.std(f)
+
+
+@pytest.mark.parametrize(
+    ("extra", "reason"),
+    [
+        (lambda u, v, dx: u * v * dx, None),
+        (lambda u, v, dx: 3 * u.dx(1) * v.dx(1) * dx, None),
+        (lambda u, v, dx: (u.dx(0) * v.dx(1) + u.dx(1) * v.dx(0)) / 9 * dx, None),
+        (lambda u, v, dx: u.dx(0) * v * dx, "not a symmetric"),
+        (lambda u, v, dx: ufl.sin(u) * v * dx, "nonlinear"),
+        (lambda u, v, dx: -u * v * dx, "not positive"),
+        (lambda u, v, dx: u * v * ufl.ds, "integrals of its own"),
+        (lambda u, v, dx: u.dx(0, 0) * v.dx(0, 0) * dx, "second derivatives"),
+        (
+            lambda u, v, dx: (
+                ufl.sin(np.pi * ufl.SpatialCoordinate(dx.ufl_domain())[0]) * u * v * dx
+            ),
+            "position",
+        ),
+    ],
+)
+def test_only_forms_that_it_can_run_go_to_the_batched_solver(extra, reason):
+    class Mine(opbench.Problem):
+        def forms(self, u, v, fields, dx):
+            return fields.input * ufl.inner(ufl.grad(u), ufl.grad(v)) * dx + extra(
+                u, v, dx
+            ), fields.source * v * dx
+
+    solver, given = default_solver(Mine(source="1"), 2)
+    assert (solver, given) == ("batched", None) if reason is None else reason in given
+
+
+def test_a_store_never_runs_the_file_that_made_it_and_an_edited_file_is_another_recipe():
+    shutil.copytree(EXAMPLES, ".", dirs_exist_ok=True)
+    with open("reaction_diffusion.py", "a") as file:
+        file.write("open('ran', 'w').close()\n")
+    store = opbench.generate("reaction_diffusion.toml", n=4, n_val=0, n_test=2, progress=False)
+    Path("ran").unlink()
+    code = f"""
+import opbench
+store = {str(store)!r}
+opbench.info(store), opbench.plot(store), opbench.export(store, "a.npz")
+opbench.leaderboard(store, baselines="mean", sizes=4)
+print(opbench.verify(store))
+try:
+    opbench.stream(store)
+except opbench.InputError as error:
+    print(error)
+"""
+    out = python(code).stdout
+    assert "Nothing was solved again" in out
+    assert "give its recipe, not the store" in out
+    assert not Path("ran").exists()
+
+    with open("reaction_diffusion.py", "a") as file:
+        file.write("edited = True\n")
+    with pytest.raises(opbench.InputError, match=r"problem\.kind is ReactionDiffusion@"):
+        opbench.generate("reaction_diffusion.toml", n=4)
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [("u +", "SyntaxError"), ("1 / 0", "forms failed"), ("u * dx, v * dx", "must return")],
+)
+def test_a_broken_problem_file_gets_one_message(form, cause):
+    with pytest.raises(opbench.InputError, match=cause):
+        opbench.generate(write(form))
+
+
+def test_a_package_registers_problems_and_baselines_by_entry_point():
+    shutil.copy(EXAMPLES / "reaction_diffusion.py", "plugin_problem.py")
+    shutil.copy(PROJECT / "examples/my_model.py", "plugin_model.py")
+    Path("plugin-1.dist-info").mkdir()
+    Path("plugin-1.dist-info/METADATA").write_text("Name: plugin\nVersion: 1\n")
+    Path("plugin-1.dist-info/entry_points.txt").write_text(
+        "[opbench.problems]\nreacting = plugin_problem:ReactionDiffusion\n"
+        "[opbench.baselines]\nquadratic = plugin_model:fit\n"
+    )
+    Path("mine.toml").write_text('problem = "reacting"\ndim = 1\nn_test = 9\nmeasure.radius = 0.2')
+    out = run(
+        sys.executable,
+        "-m",
+        "opbench",
+        "leaderboard",
+        "mine.toml",
+        "--baselines",
+        "quadratic,mean",
+        "--sizes",
+        100,
+    ).stdout
+    assert out.index("quadratic") < out.rindex("mean")

@@ -1,0 +1,45 @@
+"""Every built-in recipe, through every command. A new recipe is tested by being there."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opbench
+from opbench.recipes import built_in
+from support import cli
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_a_recipe_goes_through_every_command(name, capsys):
+    store = opbench.generate(name, n=6, n_val=0, n_test=3, progress=False)
+    verdict = opbench.verify(store, samples=1, solver="batched")
+    assert verdict, str(verdict)
+    train, test = opbench.load(store, noisy=True), opbench.load(store, "test")
+    assert (
+        0.3
+        < np.mean((train.y_space.to_orthonormal(train.y - train.y_clean)) ** 2)
+        / train.noise.sigma**2
+        < 1.3
+    )
+    assert name in cli(capsys, "info", store)[1]
+    assert cli(capsys, "plot", store, "--samples", 1)[0] == 0
+
+    assert (
+        cli(capsys, "export", store, "fields.npz", "--grid", max(test.on_grid().grid.shape))[0] == 0
+    )
+    with np.load("fields.npz") as file:
+        np.save("guess.npy", 1.01 * file["test_y"])
+    status, out, error = cli(capsys, "score", store, "guess.npy", "--json", "--form", "grid")
+    assert status == 0, error
+    score = json.loads(out)
+    assert score["relative_l2"] == pytest.approx(0.01, rel=1e-3)
+    assert score["relative_l2_floor"] < 1e-6
+
+    board = opbench.leaderboard(
+        store, baselines="ridge", sizes=5, sigma=train.noise.sigma, progress=False
+    )
+    assert board.results[0].failure is None
+    assert Path(f"{name}-leaderboard/leaderboard.html").exists()
+    assert next(opbench.stream(name))["y"].shape == train[0]["y"].shape
