@@ -1,0 +1,38 @@
+"""A recipe's solves on one core: our dolfinx loop's time, and the batched solver's iterations.
+
+Only dolfinx's solve is timed, after a first one, which is in its favour. Usage: time_recipe.py RECIPE
+"""
+
+import json
+import sys
+import time
+
+import numpy as np
+
+from opbench.summary import describe
+from opbench_generators.sampler import Sampler
+
+SECONDS = 2
+
+
+def main(recipe):
+    resolved = describe(recipe).resolved
+    batched, peer = Sampler(resolved), Sampler(resolved, "dolfinx")
+    samples = np.arange(16 if batched.mesh.nodes > 2**14 else 256)
+    batched.clean(0, "train", samples)
+    inputs = batched.physical(batched.decoder.decode(batched.inputs(0, "train", samples)))
+    flat = inputs.reshape(len(inputs), -1)
+    contrast = np.median(flat.max(1) / flat.min(1)) if resolved.contact is None else None
+
+    peer.solver(inputs[:1])
+    began, solved = time.perf_counter(), 0
+    while solved < 2 or (time.perf_counter() - began < SECONDS and solved < len(inputs)):
+        assert peer.solver(inputs[solved : solved + 1])[1].all()
+        solved += 1
+    milliseconds = 1e3 * (time.perf_counter() - began) / solved
+    iterations = getattr(batched.solver, "iterations", None)
+    print(json.dumps({"dolfinx_ms": milliseconds, "iterations": iterations, "contrast": contrast}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
