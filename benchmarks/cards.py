@@ -65,10 +65,10 @@ def card(name, measured):
 def index(measured):
     lines = [
         f"# Datasets\n\n{GENERATED}\n",
-        "Times are for a sample on one core. Ours include drawing, encoding, noise and writing. The",
-        "dolfinx loop is `--solver dolfinx` on the same mesh, with only its solve timed. Iterations",
-        "are the most that conjugate gradients needed. [Performance](../performance.md) names the",
-        "hardware.\n",
+        "Times are for a sample on one core. Ours include drawing, encoding, noise and writing.",
+        "The dolfinx loop is `--solver dolfinx` on the same mesh, with only its solve timed.",
+        "Iterations are the most that conjugate gradients needed.",
+        "[Performance](../performance.md) names the hardware.\n",
         "| recipe | what it is | label error | ms | dolfinx loop, ms | speed-up | iterations |",
         "| --- | --- | --- | --- | --- | --- | --- |",
     ]

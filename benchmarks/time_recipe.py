@@ -1,6 +1,7 @@
 """A recipe's solves on one core: our dolfinx loop's time, and the batched solver's iterations.
 
-Only dolfinx's solve is timed, after a first one, which is in its favour. Usage: time_recipe.py RECIPE
+Only dolfinx's solve is timed, after a first one, which is in its favour.
+Usage: time_recipe.py RECIPE
 """
 
 import json
