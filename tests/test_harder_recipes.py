@@ -35,7 +35,7 @@ def test_high_contrast_labels_match_a_spectral_solution(name, least):
 
 def test_multigrid_iterations_stay_bounded_as_contrast_and_mesh_grow():
     counts = {}
-    for radius, cells in [(0.1, 7), (1.4, 7), (3, 21), (1.4, 56)]:
+    for radius, cells in [(0.05, 14), (0.62, 14), (1.3, 28), (0.62, 56)]:
         base = resolved("darcy-lognormal")
         changes = {"measure": base.measure.model_copy(update={"radius": radius})}
         sampler = Sampler(

@@ -170,3 +170,14 @@ for name, keys in {"darcy": {"cells": 2}, "obstacle-nonlinear": {"dim": 1, "cell
     print(memory[-1] - memory[3])
 """
     assert [int(growth) < 3e6 for growth in python(code).stdout.split()] == [True, True]
+
+
+def test_a_batch_spans_blocks_that_are_shorter_than_it(monkeypatch):
+    whole = opbench.generate("obstacle", n=21, n_val=3, n_test=0, cells=16, progress=False)
+    monkeypatch.setattr("opbench.store.metadata.MAX_BLOCK_LENGTH", 2)
+    for n in (5, 21):
+        opbench.generate(
+            "obstacle", n=n, n_val=3, n_test=0, cells=16, out="short.zarr", progress=False
+        )
+    assert opbench.info("short.zarr")["block_length"] == 2
+    assert_same_data("short.zarr", whole, tolerance=1e-12)

@@ -1,5 +1,6 @@
 """One rank's work: find the blocks that lack samples, and fill them batch by batch on threads."""
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -38,11 +39,28 @@ def survey(store: Store, sizes: Sizes, rank: int = 0, ranks: int = 1) -> Iterato
             yield Gap(split, block, min(wanted, store.intact(split, block)), wanted)
 
 
-class _Batch(NamedTuple):
+class _Part(NamedTuple):
+    """Some consecutive samples of a block, and the arrays that the block is gathered in."""
+
     gap: Gap
     arrays: dict[str, Array]
-    start: int
-    stop: int
+    rows: range
+
+
+def _parts(store: Store, gaps: Iterable[Gap], length: int) -> Iterator[_Part]:
+    for gap in gaps:
+        arrays = writer.empty_block(store.metadata, gap.split)
+        for name in arrays if gap.kept else ():
+            # Kept to the bit, these samples match the old record until the new one replaces it.
+            arrays[name][: gap.kept] = store.read_block(gap.split, name, gap.block)[: gap.kept]
+        for start in range(gap.kept, gap.wanted, length):
+            yield _Part(gap, arrays, range(start, min(start + length, gap.wanted)))
+
+
+def _batches(parts: Iterable[_Part], count: int) -> Iterator[list[_Part]]:
+    for _, of_one_split in itertools.groupby(parts, lambda part: part.gap.split):
+        while batch := list(itertools.islice(of_one_split, count)):
+            yield batch
 
 
 def fill(
@@ -52,26 +70,25 @@ def fill(
     store = Store(path)
     metadata = store.metadata
 
-    def batches() -> Iterator[_Batch]:
-        for gap in gaps:
-            arrays = writer.empty_block(metadata, gap.split)
-            for name in arrays if gap.kept else ():
-                # Kept to the bit, these samples match the old record until the new one replaces it.
-                arrays[name][: gap.kept] = store.read_block(gap.split, name, gap.block)[: gap.kept]
-            for start in range(gap.kept, gap.wanted, sampler.batch):
-                yield _Batch(gap, arrays, start, min(start + sampler.batch, gap.wanted))
-
-    def solve(batch: _Batch) -> _Batch:
-        gap, arrays, start, stop = batch
-        samples = gap.block * metadata.block_length + np.arange(start, stop)
-        for name, values in sampler.stored(metadata, gap.split, samples).items():
-            arrays[name][start:stop] = values
+    def solve(batch: list[_Part]) -> list[_Part]:
+        numbers = [gap.block * metadata.block_length + np.array(rows) for gap, _, rows in batch]
+        cuts = np.cumsum([len(part.rows) for part in batch[:-1]], dtype=int)
+        for name, values in sampler.stored(
+            metadata, batch[0].gap.split, np.concatenate(numbers)
+        ).items():
+            for (_, arrays, rows), share in zip(batch, np.split(values, cuts), strict=True):
+                arrays[name][rows.start : rows.stop] = share
         return batch
 
-    for gap, arrays, start, stop in in_order(solve, batches(), threads):
-        if stop == gap.wanted:
-            writer.write_block(path, metadata, gap.split, gap.block, arrays, gap.wanted)
-        yield stop - start
+    # Large samples make blocks shorter than a batch, which then spans several.
+    blocks_per_batch = max(1, sampler.batch // metadata.block_length)
+    for batch in in_order(
+        solve, _batches(_parts(store, gaps, sampler.batch), blocks_per_batch), threads
+    ):
+        for gap, arrays, rows in batch:
+            if rows.stop == gap.wanted:
+                writer.write_block(path, metadata, gap.split, gap.block, arrays, gap.wanted)
+        yield sum(len(part.rows) for part in batch)
 
 
 def in_order(function: Callable[[T], T], items: Iterable[T], threads: int) -> Iterator[T]:

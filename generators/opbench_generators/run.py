@@ -57,20 +57,20 @@ def generate(
             smoothness, tolerance, cells and degree.
     """
     team = assemble_team()
-    wanted = read_recipe(recipe, {**(set or {}), **keys})
-    solver = choose_solver(wanted, solver, Progress(progress and team.rank == 0))
+    wanted = team.each(lambda: read_recipe(recipe, {**(set or {}), **keys}))
+    chosen = team.each(lambda: choose_solver(wanted, solver, Progress(progress and team.rank == 0)))
     name = recipe_name(recipe)
     path = f"{name}.zarr" if out is None else out
     ranks = checked(Count, "ranks_per_sample", ranks_per_sample)
-    if ranks > 1 and (solver != "dolfinx" or team.size % ranks):
+    if ranks > 1 and (chosen != "dolfinx" or team.size % ranks):
         raise InputError(
             f"--ranks-per-sample {ranks} needs --solver dolfinx, and mpiexec with a multiple of "
             f"{ranks} ranks; this run has {team.size}."
         )
-    load_solver(solver)
+    load_solver(chosen)
 
     def write(leaders: Team, split: Split | None = None) -> None:
-        Run(name, wanted, leaders, solver, threads, progress, split).write(path, overwrite)
+        Run(name, wanted, leaders, chosen, threads, progress, split).write(path, overwrite)
 
     if ranks == 1:
         write(team)
@@ -126,9 +126,8 @@ class Run:
         """Refuse what cannot work, and only then lock the store and make sure that it exists."""
         begun = self._continued(destination)
         metadata = begun or plan(self.name, self.recipe, self.progress, self.split)
-        written = (
-            sum(file.stat().st_size for file in destination.working.rglob("c.*")) if begun else 0
-        )
+        chunks = destination.working.rglob("c.*[0-9]") if begun else ()
+        written = sum(chunk.stat().st_size for chunk in chunks)
         require_disk(metadata.bytes_on_disk(asked) - written, destination.path)
         self._threads(metadata)
         held.enter_context(destination.locked())

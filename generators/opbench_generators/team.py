@@ -42,6 +42,17 @@ class Team:
     def __init__(self) -> None:
         self.cores = len(_cpus())
 
+    def each(self, task: Callable[[], T]) -> T:
+        """Run a task on every rank, for its own result."""
+        results: list[T] = []
+
+        def work() -> Generator[int, None, None]:
+            results.append(task())
+            yield 0
+
+        self.share(work(), lambda _: None)
+        return results[0]
+
     def lead(self, task: Callable[[], T]) -> T:
         """Run a task on rank 0, and give every rank its result."""
         return task()
@@ -105,15 +116,7 @@ class MpiTeam(Team):
         node.Free()
 
     def lead(self, task: Callable[[], T]) -> T:
-        results: list[T] = []
-
-        def work() -> Generator[int, None, None]:
-            if self.rank == 0:
-                results.append(task())
-            yield 0
-
-        self.share(work(), lambda _: None)
-        result: T = self.comm.bcast(results[0] if results else None)
+        result: T = self.comm.bcast(self.each(lambda: task() if self.rank == 0 else None))
         return result
 
     def share(self, work: Generator[int, None, None], report: Report) -> None:

@@ -61,8 +61,7 @@ class Dataset:
 
     def __getitems__(self, indices: Sequence[int]) -> list[Batch]:
         """A DataLoader's way to ask for the samples of a batch together."""
-        batch = self[indices]
-        return _unbatched(batch)
+        return _unbatched(self[indices])
 
     def __iter__(self) -> Iterator[Batch]:
         for batch in self._selection.in_order(self._selection.keys):
@@ -76,9 +75,8 @@ class Dataset:
             return np.flatnonzero(positions)
         if isinstance(index, tuple) or (positions.size and positions.dtype.kind not in "iu"):
             raise TypeError("Index a dataset by samples alone; for an array, use its .x or .y.")
-        if positions.size and not -len(self) <= int(positions.min()) <= int(positions.max()) < len(
-            self
-        ):
+        count = len(self)
+        if positions.size and not -count <= int(positions.min()) <= int(positions.max()) < count:
             raise IndexError(f"The dataset has {len(self):,} samples, numbered from 0.")
         return positions.astype(np.int64) % len(self)
 

@@ -2,9 +2,7 @@
 
 import itertools
 import os
-import re
-import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +13,18 @@ from opbench.errors import InputError
 from opbench.loader import choose_noise
 from opbench.loading import Location, names_recipe
 from opbench.noise import Noise
-from opbench.ranking.entrants import Fit, Models, find_saved, name_models
+from opbench.ranking.contest import Contest, score_saved
+from opbench.ranking.entrants import Models, name_models
 from opbench.ranking.protocol import Protocol
-from opbench.ranking.results import Result, Setting, read_results, shipped_results
+from opbench.ranking.report import write_report
+from opbench.ranking.results import JOURNAL, shipped_results
 from opbench.ranking.standings import Board
-from opbench.recipes.resolved import fingerprint
 from opbench.store import Metadata
-from opbench.store.writer import library_versions
 from opbench.summary import describe
 from opbench.values import Count, checked
 from opbench_generators.progress import Progress
 
 SIZES = (100, 300, 1000, 3000, 10_000)
-JOURNAL = "runs.jsonl"
 
 
 def leaderboard(
@@ -74,8 +71,6 @@ def leaderboard(
         progress: Report on stderr.
         command: Recorded with each result.
     """
-    from opbench.ranking.report import write_report
-
     metadata = describe(dataset)
     fits, patterns = name_models(models), dict(predictions or {})
     for name in (fits.keys() & patterns.keys()) | (
@@ -113,10 +108,10 @@ def leaderboard(
     saved = [
         r
         for name, pattern in patterns.items()
-        for r in _saved(protocol, name, pattern, settings, repeats)
+        for r in score_saved(protocol, name, pattern, settings, repeats)
     ]
 
-    contest = _Contest(protocol, folder, resume, Progress(progress), command)
+    contest = Contest(protocol, folder, resume, Progress(progress), command)
     results = shipped + saved
     covered = {(result.model, result.setting) for result in shipped}
     local = [name for name, baseline in registry.BASELINES.items() if not baseline.needs]
@@ -180,114 +175,3 @@ def _asked_baselines(baselines: str | Sequence[str] | None) -> list[str] | None:
     for name in names:
         registry.check(name)
     return names
-
-
-def _saved(
-    protocol: Protocol, name: str, pattern: str, settings: list[Setting], repeats: int
-) -> Iterator[Result]:
-    runs = [
-        (s, {"n": s.n, "sigma": s.noise.sigma, "grid": s.test_grid, "repeat": repeat})
-        for s in settings
-        for repeat in range(repeats)
-    ]
-    varying = [key for key in ("n", "sigma", "grid") if len({run[key] for _, run in runs}) > 1]
-    files = find_saved(name, pattern, varying)
-    found = [
-        (setting, run["repeat"], file)
-        for setting, run in runs
-        for file in files
-        if file.is_for(**run) and ("repeat" in file.values or not run["repeat"])
-    ]
-    if not found:
-        raise InputError(f"No file matches {pattern} at these sizes and noise levels; check it.")
-    for setting, repeat, file in found:
-        fields = {"model": name, "origin": "self-reported", "setting": setting, "repeat": repeat}
-        try:
-            fields |= protocol.scores(file.path, setting.test_grid is not None)
-        except InputError as error:
-            fields["failure"] = f"{file.path}: {error}"
-        yield Result.model_validate(fields | {"seed": protocol.seed(int(repeat or 0))})
-
-
-class _Contest:
-    """Runs fits, and keeps each in a journal as soon as it ends."""
-
-    def __init__(
-        self,
-        protocol: Protocol,
-        folder: Path,
-        resume: bool,
-        progress: Progress,
-        command: str | None,
-    ) -> None:
-        self.protocol, self.folder, self.progress = protocol, folder, progress
-        self.provenance = {
-            "versions": library_versions("torch", "neuraloperator"),
-            "command": command,
-        }
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / JOURNAL).touch()
-        earlier = read_results(folder / JOURNAL) if resume else ()
-        self.earlier = {
-            (r.model, r.setting, r.seed, fingerprint(r.arguments)): r for r in earlier if r.score
-        }
-
-    def enter(
-        self,
-        name: str,
-        origin: str,
-        fit: Fit,
-        arguments: dict[str, Any],
-        cell: list[Setting],
-        repeat: int,
-    ) -> list[Result]:
-        seed, first = self.protocol.seed(repeat), cell[0]
-        recorded = {
-            key: v if isinstance(v, str | int | bool | None) else repr(v)
-            for key, v in arguments.items()
-        }
-        keys = [(name, setting, seed, fingerprint(recorded)) for setting in cell]
-        if all(key in self.earlier for key in keys):
-            return [self.earlier[key] for key in keys]
-
-        # A name is the user's text, so only its plain letters go into a path.
-        plain = re.sub(r"[^\w-]", "_", name)[:40]
-        label = plain if plain == name else f"{plain}-{fingerprint(name)[:6]}"
-        workdir = (
-            self.folder / "work" / f"{label}-n{first.n}-sigma{first.noise.sigma:g}-repeat{repeat}"
-        )
-        train, inputs = self.protocol.prepare(cell, repeat, workdir)
-        common = {
-            "model": name,
-            "origin": origin,
-            "repeat": repeat,
-            "seed": seed,
-            "arguments": recorded,
-        }
-
-        def results(outcomes: Any) -> list[Result]:
-            pairs = zip(cell, outcomes, strict=True)
-            return [
-                Result.model_validate(common | self.provenance | {"setting": s} | o)
-                for s, o in pairs
-            ]
-
-        try:
-            done = results(self.protocol.run(fit, arguments, train, inputs))
-        except (Exception, SystemExit) as error:
-            (workdir / "traceback.txt").write_text(traceback.format_exc(), errors="replace")
-            reason = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
-            done = results([{"failure": f"{reason} (see {workdir / 'traceback.txt'})"}] * len(cell))
-        if not any(workdir.iterdir()):
-            workdir.rmdir()
-        with (self.folder / JOURNAL).open("a", encoding="utf-8") as journal:
-            journal.write("".join(f"\n{result.line}" for result in done).replace("\n\n", "\n"))
-        outcome = (
-            f"relative L2 error {done[0].score.relative_l2:.2e}"
-            if done[0].score
-            else done[0].failure
-        )
-        self.progress.say(
-            f"{name}, n = {first.n}, sigma = {first.noise.sigma:g}, repeat {repeat}: {outcome}"
-        )
-        return done

@@ -13,6 +13,7 @@ from opbench.scoring import Score
 from opbench.values import Value
 
 SHIPPED = "results.jsonl"
+JOURNAL = "runs.jsonl"
 
 
 class Setting(Value):

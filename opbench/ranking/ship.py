@@ -8,8 +8,7 @@ import sys
 from pathlib import Path
 
 from opbench.ranking import report, tables
-from opbench.ranking.leaderboard import JOURNAL
-from opbench.ranking.results import SHIPPED, Result, read_results, shipped_results
+from opbench.ranking.results import JOURNAL, SHIPPED, Result, read_results, shipped_results
 from opbench.ranking.standings import Board
 from opbench.recipes import built_in
 from opbench.recipes.files import BUILT_IN
