@@ -11,6 +11,7 @@ ENV PATH=/opt/conda/bin:$PATH
 COPY --chown=$MAMBA_USER:$MAMBA_USER . /tmp/opbench
 RUN python -m pip install --no-cache-dir --no-build-isolation /tmp/opbench
 
-USER $MAMBA_USER
+# That same user, by number, so that a scheduler can see that it is not root.
+USER 57439
 WORKDIR /data
 CMD ["opbench", "--help"]

@@ -64,9 +64,7 @@ def plot(
         (_curves if data.y_space.dim == 1 else _images)(parts[0], fields, columns, contact)
         if not is_nodal:
             _decay(parts[1].subplots(), data)
-        described = data.noise.describe(data.y_space, data.metadata.signal).replace(
-            "sigma", "\u03c3"
-        )
+        described = data.metadata.describe_noise(data.noise).replace("sigma", "\u03c3")
         figure.suptitle(f"{figures.literal(data.metadata.name)}; noise: {described}")
         if path:
             figures.save(figure, path)

@@ -89,7 +89,7 @@ def _error_lines(metadata: Metadata) -> dict[str, str]:
         lines["Truncation"] = (
             f"{metadata.truncation_error:.1e} beyond {resolved.spaces.y.modes:,} modes"
         )
-    return lines | {"Noise": metadata.noise.describe(metadata.spaces.y, metadata.signal)}
+    return lines | {"Noise": metadata.describe_noise(metadata.noise)}
 
 
 def _space_text(space: Any) -> str:

@@ -86,3 +86,9 @@ def test_a_noise_level_is_a_relative_error(darcy, noise):
 def test_a_coarse_grid_leaves_out_the_noise_that_would_alias(darcy):
     fields = opbench.load(darcy, sigma=0.01).on_grid(8)
     assert np.var(fields.y - fields.y_clean) == pytest.approx(7 * 7 * 0.01**2, rel=0.03)
+
+
+def test_a_pointwise_level_is_relative_to_l2_in_any_output_space():
+    fields = opbench.load("darcy-smooth", n=200, noise="pointwise", noise_level=0.1).on_grid(32)
+    level = np.std(fields.y - fields.y_clean) * np.mean((fields.y_clean**2).mean((1, 2, 3)) ** -0.5)
+    assert level == pytest.approx(0.1, rel=0.05)

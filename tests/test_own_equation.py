@@ -114,6 +114,10 @@ def test_a_semilinear_form_runs_on_dolfinx():
 )
 def test_only_forms_that_it_can_run_go_to_the_batched_solver(extra, reason):
     class Mine(opbench.Problem):
+        @property
+        def mean_zero(self):
+            return True
+
         def forms(self, u, v, fields, dx):
             return fields.input * ufl.inner(ufl.grad(u), ufl.grad(v)) * dx + extra(
                 u, v, dx
@@ -121,6 +125,24 @@ def test_only_forms_that_it_can_run_go_to_the_batched_solver(extra, reason):
 
     solver, given = default_solver(Mine(source="1"), 2)
     assert (solver, given) == ("batched", None) if reason is None else reason in given
+
+
+@pytest.mark.parametrize(
+    ("expression", "function"),
+    [
+        ("abs(c - 1)", lambda c: np.abs(c - 1)),
+        ("max_value(c, 1.0)", lambda c: np.maximum(c, 1)),
+        ("conditional(gt(c, 0.99), 12.0, 3.0)", lambda c: np.where(c > 0.99, 12, 3)),
+    ],
+)
+def test_a_form_with_a_kink_is_not_taken_for_an_affine_one(expression, function):
+    load = expression.replace("(c", "(fields.input")
+    recipe = write(f"(dot(grad(u), grad(v)) + u * v) * dx, {load} * v * dx")
+    store = opbench.generate(recipe, n=4, dim=1, degree=1, cells=512, **SMALL)
+    fields = opbench.load(store).on_grid(512)
+    # Testing with v = 1 shows that u and the load have the same mean.
+    np.testing.assert_allclose(fields.y.mean(2), function(fields.x).mean(2), rtol=1e-4)
+    assert opbench.info(store)["solver"] == "dolfinx"
 
 
 def test_a_store_never_runs_the_file_that_made_it_and_an_edited_file_is_another_recipe():
@@ -153,7 +175,12 @@ except opbench.InputError as error:
 
 @pytest.mark.parametrize(
     ("form", "cause"),
-    [("u +", "SyntaxError"), ("1 / 0", "forms failed"), ("u * dx, v * dx", "must return")],
+    [
+        ("u +", "SyntaxError"),
+        ("1 / 0", "forms failed"),
+        ("u * dx, v * dx", "must return"),
+        ("dot(grad(u), grad(v)) * dx, v * dx", "mean_zero"),
+    ],
 )
 def test_a_broken_problem_file_gets_one_message(form, cause):
     with pytest.raises(opbench.InputError, match=cause):

@@ -195,3 +195,14 @@ def test_a_function_scores_alike_as_coefficients_and_on_a_fine_grid(recipe, keys
     assert opbench.score(on_grid, test).mse == pytest.approx(
         opbench.score(guess, test).mse, rel=0.01
     )
+
+
+def test_on_a_line_values_are_not_taken_for_something_else():
+    test = opbench.load("obstacle-1d", "test", 4)
+    values, scattered = test.on_grid(256).y, test.at_points(random.uniform(size=50))
+    assert opbench.score(values, test).relative_l2 < 1e-2
+    assert opbench.score(0 * test.y, test).relative_l2 == pytest.approx(1)
+    with pytest.raises(opbench.InputError, match=r"\(n, 1, 256\)"):
+        opbench.score(values[:, 0], test)
+    with pytest.raises(opbench.InputError, match="scattered"):
+        opbench.score(scattered.y, scattered)

@@ -52,10 +52,14 @@ def _relative(error: Array, truth: Array, factor: float = 1) -> Errors:
     return Errors(factor * math.sqrt(squares.mean()), factor * math.sqrt(squares.max()))
 
 
-def signal(resolved: Resolved, split: Split | None) -> float:
-    sampler = Sampler(resolved, split=split)
-    labels = sampler.encode(_solutions(sampler, _affordable(sampler, SIGNAL_NODES)))
-    return typical_norm(np.linalg.norm(resolved.spaces.y.to_orthonormal(labels), axis=1))
+def signals(resolved: Resolved, split: Split | None) -> tuple[float, float]:
+    """The solutions' typical norm in the output space, and in L2."""
+    sampler, space = Sampler(resolved, split=split), resolved.spaces.y
+    labels = space.to_orthonormal(
+        sampler.encode(_solutions(sampler, _affordable(sampler, SIGNAL_NODES)))
+    )
+    own, l2 = (typical_norm(np.linalg.norm(y, axis=1)) for y in (labels, labels * space.weight))
+    return own, l2
 
 
 class Probe:

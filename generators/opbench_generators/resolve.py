@@ -7,7 +7,7 @@ from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS, MAX_NODES_PER_AXIS, MA
 from opbench.recipes import Mesh, Recipe, Resolution, Resolved
 from opbench.spaces import Basis, Space
 from opbench_generators.draft import draft
-from opbench_generators.probe import Errors, Probe, signal
+from opbench_generators.probe import Errors, Probe, signals
 from opbench_generators.problems import make_problem
 from opbench_generators.solvers.base import Split
 
@@ -45,11 +45,13 @@ def resolve(recipe: Recipe, split: Split | None = None) -> Resolution:
             f"the tolerance of {tolerance:g}; leave out either the cells or the tolerance."
         )
     resolved = resolved.model_copy(update={"spaces": resolved.spaces.model_copy(update={"y": y})})
+    signal, l2_signal = map(_rounded, signals(resolved, split))
     return Resolution(
         resolved=resolved,
         label_error=_rounded(error.rms),
         truncation_error=_rounded(truncation.rms),
-        signal=_rounded(signal(resolved, split)),
+        signal=signal,
+        l2_signal=None if l2_signal == signal else l2_signal,
         kappa=make_problem(resolved.problem, resolved.dim).kappa(resolved.spaces, resolved.measure),
     )
 

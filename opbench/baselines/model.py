@@ -8,6 +8,7 @@ from importlib import import_module
 import numpy as np
 
 from opbench.loader import Dataset
+from opbench.spaces import Nodal
 from opbench.values import Array
 
 Arrays = dict[str, Array]
@@ -24,7 +25,14 @@ class Model:
 
     def __call__(self, inputs: Dataset) -> Array:
         module = import_module(f"opbench.baselines.{self.module}")
-        return np.asarray(module.predict(self.arrays, inputs))
+        predictions, space = np.asarray(module.predict(self.arrays, inputs)), inputs.y_space
+        if isinstance(space, Nodal) and predictions.shape[2:] != space.shape:
+            # A model that knows one grid answers on another by interpolation.
+            own = Nodal.on(
+                predictions.shape[2:], placement=space.placement, periodic=space.periodic
+            )
+            return own.decode(predictions.reshape(len(inputs), 1, -1), space.shape)
+        return predictions
 
     def save(self, path: str | os.PathLike[str]) -> None:
         about = {key: value for key, value in vars(self).items() if key != "arrays"}

@@ -1,6 +1,7 @@
 """`opbench.import_fields`: someone else's pairs of fields as a store."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -60,11 +61,19 @@ def import_fields(
         ]
         # A file named again under --val or --test, as after a wildcard, belongs there alone.
         chosen = {path.expanduser().resolve(): (path, split) for path, split in named}
+        if len({(path.resolve(), split) for path, split in named if split}) > sum(
+            bool(split) for _, split in chosen.values()
+        ):
+            raise InputError("A file is named under both --val and --test; give it to one.")
         pairs = [
             pair
             for path, split in chosen.values()
             for pair in find_pairs(path, open_arrays(path, held), split, hints)
         ]
+        for path in dict.fromkeys(pair.path for pair in pairs if pair.is_noisy):
+            print(
+                f"{path} was exported with noise, which is now part of its labels.", file=sys.stderr
+            )
         metadata, sizes = _survey(pairs, destination.path.stem)
         require_disk(metadata.bytes_on_disk(sizes), destination.path)
         held.enter_context(destination.locked())

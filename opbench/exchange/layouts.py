@@ -22,6 +22,7 @@ LAYOUTS: dict[tuple[str, str], Placement | None] = {
     ("x", "y"): None,
     ("a", "u"): None,
 }
+MAX_CHANNELS = 8  # a first or last axis this short, beside longer ones, is not part of the grid
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Pair:
     y: Any
     spaces: Spaces
     dtype: str
+    is_noisy: bool
 
 
 def find_pairs(path: Path, file: ArrayFile, split: str | None, hints: Hints) -> list[Pair]:
@@ -67,6 +69,10 @@ def find_pairs(path: Path, file: ArrayFile, split: str | None, hints: Hints) -> 
             f"{path} holds {listing(file.arrays)}, and it is not clear which are the inputs and "
             "the solutions; name them with --x-key and --y-key."
         )
+    if not all(asked):
+        _check_nothing_is_left(
+            path, file, found[0][0], [name for *_, names in found for name in names]
+        )
     pairs = []
     for layout, within, names in found:
         if split and len(found) > 1 and within != split:
@@ -75,9 +81,32 @@ def find_pairs(path: Path, file: ArrayFile, split: str | None, hints: Hints) -> 
         spaces = _spaces(path, names, x, y, note, hints, LAYOUTS.get(layout))
         own = split or within or (note.splits[0] if note else _split_in_name(path))
         pairs.append(
-            Pair(path, own, names, x, y, spaces, note.dataset.dtype if note else "float32")
+            Pair(
+                path,
+                own,
+                names,
+                x,
+                y,
+                spaces,
+                note.dataset.dtype if note else "float32",
+                bool(note and note.noise.sigma),
+            )
         )
     return pairs
+
+
+def _check_nothing_is_left(
+    path: Path, file: ArrayFile, keys: tuple[str, str], used: list[str]
+) -> None:
+    """An array that is named and shaped like the others is meant to be imported too."""
+    shapes = {tuple(file.arrays[name].shape[1:]) for name in used}
+    for name, array in file.arrays.items():
+        alike = set(keys) & set(re.split("[/_]", name.lower())) and tuple(array.shape[1:]) in shapes
+        if alike and name not in used:
+            raise InputError(
+                f"In {path}, {name} has no partner or no known split; name the arrays as "
+                f"train_{keys[0]}, val_{keys[1]} or test_{keys[0]}, or use --x-key and --y-key."
+            )
 
 
 def _spellings(x: str, y: str) -> list[tuple[str | None, tuple[str, str]]]:
@@ -125,7 +154,16 @@ def _spaces(
             "grid of 1 to 3 axes."
         )
     if note:
+        if hints.placement and hints.placement != getattr(note.grid, "placement", None):
+            raise InputError(
+                f"{path} is an export that says where its points lie; drop --placement."
+            )
         return note.spaces
+    if min(shape[0], shape[-1]) <= min(MAX_CHANNELS, max(shape) - 1):
+        raise InputError(
+            f"In {path}, {names[1]} has shape {tuple(y.shape)}, which looks like several channels; "
+            "save one channel of each side."
+        )
 
     with reading(path):
         first = np.reshape(y[:16], (-1, *shape))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from opbench import formulas
-from opbench.errors import InputError
+from opbench.errors import InputError, unknown
 from opbench.loader import labelled, shuffling
 from opbench.loader.observations import KEYS
 from opbench.loader.selection import Batch, Selection
@@ -45,7 +45,7 @@ class Dataset:
         return (
             f"<opbench.Dataset {metadata.name}, {self._observations.split}: {len(self):,} samples, "
             f"{self._view.describe()}; label error {error}; "
-            f"noise {self.noise.describe(self.y_space, metadata.signal)}>"
+            f"noise {metadata.describe_noise(self.noise)}>"
         )
 
     def __len__(self) -> int:
@@ -129,6 +129,8 @@ class Dataset:
 
     def parts(self, key: str) -> Iterator[Array]:
         """The array "x", "y" or "y_clean" in consecutive parts, for data of any size."""
+        if key not in (known := (*self._selection.keys, "y_clean")):
+            raise unknown("array", key, known)
         return (part[key] for part in self._selection.in_order([key]))
 
     def subset(self, index: slice | ArrayLike) -> Self:

@@ -1,5 +1,6 @@
 """Copies of samples for a model under test. They hold nothing that leads back to a clean label."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn, Self
@@ -55,6 +56,9 @@ class Detached(Dataset):
     @property
     def contact(self) -> Array:
         _hidden("contact")
+
+    def parts(self, key: str) -> Iterator[Array]:
+        return _hidden(key) if key == "y_clean" else super().parts(key)
 
     def to_xarray(self) -> Any:
         _hidden("to_xarray")

@@ -45,7 +45,9 @@ def choose_noise(
         raise InputError("Give sigma or noise_level, not both.")
     if noise_level is not None:
         level = checked(Sigma, "noise_level", noise_level)
-        return Noise.at_level(kind, level, metadata.spaces.y, metadata.signal)
+        return Noise.at_level(
+            kind, level, metadata.spaces.y, metadata.signal_beside(Noise(kind=kind))
+        )
     if sigma is not None:
         return Noise(kind=kind, sigma=checked(Sigma, "sigma", sigma))
     if not noisy and noise is None:

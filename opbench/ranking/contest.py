@@ -36,7 +36,10 @@ def score_saved(
     for setting, repeat, file in found:
         fields = {"model": name, "origin": "self-reported", "setting": setting, "repeat": repeat}
         try:
-            fields |= protocol.scores(file.path, setting.test_grid is not None)
+            grid = (
+                (setting.test_grid,) * protocol.metadata.spaces.y.dim if setting.test_grid else None
+            )
+            fields |= protocol.scores(file.path, grid)
         except InputError as error:
             fields["failure"] = f"{file.path}: {error}"
         yield Result.model_validate(fields | {"seed": protocol.seed(int(repeat or 0))})

@@ -100,15 +100,23 @@ class Protocol:
                 began = time.perf_counter()
                 outputs.append((predict(given), round(time.perf_counter() - began, 3)))
         for (predictions, seconds), given in zip(outputs, inputs, strict=True):
-            yield fitted | self.scores(predictions, given.is_on_grid) | {"predict_seconds": seconds}
+            yield (
+                fitted
+                | self.scores(predictions, given.grid.shape if given.is_on_grid else None)
+                | {"predict_seconds": seconds}
+            )
 
-    def scores(self, given: Any, on_grid: bool) -> dict[str, Any]:
+    def scores(self, given: Any, grid: tuple[int, ...] | None) -> dict[str, Any]:
         scorer = self.scorer
         # A model that was shown coefficients may answer with the first few.
         is_row = len(getattr(given, "shape", ())) == 2 and self.metadata.spaces.y.dim > 1
         predictions = read_predictions(
-            given, scorer.test, "grid" if on_grid else "coefficients" if is_row else None, False
+            given, scorer.test, "grid" if grid else "coefficients" if is_row else None, False
         )
+        if grid and predictions.values.shape[1:] != grid:
+            raise InputError(
+                f"Predictions are on a grid of {predictions.values.shape[1:]}; give them on {grid}."
+            )
         scores = {"score": scorer.score(predictions)}
         if self.metadata.contact is not None:
             scores["projected"] = scorer.score(scorer.projected(predictions))

@@ -45,7 +45,7 @@ def title(board: Board, setting: Setting) -> str:
     metadata, grids = board.metadata, ""
     if setting.train_grid:
         grids = f"; trained on a grid of {setting.train_grid}, tested on {setting.test_grid}"
-    noise = setting.noise.describe(metadata.spaces.y, metadata.signal)
+    noise = metadata.describe_noise(setting.noise)
     metric = "mean squared Y-norm error (MSE)"
     return f"{metadata.name}: {metric} at n = {setting.n:,}; noise {noise}{grids}"
 

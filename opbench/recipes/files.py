@@ -134,8 +134,14 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         return _parse(text)
     except (ValueError, RecursionError) as error:
-        comma = re.search(r"=\s*-?\d+,\d", text)
-        remedy = "write numbers with a decimal point and no comma" if comma else "correct that line"
+        number = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else ""
+        comma = re.search(r"\d,\d", line)
+        remedy = (
+            "write numbers with a decimal point and no comma"
+            if comma
+            else f"correct the line {line!a:.100}"
+        )
         raise InputError(f"{path} is not valid TOML: {error}; {remedy}.") from None
 
 

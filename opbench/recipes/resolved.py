@@ -66,6 +66,7 @@ class Resolution(Value):
     label_error: NonNegative
     truncation_error: NonNegative
     signal: Positive  # the typical norm of a solution
+    l2_signal: Positive | None = None  # the same in L2, where the output space has another norm
     kappa: Positive | None = None  # of the proven rate n^(-kappa / (kappa + 1)), if there is one
 
 

@@ -75,11 +75,27 @@ def read_predictions(given: Any, test: Dataset, form: Form | None, centred: bool
 
     shape = _shape(values.shape[1:], test, form)
     if shape is None:
+        if form is None and test.y_space.dim == 1:
+            _check_not_a_grid(values.reshape(len(values), -1), test)
         return Predictions(values.reshape(len(values), -1), None, precision)
     centred = centred or (test.is_on_grid and test.grid.placement == "centre")
     return Predictions(
         values.reshape(len(values), *shape), test.y_space.grid(shape, centred), precision
     )
+
+
+def _check_not_a_grid(rows: Array, test: Dataset) -> None:
+    """On a line, a grid can have as many points as there are modes."""
+    truth, space = test.as_coefficients().y_clean, test.y_space
+    with np.errstate(all="ignore"):
+        as_modes, as_grid = (
+            np.square(y - truth).sum() for y in (space.rows(rows)[0], space.encode(rows))
+        )
+    if as_modes > max(np.square(truth).sum(), 2 * as_grid):
+        raise InputError(
+            f"These rows of {rows.shape[1]} numbers fit the solutions as values on a grid, and not "
+            f"as coefficients; give a grid the shape (n, 1, {rows.shape[1]})."
+        )
 
 
 def _shape(shape: tuple[int, ...], test: Dataset, form: Form | None) -> tuple[int, ...] | None:
@@ -88,6 +104,8 @@ def _shape(shape: tuple[int, ...], test: Dataset, form: Form | None) -> tuple[in
     bare = shape
     if len(shape) in (space.dim + 1, 2) and 1 in (shape[0], shape[-1]):
         bare = shape[1:] if shape[0] == 1 else shape[:-1]
+    if form is None and len(viewed) == 2 and not test.is_on_grid and bare == viewed[1:]:
+        raise InputError("Values at scattered points have no norm; predict on a grid, or in modes.")
     if len(bare) == 1 and form != "grid":
         # On a line, a row of numbers could be either. The view, or a channel axis, tells which.
         either = space.dim == 1 and (bare != shape or (test.is_on_grid and bare == viewed[1:]))
@@ -102,5 +120,5 @@ def _shape(shape: tuple[int, ...], test: Dataset, form: Form | None) -> tuple[in
     sides = ", ".join("N" * space.dim)
     raise InputError(
         f"Each prediction has shape {shape}; give ({space.modes},) coefficients or (1, {sides}) "
-        'values on a grid. For the first few coefficients alone, say form="coefficients".'
+        "values on a grid. Pad the first few coefficients with zeros."
     )

@@ -117,7 +117,12 @@ class Space(Value):
         return self.decoder(list(points.T)).decode_at_points
 
     def check_points(self, points: ArrayLike) -> Array:
-        places = np.array(points, float)
+        try:
+            places = np.array(points, float)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"The points are not an array of numbers; give (P, {self.dim})."
+            ) from None
         if self.dim == 1 and places.ndim == 1:
             places = places[:, None]
         if places.ndim != 2 or places.shape[1] != self.dim or not len(places):

@@ -47,6 +47,7 @@ class Metadata(Value):
     label_error: NonNegative | None = None
     truncation_error: NonNegative | None = None
     signal: Positive
+    l2_signal: Positive | None = None
     kappa: Positive | None = None
     data_hash: str
     block_length: Annotated[Count, Field(le=MAX_BLOCK_LENGTH)] = 1
@@ -94,6 +95,13 @@ class Metadata(Value):
         """The space of y_field, if that is stored."""
         shape = self.resolved.field_shape if self.resolved else None
         return Nodal.on(shape) if shape else None
+
+    def signal_beside(self, noise: Noise) -> float:
+        """The solutions' typical size, in the norm that this noise is drawn in."""
+        return self.signal if noise.in_modes else self.l2_signal or self.signal
+
+    def describe_noise(self, noise: Noise) -> str:
+        return noise.describe(self.spaces.y, self.signal_beside(noise))
 
     def arrays(self, split: str) -> dict[str, tuple[int, ...]]:
         """The split's arrays of samples, with the shape of one sample."""

@@ -255,6 +255,13 @@ def test_super_resolution_is_scored_on_each_test_grid(darcy):
     )
 
 
+def test_a_model_that_cannot_change_its_grid_fails_super_resolution(darcy):
+    board = opbench.leaderboard(
+        darcy, {"fixed": mean}, sizes=10, train_grid=8, test_grids=32, **QUIET
+    )
+    assert "give them on (32, 32)" in board.results[0].failure
+
+
 def test_saved_predictions_enter_as_self_reported(darcy, capsys):
     truth = opbench.load(darcy, "test").y
     np.save("p_10_1e-3.npy", truth + np.eye(1, 835) * 0.1)

@@ -20,6 +20,7 @@ import basix
 import ffcx.compiler
 import ffcx.options
 import numpy as np
+from ufl import classes
 from ufl.algorithms import expand_derivatives, extract_type
 from ufl.classes import GeometricQuantity, Grad
 
@@ -28,6 +29,20 @@ from opbench.values import Array
 from opbench_generators.problems.base import Fields, Problem
 from opbench_generators.solvers.base import CELLS, lobatto_rule
 from opbench_generators.solvers.forms import Forms, abstract_forms, is_linear
+
+NOT_AFFINE = [
+    getattr(classes, name)
+    for name in (
+        "Abs",
+        "Conditional",
+        "MinValue",
+        "MaxValue",
+        "MathFunction",
+        "BesselFunction",
+        "Atan2",
+        "Power",
+    )
+]
 
 
 class Affine(NamedTuple):
@@ -98,6 +113,10 @@ def _check_structure(problem: Problem, dim: int, forms: Forms) -> None:
         "it depends on position other than through its fields": extract_type(
             whole, GeometricQuantity
         ),
+        # Trial values could miss a kink.
+        "it applies a function or a condition to its fields": any(
+            extract_type(whole, kind) for kind in NOT_AFFINE
+        ),
         "it has second derivatives": any(
             isinstance(gradient.ufl_operands[0], Grad) for gradient in extract_type(whole, Grad)
         ),
@@ -133,6 +152,11 @@ def coefficients(problem: Problem, dim: int) -> Coefficients:
     if not all(max(term) > 0 for term in diffusion[:dim]) or (max(reaction) <= 0 > min(reaction)):
         raise OutsideClassError(
             "its diffusion or reaction is not positive, so it may not be coercive"
+        )
+    if problem.periodic and not (any(reaction) or problem.mean_zero):
+        raise InputError(
+            "On the torus this form fixes u only up to a constant; give the problem a property "
+            "mean_zero that is true, a reaction term, or a Dirichlet boundary."
         )
     if not np.any(diffusion[dim:]):
         diffusion = diffusion[: 1 if np.allclose(diffusion[:dim], diffusion[0], 1e-12, 0) else dim]
