@@ -9,6 +9,7 @@ from pathlib import Path
 from harness import medians, result, script, table, timed
 
 OPBENCH = ["-m", "opbench"]
+TRIVIAL_MODEL = "def fit(train):\n    return lambda inputs: train.y[[0] * len(inputs)]\n"
 
 
 def ours(recipe, n, cores=1, ranks=1, **keywords):
@@ -75,7 +76,7 @@ def obstacle(_):
             "opbench": ours("obstacle-nonlinear", 1024),
         },
     )
-    sizes = {64: 8192, 128: 2048, 256: 512, 512: 128}
+    sizes = {64: 8192, 128: 2048, 256: 768, 512: 384}
     times = {cells: ours("obstacle", n, cells=cells)() for cells, n in sizes.items()}
     rows = [(str(cells), f"{ms:.3g}", f"{1e6 * ms / cells**2:.0f}") for cells, ms in times.items()]
     table("Obstacle by mesh, on one core", ["cells a side", "ms a sample", "ns a node"], rows)
@@ -88,20 +89,46 @@ def commands(scratch):
         ("--help", "", {}),
         ("generate darcy", ", compiling", cold),
         ("generate darcy", "", {}),
-        ("generate darcy --n 100000", "", {}),
         ("generate darcy --smoothness 2.5", "", {}),
         ("generate darcy --tolerance 1e-8", "", {}),
         ("generate darcy --dim 1", "", {}),
         ("generate darcy --dim 3 --smoothness 5 --n 1000", "", {}),
         ("generate obstacle", "", {}),
-        ("generate obstacle-1d", "", {}),
-        ("generate obstacle-nonlinear", "", {}),
     ]:
         out = ["--out", scratch / "out.zarr"] if "generate" in command else []
         seconds, megabytes = timed(*OPBENCH, *command.split(), *out, **variables)
         rows.append((f"`opbench {command}`{note}", f"{seconds:.2g}", f"{megabytes:.0f}"))
         shutil.rmtree(scratch / "out.zarr", ignore_errors=True)
+    (scratch / "trivial.py").write_text(TRIVIAL_MODEL)
+    ranking = [
+        "leaderboard",
+        "darcy",
+        "--model",
+        scratch / "trivial.py",
+        "--out",
+        scratch / "board",
+    ]
+    _, (seconds, megabytes) = (
+        timed(*OPBENCH, *ranking) for _ in range(2)
+    )  # the first fills the cache
+    rows.append(
+        ("`opbench leaderboard darcy`, with a trivial model", f"{seconds:.2g}", f"{megabytes:.0f}")
+    )
     table("Whole commands on two cores", ["command", "seconds", "peak MB"], rows)
+
+
+def million(scratch):
+    rows, out = [], scratch / "out.zarr"
+    for n in (10**4, 10**5, 10**6):
+        seconds, megabytes = timed(*OPBENCH, "generate", "darcy", "--n", n, "--out", out)
+        opening, _ = timed("-c", f"import opbench; opbench.load({str(out)!r})[-1]")
+        files = sum(path.is_file() for path in out.rglob("*"))
+        rows.append(
+            (f"{n:,}", f"{seconds:.1f}", f"{megabytes:.0f}", f"{files:,}", f"{opening:.2f}")
+        )
+        shutil.rmtree(out)
+    header = ["n", "seconds", "peak MB", "files", "seconds to import, load and read a sample"]
+    table("`opbench generate darcy` by size, on two cores", header, rows)
 
 
 def loading(scratch):
@@ -122,18 +149,16 @@ def loading(scratch):
             "100,000 samples from disk, `batches()`": epoch("batches", large),
         },
     )
-    seconds, _ = timed("-c", f"import opbench; opbench.load({str(small)!r}).y")
     grown = result(script("time_loading.py", "memory", large))["MB"]
     lazily = epoch("dataloader", large)()
     rows = [
-        ("`import opbench` and loading 10,000 Darcy samples", f"{seconds:.2f} s"),
         ("memory of an epoch over 100,000 samples, above the imports", f"{grown:.0f} MB"),
         ("100,000 samples from disk through a shuffling DataLoader", f"{lazily:.2g} ms a sample"),
     ]
     table("Loading", ["what", "figure"], rows)
 
 
-PARTS = {part.__name__: part for part in (darcy, cores, obstacle, commands, loading)}
+PARTS = {part.__name__: part for part in (darcy, cores, obstacle, commands, million, loading)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PARTS:

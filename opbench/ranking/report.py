@@ -20,8 +20,9 @@ PAGE = """<!doctype html>
 <style>
 body {{ font: 15px system-ui, sans-serif; margin: 2rem auto; max-width: 72rem; padding: 0 1rem }}
 h2 {{ font-size: 1rem; margin-top: 2rem }} p {{ color: #555; font-size: .85rem }}
-table {{ border-collapse: collapse; font-variant-numeric: tabular-nums; white-space: nowrap }}
+table {{ border-collapse: collapse; display: block; font-size: .8rem; overflow-x: auto }}
 td, th {{ border-bottom: 1px solid #ddd; padding: .25rem .6rem; text-align: right }}
+td {{ font-variant-numeric: tabular-nums; white-space: nowrap }}
 td:nth-child(2), th:nth-child(2) {{ text-align: left }}
 img {{ display: block; margin: 2rem 0; max-height: 42rem; max-width: 100% }}
 </style>
