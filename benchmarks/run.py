@@ -44,7 +44,7 @@ def darcy(_):
 
 
 def cores(_):
-    n = 51_200
+    n = 25_600
 
     def apart():
         runs = [
@@ -155,7 +155,7 @@ def loading(scratch):
         ("memory of an epoch over 100,000 samples, above the imports", f"{grown:.0f} MB"),
         ("100,000 samples from disk through a shuffling DataLoader", f"{lazily:.2g} ms a sample"),
     ]
-    table("Loading", ["what", "figure"], rows)
+    table("Large stores", ["what", "figure"], rows)
 
 
 PARTS = {part.__name__: part for part in (darcy, cores, obstacle, commands, million, loading)}

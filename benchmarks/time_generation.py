@@ -4,6 +4,7 @@ Usage: time_generation.py RECIPE N FOLDER [KEYWORDS AS JSON]
 """
 
 import json
+import os
 import shutil
 import sys
 import time
@@ -21,6 +22,7 @@ def main(recipe, n, folder, keywords="{}"):
     # Resolving is done once for a dataset of any size, so the timed run reuses it.
     metadata = Store(warm).metadata
     run.plan = lambda *_: metadata.model_copy(update={"sizes": type(metadata.sizes)()})
+    os.sync()  # or the kernel would still be writing an earlier run's files
     began = time.perf_counter()
     opbench.generate(recipe, n=n, out=Path(folder, "timed.zarr"), **options)
     milliseconds = 1e3 * (time.perf_counter() - began) / int(n)

@@ -18,7 +18,7 @@ LINEAR_SHARE = 1 / 4
 BOUNDED_SHARE = 1 / 100
 
 MIN_BATCH, MAX_BATCH = 16, 256
-NODES_PER_BATCH = 2**17
+NODES_PER_BATCH = 2**17  # more spills out of the cache, and less leaves threads waiting for the GIL
 BYTES_PER_NODE = 2400  # a bound on one thread's work arrays, for the smallest batch
 LEADER_BYTES_PER_NODE = 600  # with a split mesh, what one rank holds of the whole
 

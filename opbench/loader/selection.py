@@ -12,7 +12,7 @@ from opbench.loader.views import View
 from opbench.values import Array
 
 HELD_BYTES = 384 * 2**20
-RENDERED_AT_ONCE = 2**16  # numbers; few enough for the temporaries to stay in cache
+RENDERED_AT_ONCE = 2**17  # numbers; few enough for the temporaries to stay in cache
 
 Batch = dict[str, Array]
 

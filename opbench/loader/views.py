@@ -85,11 +85,15 @@ class Values(View):
         self.resolved = resolved  # the noise modes that are shown
         spaces, field = observations.metadata.spaces, observations.metadata.field_space
         self.physical = spaces.physical_input(coordinates)
-        self.decode_x, self.decode_y = self.decoding(spaces.x), self.decoding(spaces.y)
+        # Single precision costs an input no more than its rounding, unless a link magnifies that,
+        # or a solution is compared with it.
+        metadata = observations.metadata
+        single = (metadata.dtype, spaces.link, metadata.contact) == ("float32", "identity", None)
+        self.decode_x, self.decode_y = self.decoding(spaces.x, single), self.decoding(spaces.y)
         self.decode_field = self.decoding(field) if field else None
 
     @abstractmethod
-    def decoding(self, space: Space) -> Callable[[Array], Array]:
+    def decoding(self, space: Space, single: bool = False) -> Callable[[Array], Array]:
         """The function from a space's coefficients to its values at the points."""
 
     def shape(self, key: str) -> tuple[int, ...]:
@@ -137,13 +141,13 @@ class OnGrid(Values):
         resolved = observations.metadata.spaces.y.resolved_by(grid.shape)
         super().__init__(observations, coordinates, resolved, channels)
 
-    def decoding(self, space: Space) -> Callable[[Array], Array]:
+    def decoding(self, space: Space, single: bool = False) -> Callable[[Array], Array]:
         decoder = space.decoder(self.grid.axes)
         if isinstance(space, Nodal) and all((f.max(1) == 1).all() for f in decoder.factors):
             # Every point is a node.
             nodes = np.ix_(*(factor.argmax(1) for factor in decoder.factors))
             return partial(np.take, indices=np.ravel_multi_index(nodes, space.shape), axis=1)
-        return decoder.decode
+        return (decoder.in_single_precision() if single else decoder).decode
 
     def describe(self) -> str:
         return f"on a grid of {' x '.join(map(str, self.points))}"
@@ -154,7 +158,7 @@ class AtPoints(Values):
         self.places = places
         super().__init__(observations, list(places.T), np.ones(1, bool))
 
-    def decoding(self, space: Space) -> Callable[[Array], Array]:
+    def decoding(self, space: Space, single: bool = False) -> Callable[[Array], Array]:
         return space.evaluator(self.places)
 
     def describe(self) -> str:

@@ -48,7 +48,7 @@ class Spaces(Value):
         return partial(self._physical, formulas.evaluate(self.offset, coordinates))
 
     def _physical(self, offset: Array, decoded: Array) -> Array:
-        values = decoded + offset
+        values = decoded + offset.astype(decoded.dtype, copy=False)
         if self.levels:
             return np.where(values < 0, *self.levels)
         return np.exp(values) if self.link == "exp" else values

@@ -35,6 +35,14 @@ class Transform:
     stages: Sequence[Any]  # orthogonal matrices that act in turn on the box's leading corner
     factors: Sequence[Any]  # per axis, shape (grid points, box side): values, or inner products
 
+    def in_single_precision(self) -> "Transform":
+        weight, *matrices = (
+            a.astype(np.float32) for a in (self.weight, *self.stages, *self.factors)
+        )
+        return Transform(
+            self.slots, weight, matrices[: len(self.stages)], matrices[len(self.stages) :]
+        )
+
     def box(self, coefficients: Any, xp: ModuleType = np) -> Any:
         """The same functions in the basis of products of factors."""
         sides = [factor.shape[1] for factor in self.factors]
