@@ -10,7 +10,7 @@ test: $(READY)
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
-	$(RUN) pytest -n 2 --dist loadfile
+	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile
 
 # The pip install alone: a wheel in a new virtual environment, without dolfinx, MPI or a compiler.
 test-pip:
@@ -18,7 +18,7 @@ test-pip:
 
 # The long version of the tests that kill runs.
 faults: $(READY)
-	$(RUN) OPBENCH_KILLS=100 pytest -n 2 tests/test_faults.py
+	$(RUN) OMP_NUM_THREADS=1 OPBENCH_KILLS=100 pytest -n 2 tests/test_faults.py
 
 bench: $(READY)
 	$(RUN) python benchmarks/run.py
