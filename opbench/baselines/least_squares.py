@@ -34,6 +34,8 @@ class _Spectrum:
         values, vectors = np.linalg.eigh(gram)
         self.top = max(values[-1], 1e-100)
         kept = values > 1e-15 * self.top
+        # Centring leaves one eigenvalue at zero, which rounding must not bring back.
+        kept[: max(0, len(values) - samples + 1)] = False
         self.values, self.vectors, self.samples = values[kept], vectors[:, kept], samples
 
     def choose(self, scores: Array, y: Array, noise: Array, least: float) -> tuple[Array, Array]:
