@@ -1,11 +1,14 @@
 """What several test modules need."""
 
+import contextlib
 import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from opbench.cli import main
 from opbench.store import SPLITS, Store
@@ -82,3 +85,14 @@ def order(cells, errors):
 def unprivileged():
     """A command prefix under which file permissions bind, as they do not for root."""
     return ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+
+
+@contextlib.contextmanager
+def memory_capped():
+    """Asking for two gigabytes more raises MemoryError. pytest's timeout caps the time."""
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**31, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)

@@ -11,6 +11,7 @@ from opbench.recipes import read_recipe, shipped_resolution
 from opbench.recipes.files import BUILT_IN, parse_assignment
 from opbench.recipes.schema import KEYS
 from opbench_generators.draft import draft
+from support import memory_capped
 
 TEXT = (BUILT_IN / "darcy" / "recipe.toml").read_text()
 
@@ -94,6 +95,7 @@ VALUES = st.one_of(
 
 @settings(max_examples=300)
 @given(st.sampled_from([*KEYS, "problem.source", "problem.a_min", "input", "a.b.c"]), VALUES)
+@memory_capped()
 def test_any_assignment_gives_a_recipe_or_one_of_our_errors(key, value):
     with contextlib.suppress(InputError):
         assert draft(read_recipe("darcy", dict([parse_assignment(f"{key}={value}")]))).data_hash
@@ -101,6 +103,7 @@ def test_any_assignment_gives_a_recipe_or_one_of_our_errors(key, value):
 
 @settings(max_examples=300)
 @given(st.integers(0, len(TEXT)), st.integers(0, 12), st.binary(max_size=6))
+@memory_capped()
 def test_any_damaged_recipe_gives_a_recipe_or_one_of_our_errors(at, removed, inserted):
     with contextlib.suppress(InputError):
         assert draft(

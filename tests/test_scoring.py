@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import opbench
 import spectral
-from support import cli
+from support import cli, memory_capped
 
 random = np.random.default_rng(0)
 
@@ -127,6 +127,7 @@ def test_bad_predictions_are_refused_by_name(test, predictions, cause):
     st.binary(min_size=1, max_size=4),
     st.booleans(),
 )
+@memory_capped()
 def test_any_damaged_file_gives_a_score_or_one_of_our_errors(test, name, at, junk, cut):
     values = np.zeros((3, 4, 4), "f4")
     {"a.npy": np.save, "a.npz": np.savez, "a.pt": lambda f, v: torch.save(torch.tensor(v), f)}[

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import opbench
 from opbench.store import Sizes, Store
 from opbench.store.metadata import sealed
-from support import assert_same_data, contents
+from support import assert_same_data, contents, memory_capped
 
 
 def test_xarray_opens_a_store_by_itself(darcy, obstacle):
@@ -142,6 +142,7 @@ JUNK = st.one_of(
 
 @settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
+@memory_capped()
 def test_any_edit_of_the_metadata_gives_the_stored_values_or_one_of_our_errors(
     darcy, darcy_copy, data
 ):
