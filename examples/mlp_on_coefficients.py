@@ -8,7 +8,7 @@ import opbench
 
 torch.manual_seed(0)
 train = opbench.load("darcy", n=2000, noisy=True).truncate(32, 128)
-test = opbench.load("darcy", split="test").truncate(32)
+test = opbench.load("darcy", split="test").truncate(32, 128)
 x_mean, x_std, y_mean, y_std = map(torch.from_numpy, train.statistics())
 
 network = nn.Sequential(nn.Linear(32, 128), nn.GELU(), nn.Linear(128, 128))
