@@ -11,17 +11,17 @@ import time
 import numpy as np
 
 from opbench.summary import describe
-from opbench_generators.sampler import Sampler
+from opbench_generators.sampler import MeshSampler
 
 SECONDS = 2
 
 
 def main(recipe):
     resolved = describe(recipe).resolved
-    batched, peer = Sampler(resolved), Sampler(resolved, "dolfinx")
+    batched, peer = MeshSampler(resolved), MeshSampler(resolved, "dolfinx")
     samples = np.arange(16 if batched.mesh.nodes > 2**14 else 256)
     batched.clean(0, "train", samples)
-    inputs = batched.physical(batched.decoder.decode(batched.inputs(0, "train", samples)))
+    inputs = batched.at_nodes(batched.inputs(0, "train", samples))
     flat = inputs.reshape(len(inputs), -1)
     contrast = np.median(flat.max(1) / flat.min(1)) if resolved.contact is None else None
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from opbench.constraint import project as project
+    from opbench.convergence import rates as rates
     from opbench.errors import DamageError as DamageError
     from opbench.errors import IncompleteError as IncompleteError
     from opbench.errors import InputError as InputError
@@ -30,6 +31,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "project": "opbench.constraint",
+    "rates": "opbench.convergence",
     "DamageError": "opbench.errors",
     "IncompleteError": "opbench.errors",
     "InputError": "opbench.errors",

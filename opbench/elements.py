@@ -3,6 +3,7 @@
 The nodes are each cell's Gauss-Lobatto points, and they are the quadrature points too.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -77,9 +78,7 @@ class Line:
 
     def gauss(self, order: int) -> tuple[Array, Array]:
         """Points and weights of the Gauss rule with `order` points in each cell."""
-        points, weights = legendre.leggauss(order)
-        points = (np.arange(self.cells)[:, None] + (points + 1) / 2) / self.cells
-        return points.ravel(), np.tile(weights / (2 * self.cells), self.cells)
+        return gauss_between([np.arange(self.cells) / self.cells], order)
 
     def integrate(self, points: Array, weighted: Array) -> Array:
         """Integrals of each basis function against other functions, shape (size, functions).
@@ -90,6 +89,14 @@ class Line:
         for dofs, values in zip(*(part.T for part in self.local_basis(points)), strict=True):
             np.add.at(integrals, dofs, values[:, None] * weighted)
         return integrals
+
+
+def gauss_between(kinks: Sequence[Array], order: int) -> tuple[Array, Array]:
+    """A rule on [0, 1] with `order` Gauss points between any two neighbours among all the kinks."""
+    ends = np.unique(np.concatenate([*kinks, [0, 1]]))
+    halves = np.diff(ends)[:, None] / 2
+    points, weights = legendre.leggauss(order)
+    return (ends[:-1, None] + halves * (points + 1)).ravel(), (halves * weights).ravel()
 
 
 def scatter(columns: Array, values: Array, width: int) -> Array:

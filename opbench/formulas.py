@@ -15,6 +15,7 @@ COORDINATES = ("x", "y", "z")
 FUNCTIONS: dict[str, Callable[..., Array]] = {
     name: getattr(np, name) for name in ("sin", "cos", "tanh", "exp", "log", "sqrt", "abs", "sign")
 }
+EXTREMES = {"min": np.minimum, "max": np.maximum}
 OPERATORS: dict[type, Callable[..., Array]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -38,13 +39,15 @@ def _value(node: ast.expr, names: dict[str, Array]) -> Array:
             return OPERATORS[type(operator)](_value(left, names), _value(right, names))
         case ast.UnaryOp(operator, operand) if type(operator) in OPERATORS:
             return OPERATORS[type(operator)](_value(operand, names))
-        case ast.Call(ast.Name(id=name), [argument], []):
+        case ast.Call(ast.Name(id=name), [first, second], []) if name in EXTREMES:
+            return np.asarray(EXTREMES[name](_value(first, names), _value(second, names)))
+        case ast.Call(ast.Name(id=name), [argument], []) if name not in EXTREMES:
             if name not in FUNCTIONS:
                 raise unknown("function", name, FUNCTIONS)
             return FUNCTIONS[name](_value(argument, names))
     raise InputError(
         f"A formula cannot contain {ast.unparse(node)!r}; use numbers with a decimal point, "
-        f"pi, x, y, z, + - * / ** and {', '.join(FUNCTIONS)}."
+        f"pi, x, y, z, + - * / **, min(a, b), max(a, b) and {', '.join(FUNCTIONS)}."
     )
 
 

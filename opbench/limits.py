@@ -10,6 +10,8 @@ from opbench.errors import InputError
 MAX_SAMPLES = 10**9
 MAX_MODES = 2**18
 MAX_MODES_PER_AXIS = 2048
+MAX_PYRAMID_SPAN = 2**13
+MAX_MATRIX_SIDE = 256
 MAX_DEGREE = 16
 MAX_NODES = 2**24
 MAX_REFINED_NODES = 2**18  # where refinement by itself stops

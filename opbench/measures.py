@@ -1,10 +1,15 @@
-"""The law of the inputs: x_j = x_scale_j z_j, with independent z_j.
+"""The law of the inputs: x_j = x_scale_j z_j.
 
-With uniform z_j on [-1, 1] this is the cube measure. In the input space H^r0,
+The z_j are independent, and uniform on [-1, 1] (the cube measure) or standard normal.
+In the input space H^r0,
 
     x_scale = radius * theta^r,   r = (smoothness - r0) / dim,
 
 so the L2 coefficients are radius * theta^(smoothness / dim) z_j, whatever r0 is.
+
+On a ball, z is a normal vector with variances in proportion to 1/j and summing to 1, projected onto
+the unit ball. Then |x| <= radius in H^smoothness. The uniform law on that ball would not do: every
+coefficient tends to zero as modes are added.
 
 With `tau`, in the cosine basis, the covariance is radius^2 (-laplace + tau^2)^-smoothness with
 Neumann conditions and no constant mode, as in the FNO paper.
@@ -14,11 +19,12 @@ from typing import Literal
 
 import numpy as np
 
-from opbench.spaces.base import Basis, SobolevIndex
+from opbench.spaces import Basis, Euclidean
+from opbench.spaces.base import SobolevIndex
 from opbench.streams import Stream
 from opbench.values import Array, Positive, Value
 
-Law = Literal["uniform", "normal"]
+Law = Literal["uniform", "normal", "ball"]
 
 
 class Measure(Value):
@@ -27,7 +33,7 @@ class Measure(Value):
     radius: Positive
     tau: Positive | None = None
 
-    def scale(self, space: Basis) -> Array:
+    def scale(self, space: Basis | Euclidean) -> Array:
         if self.tau is None:
             return self.radius * space.frequency ** (space.sobolev - self.smoothness)
         eigenvalues = np.pi**2 * (space.index**2).sum(1)
@@ -35,11 +41,18 @@ class Measure(Value):
         return self.radius * deviations * (eigenvalues > 0) / space.weight
 
     def reach(self, space: Basis) -> float:
-        """The triangle inequality's bound on |decode(x)| over the whole cube."""
-        return float((self.scale(space) * space.weight * space.peak).sum())
+        """A bound on |decode(x)| over the whole cube or ball, by Hoelder's inequality."""
+        peaks = self.scale(space) * space.weight * space.peak
+        return float(np.linalg.norm(peaks) if self.law == "ball" else peaks.sum())
 
-    def draw(self, space: Basis, seed: int, split: str, samples: Array) -> Array:
+    def draw(self, space: Basis | Euclidean, seed: int, split: str, samples: Array) -> Array:
         """Inputs in float32, so that a label is the solution for the input as it is stored."""
         stream = Stream(seed, split, "input")
         draw = stream.uniform if self.law == "uniform" else stream.normal
-        return (draw(samples, space.modes) * self.scale(space)).astype(np.float32)
+        z = draw(samples, space.modes)
+        if self.law == "ball":
+            variances = 1 / np.arange(1, space.modes + 1)
+            z *= np.sqrt(variances / variances.sum())
+            # The margin is for rounding to float32.
+            z /= np.maximum(1, (1 + 2**-23) * np.linalg.norm(z, axis=1, keepdims=True))
+        return (z * self.scale(space)).astype(np.float32)

@@ -13,21 +13,24 @@ import torch
 from opbench.errors import InputError
 from opbench.loader import Dataset
 from opbench.spaces.transform import Transform
+from opbench.values import Array
 
 
 class _Module(torch.nn.Module):
     def __init__(self, transform: Transform) -> None:
         super().__init__()
-        self.stages = len(transform.stages)
         self.grid = tuple(len(factor) for factor in transform.factors)
-        arrays = [transform.slots, transform.weight, *transform.stages, *transform.factors]
-        for number, array in enumerate(arrays):
-            self.register_buffer(f"array{number}", torch.tensor(array), persistent=False)
+        # Buffers follow the module to its device, so the transform holds only their names.
+        self.names = transform.converted(self._buffer, self._buffer(transform.slots))
+
+    def _buffer(self, array: Array) -> str:
+        name = f"array{len(list(self.buffers()))}"
+        self.register_buffer(name, torch.tensor(array), persistent=False)
+        return name
 
     def _transform(self, like: Any) -> Transform:
-        slots, *rest = self.buffers()
-        weight, *matrices = (buffer.to(like.dtype) for buffer in rest)
-        return Transform(slots, weight, matrices[: self.stages], matrices[self.stages :])
+        slots = self.get_buffer(self.names.slots)
+        return self.names.converted(lambda name: self.get_buffer(name).to(like.dtype), slots)
 
 
 class Encoder(_Module):
@@ -49,13 +52,12 @@ class Decoder(_Module):
 
     def __init__(self, fields: Dataset) -> None:
         super().__init__(fields.decoder)
+        self.modes = fields.y_space.modes
 
     def forward(self, coefficients: Any) -> Any:
         transform = self._transform(coefficients)
-        missing = len(transform.slots) - coefficients.shape[-1]
+        missing = self.modes - coefficients.shape[-1]
         if coefficients.ndim != 2 or missing < 0:
             shape = tuple(coefficients.shape)
-            raise InputError(
-                f"The coefficients have shape {shape}; give (n, {len(transform.slots)})."
-            )
+            raise InputError(f"The coefficients have shape {shape}; give (n, {self.modes}).")
         return transform.decode(torch.nn.functional.pad(coefficients, (0, missing)), torch)[:, None]

@@ -71,7 +71,7 @@ class Noise(Value):
         return MODELS[self.kind].in_modes
 
     def level(self, space: Space, signal: float) -> float:
-        return math.sqrt(self.variances(space.modes if self.in_modes else 1).sum()) / signal
+        return math.sqrt(self.variances(space.span.modes if self.in_modes else 1).sum()) / signal
 
     def variances(self, modes: int) -> Array:
         """Of each orthonormal coordinate of the noise."""
@@ -92,5 +92,5 @@ class Noise(Value):
 
     def observe(self, clean: Array, space: Space, seed: int, split: str, samples: Array) -> Array:
         """The noisy coefficients of the numbered samples."""
-        noise = space.from_orthonormal(self.draw(seed, split, samples, space.modes))
+        noise = space.from_orthonormal(self.draw(seed, split, samples, space.span.modes))
         return (clean + noise).astype(clean.dtype)

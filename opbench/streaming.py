@@ -19,7 +19,7 @@ from opbench.store import Store
 from opbench.values import Count, Natural, Seed, checked
 from opbench_generators.plan import plan
 from opbench_generators.progress import Progress
-from opbench_generators.sampler import Sampler
+from opbench_generators.sampler import make_sampler
 
 SPLIT = "stream"
 
@@ -70,7 +70,7 @@ def stream(
         raise InputError("Coordinates are channels of a grid; give grid as well.")
     view.needs("y")
     with progress.noting_compilation():
-        sampler = Sampler(metadata.resolved)
+        sampler = make_sampler(metadata.resolved)
         sampler.clean(seed, SPLIT, np.arange(1))
 
     def batches() -> Iterator[Batch]:

@@ -6,7 +6,7 @@ from typing import Any
 from opbench.limits import readable
 from opbench.loading import Location, names_recipe
 from opbench.recipes import read_recipe, recipe_name
-from opbench.spaces import Nodal
+from opbench.spaces import Euclidean, Nodal
 from opbench.store import SPLITS, Metadata, Sizes, Store
 from opbench_generators.plan import plan
 from opbench_generators.progress import Progress
@@ -47,15 +47,23 @@ def info_text(dataset: Location) -> str:
     if resolved:
         measure = resolved.measure
         keys = (f"{key} = {value}" for key, value in resolved.problem.items() if key != "kind")
-        lines["Problem"] = f"{resolved.problem['kind']} in {resolved.dim}D; {'; '.join(keys)}"
+        where = f" in {resolved.dim}D" if resolved.mesh else ""
+        lines["Problem"] = f"{resolved.problem['kind']}{where}; {'; '.join(keys)}"
         lines["Measure"] = (
             f"{measure.law}, smoothness {measure.smoothness:g}, radius {measure.radius:.5g}"
         )
-    lines["Input"] = f"{_space_text(spaces.x)}; offset {spaces.offset}, link {spaces.link}"
-    lines["Output"] = f"{_space_text(spaces.y)}; {metadata.dtype}"
+    lines["Input"] = _space_text(spaces.x)
+    if not isinstance(spaces.x, Euclidean):
+        lines["Input"] += f"; offset {spaces.offset}, link {spaces.link}"
+    mapped = f"sign(u) |u|^{resolved.hoelder:g} in " if resolved and resolved.hoelder else ""
+    lines["Output"] = f"{mapped}{_space_text(spaces.y)}; {metadata.dtype}"
     lines |= _error_lines(metadata)
     lines["Proven rate"] = "none"
-    if kappa:
+    if kappa and isinstance(spaces.y, Euclidean):
+        lines["Proven rate"] = (
+            f"squared error n^-{kappa / (kappa + 1):.3g} for least squares over a Sobolev ball"
+        )
+    elif kappa:
         lines["Proven rate"] = (
             f"squared error n^-{kappa / (kappa + 1):.3g} for sparse ReLU FrameNet, "
             f"n^-{kappa / (kappa + 2):.3g} for the fully connected one (kappa = {kappa:.3g})"
@@ -80,14 +88,17 @@ def written_text(path: Location) -> str:
 
 def _error_lines(metadata: Metadata) -> dict[str, str]:
     lines = {"Label error": "unknown"}
-    if (resolved := metadata.resolved) and metadata.recipe:
+    resolved = metadata.resolved
+    if resolved and not resolved.mesh:
+        lines["Label error"] = f"{metadata.label_error:.1e} (in closed form)"
+    elif resolved and resolved.mesh and metadata.recipe:
         pinned = metadata.recipe.mesh.cells is not None
         why = "as pinned" if pinned else f"for a tolerance of {resolved.tolerance:g}"
         lines["Label error"] = (
             f"{metadata.label_error:.1e} ({resolved.mesh.describe(resolved.dim)}, {why})"
         )
         lines["Truncation"] = (
-            f"{metadata.truncation_error:.1e} beyond {resolved.spaces.y.modes:,} modes"
+            f"{metadata.truncation_error:.1e} beyond {resolved.spaces.y.span.modes:,} modes"
         )
     return lines | {"Noise": metadata.describe_noise(metadata.noise)}
 
@@ -96,9 +107,11 @@ def _space_text(space: Any) -> str:
     if isinstance(space, Nodal):
         kind = "periodic" if space.periodic else "not periodic"
         return f"{' x '.join(map(str, space.shape))} nodes ({space.placement}, {kind})"
-    return (
-        f"{space.modes:,} {space.kind} modes in {f'H^{space.sobolev:g}' if space.sobolev else 'L2'}"
-    )
+    if isinstance(space, Euclidean):
+        shape = " x ".join(map(str, space.shape))
+        return f"a {shape} matrix" if space.dim > 1 else f"a vector in R^{shape}"
+    norm = f"H^{space.sobolev:g}" if space.sobolev else "L2"
+    return f"{space.modes:,} {space.kind} modes in {norm}"
 
 
 def _table(title: str, lines: dict[str, str]) -> str:

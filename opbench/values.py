@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from opbench.errors import InputError
+from opbench.errors import InputError, unknown
 
 Array = NDArray[Any]
 
@@ -21,6 +21,9 @@ class Value(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, validate_default=True
     )
+
+
+V = TypeVar("V", bound=Value)
 
 
 def _number(value: object) -> object:
@@ -65,6 +68,19 @@ def explained(*table: str) -> Iterator[None]:
         if isinstance(first["input"], dict):
             raise InputError(f"Invalid {key or 'recipe'}: {reason}.") from None
         raise InputError(f"{key} cannot be {first['input']!r:.80}: {reason}.") from None
+
+
+def from_table(kind: type[V], table: str, keys: dict[str, Any]) -> V:
+    """A value from a recipe's table, whose keys only that value knows."""
+    for key in sorted(keys.keys() - kind.model_fields.keys()):
+        raise unknown("key", f"{table}.{key}", [f"{table}.{known}" for known in kind.model_fields])
+    with explained(table):
+        return kind.model_validate(keys)
+
+
+def several(values: Any) -> list[Any]:
+    """An argument that may be one value or many, as a list."""
+    return list(values) if isinstance(values, list | tuple | range | np.ndarray) else [values]
 
 
 def checked(kind: Any, name: str, value: object) -> Any:

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import spsolve
 import opbench
 import spectral
 from opbench.recipes import read_recipe, shipped_resolution
-from opbench_generators.sampler import Sampler
+from opbench_generators.sampler import MeshSampler
 from opbench_generators.solvers import make_solver
 from support import relative_errors, rms
 
@@ -38,7 +38,7 @@ def test_multigrid_iterations_stay_bounded_as_contrast_and_mesh_grow():
     for radius, cells in [(0.05, 14), (0.62, 14), (1.3, 28), (0.62, 56)]:
         base = resolved("darcy-lognormal")
         changes = {"measure": base.measure.model_copy(update={"radius": radius})}
-        sampler = Sampler(
+        sampler = MeshSampler(
             base.model_copy(
                 update=changes | {"mesh": base.mesh.model_copy(update={"cells": cells})}
             )
@@ -50,7 +50,7 @@ def test_multigrid_iterations_stay_bounded_as_contrast_and_mesh_grow():
 
 @pytest.mark.parametrize("name", ["darcy-lognormal", "darcy-dirichlet", "darcy-rough"])
 def test_both_preconditioners_and_dolfinx_agree(name):
-    sampler = Sampler(resolved(name).model_copy(update={"tolerance": 1e-9}))
+    sampler = MeshSampler(resolved(name).model_copy(update={"tolerance": 1e-9}))
     expected = sampler.clean(0, "train", np.arange(3))["y_clean"]
     for solver, mild in (("batched", not sampler.mesh.mild), ("dolfinx", True)):
         sampler.solver = make_solver(solver, replace(sampler.mesh, mild=mild))

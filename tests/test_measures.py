@@ -43,3 +43,16 @@ def test_a_normal_law_goes_through_exp():
     assert stats.kstest(train.x_unit.ravel(), "norm").pvalue > 0.01
     expected = np.exp(1 + train.x_space.decode(train.x, 16))
     np.testing.assert_allclose(train.on_grid(16).x[:, 0], expected, rtol=1e-6)
+
+
+def test_a_ball_holds_its_inputs_and_keeps_the_permeability_above_a_min():
+    train = opbench.load("darcy", n=400, set={"measure.law": "ball", "input.modes": 100})
+    space, measure = train.x_space, train.metadata.resolved.measure
+    in_l2 = train.x * space.weight
+    norms = np.linalg.norm(in_l2 * space.frequency**4, axis=1) / measure.radius
+    assert 0.999 < norms.max() <= 1
+    assert 0.3 < np.mean(norms < 0.999) < 0.7
+    # By Cauchy and Schwarz, this is how low any function of the ball gets.
+    lowest = np.linalg.norm(space.decode(np.diag(measure.scale(space)), 64), axis=0).max()
+    assert 0.1 <= 1 - lowest < 0.5
+    assert opbench.info("darcy")["proven_rate"] == train.metadata.kappa / 2 == 0.5

@@ -17,21 +17,18 @@ def test_a_recipe_goes_through_every_command(name, capsys):
     verdict = opbench.verify(store, samples=1, solver="batched")
     assert verdict, str(verdict)
     train, test = opbench.load(store, noisy=True), opbench.load(store, "test")
-    assert (
-        0.3
-        < np.mean((train.y_space.to_orthonormal(train.y - train.y_clean)) ** 2)
-        / train.noise.sigma**2
-        < 1.3
-    )
+    noise = train.y_space.to_orthonormal(train.y - train.y_clean)
+    assert 0.3 < np.mean(noise**2) / train.noise.sigma**2 < 1.3 + 3 / np.sqrt(noise.size)
     assert name in cli(capsys, "info", store)[1]
     assert cli(capsys, "plot", store, "--samples", 1)[0] == 0
 
-    assert (
-        cli(capsys, "export", store, "fields.npz", "--grid", max(test.on_grid().grid.shape))[0] == 0
-    )
+    has_grid = train.metadata.resolved.mesh is not None
+    grid = ["--grid", max(test.on_grid().grid.shape)] if has_grid else []
+    assert cli(capsys, "export", store, "fields.npz", *grid)[0] == 0
     with np.load("fields.npz") as file:
         np.save("guess.npy", 1.01 * file["test_y"])
-    status, out, error = cli(capsys, "score", store, "guess.npy", "--json", "--form", "grid")
+    form = "grid" if has_grid else "coefficients"
+    status, out, error = cli(capsys, "score", store, "guess.npy", "--json", "--form", form)
     assert status == 0, error
     score = json.loads(out)
     assert score["relative_l2"] == pytest.approx(0.01, rel=1e-3)

@@ -5,7 +5,7 @@ import opbench
 import spectral
 from opbench.recipes import built_in, read_recipe, shipped_resolution
 from opbench_generators.resolve import resolve
-from opbench_generators.sampler import Sampler
+from opbench_generators.sampler import MeshSampler
 from support import SMALL, relative_errors, rms
 
 
@@ -17,7 +17,7 @@ def test_a_built_in_recipe_ships_what_resolving_it_gives(name):
     assert shipped.kappa == measured.kappa
     for figure in ("label_error", "truncation_error", "signal"):
         assert getattr(shipped, figure) == pytest.approx(getattr(measured, figure), rel=0.05)
-    assert max(shipped.label_error, shipped.truncation_error) <= recipe.tolerance
+    assert max(shipped.label_error, shipped.truncation_error) <= shipped.resolved.tolerance
 
 
 def test_every_default_label_is_within_the_tolerance_of_a_spectral_solution(darcy):
@@ -65,7 +65,9 @@ def test_obstacle_label_errors_are_stated_within_a_factor_of_two(name):
     train = opbench.load(name, n=32)
     resolved = train.metadata.resolved
     finer = resolved.mesh.model_copy(update={"cells": 4 * resolved.mesh.cells})
-    truth = Sampler(resolved.model_copy(update={"mesh": finer})).clean(0, "train", np.arange(32))
+    truth = MeshSampler(resolved.model_copy(update={"mesh": finer})).clean(
+        0, "train", np.arange(32)
+    )
     error = rms(relative_errors(train.y, truth["y_clean"]))
     assert error <= 1e-3
     assert 0.5 < train.metadata.label_error / error < 2
@@ -109,6 +111,9 @@ def test_a_tolerance_out_of_reach_is_refused_with_the_reason(recipe, keys, reaso
         ({"smoothness": 4, "output.sobolev": 1}, 1.05, None),
         ({"smoothness": 3}, 0, None),
         ({"dim": 1}, 0, None),
+        ({"smoothness": 3.5, "measure.law": "ball"}, 1.05, 0.5),
+        ({"smoothness": 6, "measure.law": "ball"}, 2, 2),
+        ({"output.hoelder": 0.5, "output.modes": 50}, 1.05, None),
         ({"input.link": "exp"}, 1.05, None),
     ],
 )

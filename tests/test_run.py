@@ -161,9 +161,9 @@ def test_dolfinx_runs_more_samples_than_mpi_has_communicators_in_flat_memory():
 import numpy as np, psutil
 from opbench.recipes import read_recipe
 from opbench_generators.draft import draft
-from opbench_generators.sampler import Sampler
+from opbench_generators.sampler import MeshSampler
 for name, keys in {"darcy": {"cells": 2}, "obstacle-nonlinear": {"dim": 1, "cells": 32}}.items():
-    sampler, memory = Sampler(draft(read_recipe(name, keys)), "dolfinx"), []
+    sampler, memory = MeshSampler(draft(read_recipe(name, keys)), "dolfinx"), []
     for samples in np.arange(3200).reshape(32, 100):
         sampler.clean(0, "train", samples)
         memory.append(psutil.Process().memory_info().rss)

@@ -7,18 +7,18 @@ import numpy as np
 from opbench import formulas
 from opbench.elements import Line
 from opbench.errors import InputError
-from opbench.limits import MAX_NODES, MAX_NODES_PER_AXIS, MIN_TOLERANCE
+from opbench.limits import MAX_NODES, MAX_NODES_PER_AXIS
 from opbench.measures import Measure
 from opbench.recipes import Mesh, Recipe, Resolved
-from opbench.recipes.resolved import Bases
+from opbench.recipes.resolved import Bases, precision_for
 from opbench.recipes.schema import SpaceTable
-from opbench.spaces import BASES, Basis, NamedBasis, Nodal
+from opbench.spaces import BASES, FRAMES, Basis, Nodal, Space
+from opbench.spaces.sine import Cosine
+from opbench.spaces.spline import Biorthogonal
 from opbench.values import explained
 from opbench_generators.problems import Problem, make_problem
 from opbench_generators.problems.base import Defaults
 
-# Rounding to float32 is a relative error of 2.5e-8, which must be a small part of the tolerance.
-FLOAT32_TOLERANCE = 2e-7
 CHECK_POINTS = 2**18
 
 
@@ -26,41 +26,47 @@ def draft(recipe: Recipe) -> Resolved:
     problem = make_problem(recipe.problem.model_dump(), recipe.dim)
     defaults = problem.defaults(recipe.dim)
     tolerance = recipe.tolerance or defaults.tolerance
-    if tolerance < MIN_TOLERANCE:
-        raise InputError(
-            f"A tolerance of {tolerance:g} is out of reach, below the rounding error of a solve in "
-            f"float64; ask for {MIN_TOLERANCE:g} or more."
-        )
+    dtype = precision_for(tolerance)
     if problem.mean_zero:
         _check_mean_zero(problem.source, recipe.dim)
 
-    smoothness = recipe.measure.smoothness
-    smoothness = defaults.smoothness if smoothness is None else smoothness
-    kinds = (defaults.basis,) * 2 if problem.periodic else ("cosine", "sine")
-    y = _output(recipe, problem, kinds[1], defaults.output_side)
-    r0 = problem.input_sobolev(recipe.dim, smoothness, y.sobolev if isinstance(y, Basis) else 0)
-    x = _basis("input", recipe.input, recipe.dim, kinds[0], defaults.input_side, r0)
-    link = recipe.input.model_dump(include={"link", "levels"})
-    with explained("input"):
-        spaces = Bases(x=x, y=y, offset=recipe.input.offset or defaults.offset, **link)
-    if recipe.measure.tau and x.kind != "cosine":
-        raise InputError("measure.tau is a covariance in cosines; set input.kind to cosine.")
-    if recipe.input.grid and not isinstance(y, Nodal):
-        raise InputError("An input on a grid needs an output on one; set output.kind to nodal.")
-    unit = Measure(law=recipe.measure.law, smoothness=smoothness, radius=1, tau=recipe.measure.tau)
+    asked = {"smoothness": defaults.smoothness} | recipe.measure.model_dump(exclude_none=True)
+    unit = Measure.model_validate(asked | {"radius": 1})
+    spaces = _spaces(recipe, problem, defaults, unit)
     radius = _radius(recipe.measure.radius, unit, spaces, problem)
+    grid = recipe.input.grid
     return Resolved(
         problem={"kind": recipe.problem.kind, **problem.model_dump(exclude_none=True)},
         spaces=spaces,
         measure=unit.model_copy(update={"radius": radius}),
         mesh=_mesh(recipe, defaults, problem),
         tolerance=tolerance,
-        dtype="float32" if tolerance >= FLOAT32_TOLERANCE else "float64",
-        contact=problem.contact,
-        shown=_nodal("input", recipe.input.grid, recipe.dim, problem)
-        if recipe.input.grid
-        else None,
+        dtype=dtype,
+        # A map of the solution can no longer be compared with the bound.
+        contact=None if recipe.output.hoelder else problem.contact,
+        shown=_nodal("input", grid, recipe.dim, problem) if grid else None,
+        hoelder=recipe.output.hoelder,
     )
+
+
+def _spaces(recipe: Recipe, problem: Problem, defaults: Defaults, measure: Measure) -> Bases:
+    x_kind, y_kind = (defaults.basis,) * 2 if problem.periodic else ("cosine", "sine")
+    y = _output(recipe, problem, y_kind, defaults.output_side)
+    r0 = problem.input_sobolev(recipe.dim, measure, recipe.output.sobolev or 0)
+    if recipe.input.kind in ("nodal", "pyramid"):
+        raise InputError(
+            f"Inputs are drawn in a basis, which {recipe.input.kind} is not; name one, and give "
+            "input.grid to store values."
+        )
+    x = _basis("input", recipe.input, recipe.dim, x_kind, defaults.input_side, r0)
+    if measure.tau and not isinstance(x, Cosine):
+        raise InputError("measure.tau is a covariance in cosines; set input.kind to cosine.")
+    if recipe.input.grid and not isinstance(y, Nodal):
+        raise InputError("An input on a grid needs an output on one; set output.kind to nodal.")
+    link = recipe.input.model_dump(include={"link", "levels"})
+    offset = recipe.input.offset or defaults.offset
+    with explained("input"):
+        return Bases.model_validate({"x": x, "y": y, "offset": offset} | link)
 
 
 def _nodal(name: str, grid: int, dim: int, problem: Problem) -> Nodal:
@@ -69,38 +75,35 @@ def _nodal(name: str, grid: int, dim: int, problem: Problem) -> Nodal:
         return Nodal.on((grid,) * dim, **({} if problem.periodic else walls))
 
 
-def _output(recipe: Recipe, problem: Problem, kind: str, side: int) -> NamedBasis | Nodal:
+def _output(recipe: Recipe, problem: Problem, kind: str, side: int) -> Space:
     table = recipe.output
     if problem.contact is not None and (not problem.periodic or table.kind == "nodal"):
         raise InputError(
             "A random obstacle needs the torus, and its nodal field is stored beside its modes; "
             "leave out problem.boundary and output.kind."
         )
-    if (table.kind == "nodal") != bool(table.grid) or (
-        table.grid and len(table.model_dump(exclude_none=True)) > 2
-    ):
+    others = table.model_dump(exclude_none=True, exclude={"kind", "grid", "hoelder"})
+    if (table.kind == "nodal") != bool(table.grid) or (table.grid and others):
         raise InputError(
             'An output on a grid is output.kind = "nodal" and output.grid, with no other key.'
         )
     if table.grid:
         return _nodal("output", table.grid, recipe.dim, problem)
-    fitting = ("fourier", "wavelet") if problem.periodic else ("sine",)
-    if (table.kind or kind) not in fitting:
+    frame = FRAMES.get(table.kind or kind)
+    if frame:
+        table = table.model_copy(update={"kind": frame.span_kind})
+    span = _basis("output", table, recipe.dim, kind, side, 0)
+    if span.is_periodic != problem.periodic or isinstance(span, Cosine):
         raise InputError(
-            f"The {table.kind} basis does not meet this boundary condition; set output.kind to "
-            f"{' or '.join(fitting)}."
+            f"The {recipe.output.kind} basis does not meet this boundary condition; set "
+            f"output.kind to {'fourier or wavelet' if problem.periodic else 'sine'}."
         )
-    return _basis("output", table, recipe.dim, kind, side, 0)
+    with explained("output"):
+        return frame.over(span) if frame else span
 
 
-def _basis(
-    name: str, table: SpaceTable, dim: int, kind: str, side: int, sobolev: float
-) -> NamedBasis:
-    if table.kind == "nodal":
-        raise InputError(
-            "Inputs are drawn in a basis; name one, and give input.grid to store values."
-        )
-    basis = BASES[table.kind or kind]
+def _basis(name: str, table: SpaceTable, dim: int, kind: str, side: int, sobolev: float) -> Basis:
+    basis = (BASES | {"biorthogonal": Biorthogonal})[table.kind or kind]
     if table.kind not in (None, kind):
         side = 1 << side.bit_length() - 1  # a power of two suits every basis
     given = table.model_dump(include=set(SpaceTable.model_fields) - {"grid"}, exclude_none=True)
@@ -116,9 +119,9 @@ def _basis(
 def _radius(asked: float | None, unit: Measure, spaces: Bases, problem: Problem) -> float:
     if problem.input_floor is None or spaces.link != "identity":
         return asked or 1.0
-    if unit.law != "uniform":
+    if unit.law == "normal":
         raise InputError(
-            f"A {unit.law} law lets the permeability reach zero; set input.link to exp, or "
+            "A normal law lets the permeability reach zero; set input.link to exp, or "
             "measure.law to uniform."
         )
     line = Line(round(CHECK_POINTS ** (1 / spaces.x.dim)))
@@ -129,6 +132,7 @@ def _radius(asked: float | None, unit: Measure, spaces: Bases, problem: Problem)
             f"input.offset falls to {least:.3g}, which leaves the permeability no room above "
             f"problem.a_min = {problem.input_floor:g}; raise the offset."
         )
+    assert isinstance(spaces.x, Basis)
     reach = unit.reach(spaces.x)
     if asked and asked * reach >= least:
         raise InputError(

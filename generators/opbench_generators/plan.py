@@ -13,11 +13,8 @@ if TYPE_CHECKING:
 def plan(name: str, recipe: Recipe, progress: Progress, split: "Split | None" = None) -> Metadata:
     resolution = shipped_resolution(recipe)
     if resolution is None:
-        # These load the solvers, which a built-in recipe's description does not need.
-        from opbench_generators.draft import draft
+        # This loads the solvers, which a built-in recipe's description does not need.
         from opbench_generators.resolve import resolve
 
-        draft(recipe)  # first, so that bad input is the only thing said
-        progress.say("Measuring the label error, to choose the mesh and the modes.")
-        resolution = resolve(recipe, split)
+        resolution = resolve(recipe, split, progress)
     return Metadata.of_recipe(name, recipe, resolution)

@@ -11,7 +11,7 @@ from opbench.noise import typical_norm
 from opbench.recipes import Mesh, Resolved
 from opbench.spaces import Basis, Space
 from opbench.values import Array
-from opbench_generators.sampler import Sampler, memory_per_thread
+from opbench_generators.sampler import MeshSampler, memory_per_thread
 from opbench_generators.solvers.base import Split
 
 # Rare samples can have most of the error, so there are as many probes as a budget of nodes buys.
@@ -27,13 +27,13 @@ class Errors(NamedTuple):
     worst: float
 
 
-def _affordable(sampler: Sampler, nodes: int) -> int:
-    if not sampler.solver.threaded:
+def _affordable(sampler: MeshSampler, nodes: int) -> int:
+    if not sampler.threaded:
         return MIN_PROBES  # one sample at a time is slow
     return min(MAX_PROBES, max(MIN_PROBES, nodes // sampler.mesh.nodes))
 
 
-def _solutions(sampler: Sampler, count: int) -> Array:
+def _solutions(sampler: MeshSampler, count: int) -> Array:
     """The probe samples, which depend on no size, seed or rank."""
     batches = np.split(np.arange(count), range(sampler.batch, count, sampler.batch))
     return np.concatenate(
@@ -42,7 +42,7 @@ def _solutions(sampler: Sampler, count: int) -> Array:
 
 
 def _with_cells(resolved: Resolved, cells: int, **changes: object) -> Resolved:
-    mesh = Mesh.model_construct(degree=resolved.mesh.degree, cells=cells)
+    mesh = Mesh.model_construct(degree=resolved.line.degree, cells=cells)
     return resolved.model_copy(update={"mesh": mesh, **changes})
 
 
@@ -54,10 +54,9 @@ def _relative(error: Array, truth: Array, factor: float = 1) -> Errors:
 
 def signals(resolved: Resolved, split: Split | None) -> tuple[float, float]:
     """The solutions' typical norm in the output space, and in L2."""
-    sampler, space = Sampler(resolved, split=split), resolved.spaces.y
-    labels = space.to_orthonormal(
-        sampler.encode(_solutions(sampler, _affordable(sampler, SIGNAL_NODES)))
-    )
+    sampler, space = MeshSampler(resolved, split=split), resolved.spaces.y.span
+    solutions = _solutions(sampler, _affordable(sampler, SIGNAL_NODES))
+    labels = space.to_orthonormal(sampler.mesh.encode(space, solutions))
     own, l2 = (typical_norm(np.linalg.norm(y, axis=1)) for y in (labels, labels * space.weight))
     return own, l2
 
@@ -66,6 +65,8 @@ class Probe:
     """The probe samples on a recipe's mesh, on a finer one, and on a coarser one for the order."""
 
     def __init__(self, resolved: Resolved, split: Split | None) -> None:
+        assert resolved.mesh
+        assert isinstance(resolved.spaces.x, Basis)
         self.mesh = mesh = resolved.mesh
         self.dtype = resolved.dtype
         # The finer mesh must see all of the input, or both meshes could miss the same part.
@@ -79,7 +80,7 @@ class Probe:
             "use fewer cells or input modes, or a looser tolerance",
         )
         samplers = [
-            Sampler(each, split=split)
+            MeshSampler(each, split=split)
             for each in (_with_cells(resolved, coarser), resolved, reference)
         ]
         count = _affordable(samplers[-1], ERROR_NODES)
@@ -112,15 +113,15 @@ class Probe:
     def truncation_error(self, space: Space) -> Errors:
         """What lies beyond the stored modes, up to twice as far out, or between the nodes."""
         if not isinstance(space, Basis):
-            mesh, truth = self.meshes[2], self.meshes[2].centred(self.solutions[2])
-            between = (
-                space.decoder([mesh.line.nodes] * mesh.dim).decode(mesh.encode(space, truth))
-                - truth
+            mesh, solutions = self.meshes[2], self.solutions[2]
+            stored = space.decoder([mesh.line.nodes] * mesh.dim).decode(
+                mesh.encode(space, solutions)
             )
-            root = np.sqrt(mesh.weights)
-            return _relative(
-                between.reshape(len(truth), -1) * root, truth.reshape(len(truth), -1) * root
+            stored, truth = (
+                values.reshape(len(values), -1) * np.sqrt(mesh.weights)
+                for values in (stored, mesh.outputs(solutions))
             )
+            return _relative(stored - truth, truth)
         wide = space.with_side(2 * max(space.side, self.input_side, MIN_TAIL_SIDE // space.dim))
         reference = self._encode(2, wide)
         return _relative(reference[:, space.modes :], reference)

@@ -44,3 +44,6 @@ class Progress:
 
         with event.install_listener("numba:compile", Listener()):
             yield
+
+
+SILENT = Progress(shown=False)

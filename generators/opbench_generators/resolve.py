@@ -5,10 +5,13 @@ import math
 from opbench.errors import InputError
 from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS, MAX_NODES_PER_AXIS, MAX_REFINED_NODES
 from opbench.recipes import Mesh, Recipe, Resolution, Resolved
-from opbench.spaces import Basis, Space
+from opbench.recipes.resolved import rounded
+from opbench.spaces import Basis, Frame
 from opbench_generators.draft import draft
+from opbench_generators.maps import MAPS, resolve_map
 from opbench_generators.probe import Errors, Probe, signals
 from opbench_generators.problems import make_problem
+from opbench_generators.progress import SILENT, Progress
 from opbench_generators.solvers.base import Split
 
 # A dataset meets a tolerance if the probes' root mean square error is a little below it, and their
@@ -21,15 +24,19 @@ def _excess(errors: Errors, tolerance: float) -> float:
     return max(errors.rms / RMS_SHARE, errors.worst / WORST_SHARE) / tolerance
 
 
-def resolve(recipe: Recipe, split: Split | None = None) -> Resolution:
-    resolved = draft(recipe)
-    tolerance = resolved.tolerance
-    y: Space = resolved.spaces.y
-    probe = Probe(resolved, split)
+def resolve(recipe: Recipe, split: Split | None = None, progress: Progress = SILENT) -> Resolution:
+    if recipe.problem.kind in MAPS:
+        return resolve_map(recipe)
+    resolved = draft(recipe)  # first, so that bad input is the only thing said
+    progress.say("Measuring the label error, to choose the mesh and the modes.")
+    tolerance, asked = resolved.tolerance, resolved.spaces.y
+    y, probe = asked.span, Probe(resolved, split)
     while True:
         error, order = probe.label_error(y)
         if _excess(error, tolerance) > 1 and recipe.mesh.cells is None:
-            resolved = resolved.model_copy(update={"mesh": _finer(resolved, error, order)})
+            resolved = resolved.model_copy(
+                update={"mesh": _finer(probe.mesh, resolved, error, order)}
+            )
             probe = Probe(resolved, split)
             continue
         truncation = probe.truncation_error(y)
@@ -41,27 +48,26 @@ def resolve(recipe: Recipe, split: Split | None = None) -> Resolution:
         y = _wider(y, truncation.rms, tolerance)
     if recipe.tolerance is not None and error.rms > tolerance:
         raise InputError(
-            f"{resolved.mesh.describe(resolved.dim)} gives a label error of {error.rms:.1e}, above "
+            f"{probe.mesh.describe(resolved.dim)} gives a label error of {error.rms:.1e}, above "
             f"the tolerance of {tolerance:g}; leave out either the cells or the tolerance."
         )
+    if isinstance(asked, Frame) and isinstance(y, Basis):
+        y = asked.over(y)
     resolved = resolved.model_copy(update={"spaces": resolved.spaces.model_copy(update={"y": y})})
-    signal, l2_signal = map(_rounded, signals(resolved, split))
+    signal, l2_signal = map(rounded, signals(resolved, split))
+    problem = make_problem(resolved.problem, resolved.dim)
     return Resolution(
         resolved=resolved,
-        label_error=_rounded(error.rms),
-        truncation_error=_rounded(truncation.rms),
+        label_error=rounded(error.rms),
+        truncation_error=rounded(truncation.rms),
         signal=signal,
         l2_signal=None if l2_signal == signal else l2_signal,
-        kappa=make_problem(resolved.problem, resolved.dim).kappa(resolved.spaces, resolved.measure),
+        kappa=None if resolved.hoelder else problem.kappa(resolved.spaces, resolved.measure),
     )
 
 
-def _rounded(estimate: float) -> float:
-    return float(f"{estimate:.3g}")
-
-
-def _finer(resolved: Resolved, error: Errors, order: float) -> Mesh:
-    mesh, excess = resolved.mesh, _excess(error, resolved.tolerance)
+def _finer(mesh: Mesh, resolved: Resolved, error: Errors, order: float) -> Mesh:
+    excess = _excess(error, resolved.tolerance)
     side = min(MAX_NODES_PER_AXIS, round(MAX_REFINED_NODES ** (1 / resolved.dim)))
     most = side // mesh.degree
     # Even the best order that this degree can show would not get there.

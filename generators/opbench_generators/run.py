@@ -18,10 +18,11 @@ from opbench.store import SPLITS, Metadata, Sizes, Store
 from opbench.store.destination import Destination
 from opbench.values import Count, checked
 from opbench_generators.blocks import Gap, fill, survey
+from opbench_generators.maps import MAPS
 from opbench_generators.plan import plan
 from opbench_generators.problems import make_problem
 from opbench_generators.progress import Progress
-from opbench_generators.sampler import Sampler, memory_per_thread
+from opbench_generators.sampler import Sampler, make_sampler, memory_per_thread
 from opbench_generators.solvers import default_solver, load_solver
 from opbench_generators.solvers.base import Split
 from opbench_generators.team import Team, assemble_team
@@ -82,6 +83,10 @@ def generate(
 
 
 def choose_solver(recipe: Recipe, asked: str | None, progress: Progress) -> str:
+    if recipe.problem.kind in MAPS:
+        if asked not in (None, "batched"):
+            raise InputError(f"{recipe.problem.kind} is in closed form; leave out --solver.")
+        return "batched"
     problem = make_problem(recipe.problem.model_dump(), recipe.dim)
     if asked is not None:
         return asked
@@ -160,7 +165,7 @@ class Run:
     def _sampler(self, metadata: Metadata) -> Sampler:
         assert metadata.resolved
         if self.sampler is None or self.sampler.resolved.data_hash != metadata.resolved.data_hash:
-            self.sampler = Sampler(metadata.resolved, self.solver, self.split)
+            self.sampler = make_sampler(metadata.resolved, self.solver, self.split)
         return self.sampler
 
     def _threads(self, metadata: Metadata) -> int:
@@ -199,7 +204,7 @@ class Run:
         def work(mine: Iterator[Gap]) -> Generator[int, None, None]:
             metadata = Store(path).metadata
             sampler = self._sampler(metadata)
-            threads = self._threads(metadata) if sampler.solver.threaded else 1
+            threads = self._threads(metadata) if sampler.threaded else 1
             yield from fill(path, mine, sampler, threads)
 
         with self.progress.bar(self.name, sum(gap.missing for gap in gaps)) as bar:

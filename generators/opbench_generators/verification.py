@@ -14,7 +14,7 @@ from opbench.values import Natural, checked
 from opbench_generators.blocks import Gap, survey
 from opbench_generators.problems import is_known
 from opbench_generators.progress import Progress
-from opbench_generators.sampler import Sampler
+from opbench_generators.sampler import Sampler, make_sampler
 from opbench_generators.solvers import load_solver, missing_library
 
 
@@ -46,7 +46,8 @@ def verify(
     """
     opened, count = Store(store), checked(Natural, "samples", samples)
     metadata = opened.metadata
-    solver = solver or ("batched" if missing_library("dolfinx") else "dolfinx")
+    has_mesh = metadata.resolved and metadata.resolved.mesh
+    solver = solver or ("dolfinx" if has_mesh and not missing_library("dolfinx") else "batched")
     load_solver(solver)
     total = sum(metadata.sizes[split] for split in SPLITS)
     if not total:
@@ -69,7 +70,7 @@ def verify(
     elif metadata.resolved and count:
         random, differences = np.random.default_rng(0), {}
         with threadpool_limits(1):
-            sampler = Sampler(metadata.resolved, solver)
+            sampler = make_sampler(metadata.resolved, solver)
             for split, gaps in intact.items():
                 chosen = [gaps[k] for k in random.integers(len(gaps), size=count)] if gaps else []
                 numbers = {

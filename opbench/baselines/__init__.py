@@ -14,12 +14,29 @@ from opbench.baselines.model import Model
 from opbench.errors import unknown
 from opbench.exchange.arrayfiles import reading
 from opbench.extras import require
+from opbench.spaces import Euclidean
+from opbench.store import Metadata
 
 
 class Baseline(NamedTuple):
     module: str
     needs: str | None = None  # a library beyond NumPy
     settings: tuple[tuple[str, Any], ...] = ()
+    suits: Callable[[Metadata], bool] = lambda _: True  # the data that it is fitted to by default
+
+
+def _has_grids(metadata: Metadata) -> bool:
+    return not isinstance(metadata.spaces.y, Euclidean)
+
+
+def _problem_is(kind: str) -> Callable[[Metadata], bool]:
+    return lambda metadata: bool(metadata.resolved and metadata.resolved.problem["kind"] == kind)
+
+
+def _lipschitz(approximator: str) -> Baseline:
+    return Baseline(
+        "lipschitz", "torch", (("approximator", approximator),), _problem_is("obstacle")
+    )
 
 
 PLUGINS = "opbench.baselines"
@@ -33,14 +50,24 @@ BASELINES = {
     "framenet-repu": Baseline("framenet", "torch", (("power", 2),)),
     "framenet-repu-sparse": Baseline("framenet", "torch", (("power", 2), ("sparse", True))),
     "pca-net": Baseline("pca_net", "torch"),
-    "deeponet": Baseline("deeponet", "torch"),
-    "fno": Baseline("fno", "neuralop"),
+    "deeponet": Baseline("deeponet", "torch", suits=_has_grids),
+    "fno": Baseline("fno", "neuralop", suits=_has_grids),
+    "lipschitz-relu": _lipschitz("relu"),
+    "lipschitz-fourier": _lipschitz("fourier"),
+    "lipschitz-nestnet": _lipschitz("nestnet"),
+    "lipschitz-fles": _lipschitz("fles"),
+    "svd-net": Baseline("svd_net", suits=_problem_is("singular-values")),
+    "sobolev-ball": Baseline("sobolev_ball", suits=_problem_is("regression")),
 }
 
 
 def names() -> list[str]:
     """Ours, and those that other packages register as a `fit` function."""
     return [*BASELINES, *sorted(entry_points(group=PLUGINS).names - BASELINES.keys())]
+
+
+def suited_to(metadata: Metadata) -> list[str]:
+    return [name for name in names() if name not in BASELINES or BASELINES[name].suits(metadata)]
 
 
 def check(name: str) -> None:
@@ -53,7 +80,7 @@ def get(name: str) -> Callable[..., Model]:
     check(name)
     if name not in BASELINES:
         return cast(Callable[..., Model], entry_points(group=PLUGINS)[name].load())
-    module, needs, settings = BASELINES[name]
+    module, needs, settings, _ = BASELINES[name]
     if needs:
         require(needs, f"The {name} baseline")
     return partial(import_module(f"{__name__}.{module}").fit, **dict(settings))

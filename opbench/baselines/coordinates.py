@@ -1,7 +1,8 @@
 """The vectors that coefficient models map between, for data in a basis and on a grid alike.
 
 Inputs are S_r x where there is a measure, and else principal components scaled to [-1, 1]. Outputs
-are orthonormal coordinates of the space Y, so that least squares minimises the Y-norm risk.
+are orthonormal coordinates of the space Y, so that least squares minimises the Y-norm risk. Both
+begin with their largest modes.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 from opbench.baselines.model import Arrays
 from opbench.errors import InputError
 from opbench.loader import Dataset
-from opbench.spaces import Nodal
+from opbench.spaces import Euclidean, Nodal
 from opbench.values import Array
 
 MAX_COMPONENTS = 256
@@ -41,11 +42,14 @@ def principal_axes(centred: Array, count: int) -> Array:
 
 
 def regression(train: Dataset) -> Regression:
-    train, resolved = train.as_coefficients(), train.metadata.resolved
+    train, resolved = train.in_frame("orthonormal"), train.metadata.resolved
     arrays: Arrays = {"y_modes": np.array(train.y_space.modes)}
     law = "uniform"
     if resolved and (scale := train.metadata.x_scale) is not None:
         size, law = scale * train.x_space.weight, resolved.measure.law
+        if isinstance(train.x_space, Euclidean):
+            arrays["x_order"] = np.argsort(-size, kind="stable")
+            size = size[arrays["x_order"]]
     else:
         x = train.x.astype(float)
         mean = x.mean(0)
@@ -62,6 +66,9 @@ def regression(train: Dataset) -> Regression:
         axes = principal_axes(y, MAX_COMPONENTS)
         y, noise = y @ axes.T, axes**2 @ noise
         arrays |= {"y_axes": space.from_orthonormal(axes), "grid": np.array(space.shape)}
+    elif isinstance(space, Euclidean):
+        order = arrays["y_order"] = np.argsort(space.frequency, kind="stable")[:MAX_OUTPUTS]
+        y, noise = train.y[:, order].astype(float), noise[order]
     else:
         y, noise = train.y[:, :MAX_OUTPUTS].astype(float), noise[:MAX_OUTPUTS]
     return Regression(inputs_of(arrays, train), size / size.max(), law, y, noise, arrays)
@@ -69,9 +76,9 @@ def regression(train: Dataset) -> Regression:
 
 def inputs_of(arrays: Arrays, inputs: Dataset) -> Array:
     if "x_axes" not in arrays:
-        if inputs.y_space.modes != arrays["y_modes"]:
+        if inputs.y_space.span.modes != arrays["y_modes"]:
             raise InputError("This model was fitted to data in other spaces; fit it again.")
-        return inputs.as_coefficients().x_unit.astype(float)
+        return inputs.as_coefficients().x_unit[:, arrays.get("x_order", slice(None))].astype(float)
     view = inputs.on_grid(arrays["x_grid"]) if "x_grid" in arrays else inputs.as_coefficients()
     return np.asarray((view.x.reshape(len(inputs), -1) - arrays["x_mean"]) @ arrays["x_axes"].T)
 
@@ -80,4 +87,6 @@ def outputs_of(arrays: Arrays, y: Array) -> Array:
     """Predictions from the first few outputs. The others are zero."""
     if "y_axes" in arrays:
         return (y @ arrays["y_axes"][: y.shape[1]]).reshape(len(y), 1, *arrays["grid"])
-    return np.pad(y, [(0, 0), (0, int(arrays["y_modes"]) - y.shape[1])])
+    outputs = np.zeros((len(y), int(arrays["y_modes"])), y.dtype)
+    outputs[:, arrays.get("y_order", np.arange(y.shape[1]))[: y.shape[1]]] = y
+    return outputs

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from opbench.baselines import fields, training
-from opbench.baselines.model import Arrays, Model
+from opbench.baselines.model import Arrays, Model, count_parameters
 from opbench.loader import Dataset
 from opbench.values import Array
 
@@ -53,7 +53,7 @@ def fit(train: Dataset, steps: int | None = None) -> Model:
         budget = steps or min(10_000, 3000 + len(train))
         outcome = training.train_network(network, x, y, device, budget, 3e-3, 64)
     arrays |= training.state_of(network)
-    return Model("deeponet", arrays, training.count_parameters(network), *outcome[:3])
+    return Model("deeponet", arrays, count_parameters(network), *outcome[:3])
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:

@@ -13,16 +13,17 @@ UNRESOLVED = 3e-3  # the share of the solutions' norm that a training grid may m
 
 def training_grid(train: Dataset) -> tuple[int, ...]:
     """The coarsest grid that holds what the observations show, up to what a CPU can train on."""
-    space, y = train.y_space, train.as_coefficients().y
+    space = train.y_space.span
+    sides = GRIDS[space.dim]
     if isinstance(space, Nodal):
-        return tuple(min(side, 2 * GRIDS[space.dim][-1]) for side in space.shape)
-    energy = np.mean(np.square(y, dtype=float), 0) - train.noise.variances(space.modes)
-    doubt = 3 * np.sqrt(2 * (train.noise.variances(space.modes) ** 2).sum() / len(y))
-    for side in GRIDS[space.dim]:
-        missed = energy[~space.resolved_by([side] * space.dim)].sum()
-        if missed <= UNRESOLVED**2 * energy.sum() + doubt and not train.metadata.field_space:
-            break
-    return (side,) * space.dim
+        return tuple(min(side, 2 * sides[-1]) for side in space.shape)
+    if train.metadata.field_space:
+        return (sides[-1],) * space.dim
+    y, noise = train.in_frame("orthonormal").y, train.noise.variances(space.modes)
+    energy = np.mean(np.square(y, dtype=float), 0) - noise
+    allowed = UNRESOLVED**2 * energy.sum() + 3 * np.sqrt(2 * (noise**2).sum() / len(y))
+    enough = (n for n in sides if energy[~space.resolved_by([n] * space.dim)].sum() <= allowed)
+    return (next(enough, sides[-1]),) * space.dim
 
 
 def prediction_grid(arrays: Arrays, inputs: Dataset) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from neuralop.models import FNO
 
 from opbench.baselines import fields, training
-from opbench.baselines.model import Arrays, Model
+from opbench.baselines.model import Arrays, Model, count_parameters
 from opbench.loader import Dataset
 from opbench.values import Array
 
@@ -31,7 +31,7 @@ def fit(train: Dataset, steps: int | None = None) -> Model:
         network, budget = _network(arrays), steps or min(4000, 1500 + len(train) // 2)
         outcome = training.train_network(network, x, y, device, budget, 8e-3, 8)
     arrays |= training.state_of(network)
-    return Model("fno", arrays, training.count_parameters(network), *outcome[:3])
+    return Model("fno", arrays, count_parameters(network), *outcome[:3])
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:

@@ -41,11 +41,19 @@ class _Candidate(NamedTuple):
     outcome: training.Outcome
 
 
-def fit(train: Dataset, power: int = 1, sparse: bool = False, steps: int | None = None) -> Model:
-    """`power` is q: 1 for ReLU, 2 for RePU."""
+def fit(
+    train: Dataset,
+    power: int = 1,
+    sparse: bool = False,
+    steps: int | None = None,
+    N: int | None = None,
+) -> Model:
+    """`power` is q: 1 for ReLU, 2 for RePU. `N` sets the class's size, in place of the theorems."""
     data, n, kappa = regression(train), len(train), train.metadata.kappa
-    if kappa and train.metadata.resolved:
-        allowed = rules.limits(n, kappa, power, sparse)
+    if not N and kappa and train.metadata.resolved:
+        N = rules.size_for(n, kappa, power, sparse)
+    if N:
+        allowed = rules.limits(N, power, sparse)
         choices = [(allowed._replace(depth=min(2, allowed.depth)), allowed.width)]
     else:
         size = rules.C_S[1] * math.ceil(math.sqrt(n)) if sparse else math.inf
@@ -128,7 +136,7 @@ class _Builder:
     def _carry(self, inputs: int) -> tuple[Layer, Layer]:
         """Units that pass the inputs through a layer unchanged, and the map that recovers them."""
         identity = np.eye(inputs)
-        reach = 1.0 if "x_axes" not in self.data.arrays and self.data.law == "uniform" else 7.0
+        reach = 1.0 if "x_axes" not in self.data.arrays and self.data.law != "normal" else 7.0
         if self.power == 1:
             return (identity, np.full(inputs, reach)), (identity, np.full(inputs, -reach))
         both = np.vstack([identity, -identity])

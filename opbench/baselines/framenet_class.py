@@ -33,8 +33,11 @@ class Limits(NamedTuple):
     size: float
 
 
-def limits(n: int, kappa: float, power: int, sparse: bool) -> Limits:
-    N = math.ceil(n ** (1 / (kappa + (1 if sparse else 2) + 4 * C_L * math.log(power))) - 1e-9)
+def size_for(n: int, kappa: float, power: int, sparse: bool) -> int:
+    return math.ceil(n ** (1 / (kappa + (1 if sparse else 2) + 4 * C_L * math.log(power))) - 1e-9)
+
+
+def limits(N: int, power: int, sparse: bool) -> Limits:
     depth = max(1, math.ceil(C_L * math.log(N)))
     return Limits(depth, C_P[power, sparse] * N, C_S[power] * N if sparse else math.inf)
 

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import dataclass
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -32,12 +33,17 @@ class Model:
                 predictions.shape[2:], placement=space.placement, periodic=space.periodic
             )
             return own.decode(predictions.reshape(len(inputs), 1, -1), space.shape)
-        return predictions
+        return space.from_span(predictions) if predictions.ndim == 2 else predictions
 
     def save(self, path: str | os.PathLike[str]) -> None:
         about = {key: value for key, value in vars(self).items() if key != "arrays"}
         with open(path, "wb") as file:
             np.savez(file, allow_pickle=False, about=json.dumps(about), **self.arrays)
+
+
+def count_parameters(network: Any) -> int:
+    """Of a torch module, in real numbers."""
+    return sum(value.numel() * (1 + value.is_complex()) for value in network.parameters())
 
 
 def seed_of(train: Dataset) -> int:

@@ -12,7 +12,7 @@ import torch
 from opbench.baselines import training
 from opbench.baselines.coordinates import inputs_of, outputs_of, principal_axes, regression
 from opbench.baselines.least_squares import shrunk
-from opbench.baselines.model import Arrays, Model
+from opbench.baselines.model import Arrays, Model, count_parameters
 from opbench.loader import Dataset
 from opbench.values import Array
 
@@ -49,7 +49,7 @@ def fit(train: Dataset, steps: int | None = None) -> Model:
         outcome = training.train_network(network, x, scores / spread, device, budget, 4e-3, 64)
     arrays = data.arrays | training.state_of(network)
     arrays |= {"scale": scale, "mean": mean, "axes": spread * axes}
-    return Model("pca_net", arrays, training.count_parameters(network), *outcome[:3])
+    return Model("pca_net", arrays, count_parameters(network), *outcome[:3])
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:

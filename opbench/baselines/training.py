@@ -101,10 +101,6 @@ def state_of(network: Any) -> Arrays:
     return {f"network.{name}": value.detach().numpy() for name, value in network.named_parameters()}
 
 
-def count_parameters(network: Any) -> int:
-    return sum(value.numel() * (1 + value.is_complex()) for value in network.parameters())
-
-
 def evaluate(build: Callable[[], Any], arrays: Arrays, x: Array, inputs: Dataset) -> Array:
     """A saved network's outputs."""
     with seeded(inputs) as device, torch.no_grad():

@@ -84,10 +84,20 @@ def leaderboard(
         models=model,
         model_args=dict(map(parse_assignment, model_arg)),
         predictions={name: str(pattern) for name, pattern in map(parse_assignment, predictions)},
-        command=shlex.join(["opbench", *sys.argv[1:]]),
+        command=_as_typed(),
         **options,
     )
     print(as_json(board) if json else f"{board}\n\nTables and figures are in {board.folder}")
+
+
+def rates(json: bool = False, **options: Any) -> None:
+    measured = opbench.rates(command=_as_typed(), **options)
+    text = f"{measured}\n\nThe table and the figure are in {measured.folder}"
+    print(measured.as_json() if json else text)
+
+
+def _as_typed() -> str:
+    return shlex.join(["opbench", *sys.argv[1:]])
 
 
 def cache_list() -> None:

@@ -90,6 +90,7 @@ def make_parser() -> Parser:
     score.add_argument("--json", action="store_true", help="print JSON")
 
     _leaderboard_flags(add("leaderboard", "rank models against the baselines"))
+    _rates_flags(add("rates", "measure convergence rates, beside the proven ones"))
 
     actions = add("cache", "manage the datasets that are loaded by name")
     actions = actions.add_subparsers(metavar="ACTION", required=True)
@@ -139,8 +140,24 @@ def _leaderboard_flags(command: Parser) -> None:
     command.add_argument("--noise", metavar="KIND", help="white, subgaussian or bounded")
     command.add_argument("--repeats", metavar="N", help="each with new data and seeds (default: 1)")
     command.add_argument("--train-grid", metavar="N", help="show values on this grid alone")
+    _fitting_flags(command, "leaderboard")
+
+
+def _rates_flags(command: Parser) -> None:
+    command.add_argument("dataset", help=DATASET)
+    for flag, about in {
+        "studies": "samples, parameters, outputs or inputs (default: all that apply)",
+        "sizes": "of the training sets (default: 100,300,1000,3000,10000)",
+    }.items():
+        command.add_argument(f"--{flag}", metavar="A,B", type=_listed, help=about)
+    command.add_argument("--noise-level", metavar="LEVEL", help="default: the dataset's, or 0.03")
+    command.add_argument("--repeats", metavar="N", help="each with new data and seeds (default: 3)")
+    _fitting_flags(command, "rates")
+
+
+def _fitting_flags(command: Parser, folder: str) -> None:
     command.add_argument("--device", help="handed to the models (default: cpu)")
-    command.add_argument("--out", metavar="DIR", help="the folder (default: NAME-leaderboard)")
+    command.add_argument("--out", metavar="DIR", help=f"the folder (default: NAME-{folder})")
     command.add_argument("--resume", action="store_true", help="reuse the fits in that folder")
     command.add_argument("--refit", action="store_true", help="fit baselines whose results ship")
     command.add_argument("--json", action="store_true", help="print JSON")

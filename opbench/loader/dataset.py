@@ -12,11 +12,13 @@ from opbench import formulas
 from opbench.errors import InputError, unknown
 from opbench.loader import labelled, shuffling
 from opbench.loader.observations import KEYS
+from opbench.loader.reframed import reframed
 from opbench.loader.selection import Batch, Selection
 from opbench.loader.statistics import Statistics, mean_and_deviation
 from opbench.loader.views import AtPoints, Coefficients, OnGrid, Values, View
 from opbench.noise import Noise
 from opbench.spaces import Nodal, Space
+from opbench.spaces.base import Shaped
 from opbench.spaces.grid import Grid, GridSize
 from opbench.spaces.transform import Transform
 from opbench.store import Metadata
@@ -167,6 +169,14 @@ class Dataset:
         """The same samples, as all their coefficients."""
         return self._viewed(Coefficients.whole(self._observations))
 
+    def in_frame(self, kind: str) -> Self:
+        """The same samples and noise, with the outputs as coefficients in another frame.
+
+        Args:
+            kind: "pyramid" for Fourier outputs, "biorthogonal" for splines, or "orthonormal".
+        """
+        return self._viewed(Coefficients.whole(reframed(self._observations, kind)))
+
     def truncate(self, x_modes: int | None = None, y_modes: int | None = None) -> Self:
         """The first modes of each side, as coefficients."""
         view = self._view
@@ -199,8 +209,8 @@ class Dataset:
         return self._viewed(OnGrid(self._observations, self.y_space.grid(shape, centred), coords))
 
     def _natural_grid(self) -> GridSize:
-        space: Any = self.metadata.field_space or self.y_space
-        return space.shape if isinstance(space, Nodal) else 1 << space.side.bit_length()
+        space: Any = self.metadata.field_space or self.y_space.span
+        return space.shape if isinstance(space, Shaped) else 1 << space.side.bit_length()
 
     def at_points(self, points: ArrayLike) -> Self:
         """Exact values at points of shape (P, dim). The arrays have shape (n, 1, P)."""

@@ -89,7 +89,7 @@ class Values(View):
         # or a solution is compared with it.
         metadata = observations.metadata
         single = (metadata.dtype, spaces.link, metadata.contact) == ("float32", "identity", None)
-        self.decode_x, self.decode_y = self.decoding(spaces.x, single), self.decoding(spaces.y)
+        self.decode_x, self.decode_y = self.decoding(spaces.x, single), self.decoding(spaces.y.span)
         self.decode_field = self.decoding(field) if field else None
 
     @abstractmethod
@@ -121,14 +121,16 @@ class Values(View):
             out += observations.noise.draw(seed, split, rows["sample"], count).reshape(out.shape)
 
     def _solution(self, rows: Rows, noisy: bool) -> Array:
+        to_span = self.observations.metadata.spaces.y.to_span
         if self.decode_field:
             field = self.decode_field(rows["y_field"].reshape(len(rows["sample"]), -1))
             if not noisy:
                 return field
-            return field + self.decode_y((rows["y"] - rows["y_clean"]) * self.resolved)
+            return field + self.decode_y(to_span(rows["y"] - rows["y_clean"]) * self.resolved)
+        y = to_span(rows["y" if noisy else "y_clean"])
         if noisy and not self.resolved.all():
-            return self.decode_y(np.where(self.resolved, rows["y"], rows["y_clean"]))
-        return self.decode_y(rows["y" if noisy else "y_clean"])
+            y = np.where(self.resolved, y, to_span(rows["y_clean"]))
+        return self.decode_y(y)
 
 
 class OnGrid(Values):
@@ -147,7 +149,7 @@ class OnGrid(Values):
             # Every point is a node.
             nodes = np.ix_(*(factor.argmax(1) for factor in decoder.factors))
             return partial(np.take, indices=np.ravel_multi_index(nodes, space.shape), axis=1)
-        return (decoder.in_single_precision() if single else decoder).decode
+        return (decoder.converted(np.float32) if single else decoder).decode
 
     def describe(self) -> str:
         return f"on a grid of {' x '.join(map(str, self.points))}"

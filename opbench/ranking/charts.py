@@ -10,7 +10,7 @@ from opbench import figures
 from opbench.baselines import BASELINES
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry
-from opbench.ranking.tables import printable
+from opbench.tables import printable
 
 # A colour for each module of baselines, so that a family of models reads as one.
 COLOURS = [
@@ -22,6 +22,9 @@ COLOURS = [
     figures.PURPLE,
     "#8C564B",
     figures.SKY,
+    "#2F4F4F",
+    "#7B3294",
+    "#7B3294",
 ]
 MARKERS = "osD^vP*X"
 COLUMNS = 2

@@ -3,28 +3,23 @@
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from opbench import baselines as registry
 from opbench.errors import InputError
 from opbench.loader import choose_noise
-from opbench.loading import Location, names_recipe
+from opbench.loading import Location
 from opbench.noise import Noise
-from opbench.ranking.contest import Contest, score_saved
+from opbench.ranking.contest import Contest, results_folder, score_saved
 from opbench.ranking.entrants import Models, name_models
-from opbench.ranking.protocol import Protocol
+from opbench.ranking.protocol import Protocol, training_sizes
 from opbench.ranking.report import write_report
-from opbench.ranking.results import JOURNAL, shipped_results
+from opbench.ranking.results import Result, shipped_results
 from opbench.ranking.standings import Board
 from opbench.store import Metadata
 from opbench.summary import describe
-from opbench.values import Count, checked
+from opbench.values import Count, checked, several
 from opbench_generators.progress import Progress
-
-SIZES = (100, 300, 1000, 3000, 10_000)
 
 
 def leaderboard(
@@ -73,20 +68,16 @@ def leaderboard(
     """
     metadata = describe(dataset)
     fits, patterns = name_models(models), dict(predictions or {})
-    for name in (fits.keys() & patterns.keys()) | (
-        (fits | patterns).keys() & set(registry.names())
-    ):
+    given = [*fits, *patterns]
+    for name in (name for name in given if [*given, *registry.names()].count(name) > 1):
         raise InputError(f"The name {name} is taken; give that model another, as NAME=FILE.py:fit.")
-    sizes, noises = _sizes(dataset, metadata, sizes), _noises(metadata, sigma, noise_level, noise)
+    sizes, noises = (
+        training_sizes(dataset, metadata, sizes),
+        _noises(metadata, sigma, noise_level, noise),
+    )
     repeats = checked(Count, "repeats", repeats)
     train_grid, grids = _grids(metadata, train_grid, test_grids)
-    folder = Path(out or f"{metadata.name}-leaderboard").expanduser()
-    if folder.exists() and not (
-        folder.is_dir() and ((folder / JOURNAL).exists() or not any(folder.iterdir()))
-    ):
-        raise InputError(
-            f"{folder} holds something other than a leaderboard; choose another --out."
-        )
+    folder = results_folder(out or f"{metadata.name}-leaderboard")
 
     protocol = Protocol(dataset, max(sizes), device)
     cells = {
@@ -95,26 +86,17 @@ def leaderboard(
         for n in sizes
     }
     settings = [setting for cell in cells.values() for setting in cell]
-    asked = _asked_baselines(baselines)
-    shipped = (
-        []
-        if refit
-        else [
-            r
-            for r in shipped_results()
-            if r.setting in settings and (asked is None or r.model in asked)
-        ]
-    )
-    saved = [
-        r
-        for name, pattern in patterns.items()
-        for r in score_saved(protocol, name, pattern, settings, repeats)
-    ]
+    asked = _asked_baselines(baselines, metadata)
+    shipped = [] if refit else shipped_results()
+    shipped = [r for r in shipped if r.setting in settings and (asked is None or r.model in asked)]
+    saved: list[Result] = []
+    for name, pattern in patterns.items():
+        saved += score_saved(protocol, name, pattern, settings, repeats)
 
     contest = Contest(protocol, folder, resume, Progress(progress), command)
     results = shipped + saved
     covered = {(result.model, result.setting) for result in shipped}
-    local = [name for name, baseline in registry.BASELINES.items() if not baseline.needs]
+    local = [name for name, b in registry.BASELINES.items() if not b.needs and b.suits(metadata)]
     for z, repeat, n in itertools.product(noises, range(repeats), sizes):
         cell = cells[z, n]
         for name, fit in fits.items():
@@ -124,31 +106,13 @@ def leaderboard(
                 results += contest.enter(name, "baseline", registry.get(name), {}, cell, repeat)
     if not results:
         raise InputError("There is nothing to rank; give --model, --predictions or --baselines.")
-    board = Board(metadata, results, folder)
+    board = Board(metadata, results, contest.open())
     write_report(board)
     return board
 
 
-def _several(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, list | tuple | range | np.ndarray) else [values]
-
-
-def _sizes(dataset: Location, metadata: Metadata, sizes: Any) -> list[int]:
-    stored = None if names_recipe(dataset) else metadata.sizes.train
-    if sizes is None:
-        sizes = [n for n in SIZES if stored is None or n <= stored] or [stored]
-    chosen = sorted({checked(Count, "A training size", n) for n in _several(sizes)})
-    if not chosen or chosen[0] < 2:
-        raise InputError("A training set needs at least 2 samples; change --sizes.")
-    if stored is not None and chosen[-1] > stored:
-        raise InputError(
-            f"{dataset} holds {stored:,} training samples; extend it, or lower --sizes."
-        )
-    return chosen
-
-
 def _noises(metadata: Metadata, sigma: Any, level: Any, kind: str | None) -> list[Noise]:
-    pairs = itertools.product(_several(sigma), _several(level))
+    pairs = itertools.product(several(sigma), several(level))
     noises = [choose_noise(metadata, False, *pair, kind) for pair in pairs]
     if not noises or not all(noise.in_modes for noise in noises):
         raise InputError("The leaderboard needs white, subgaussian or bounded noise, or --sigma 0.")
@@ -162,16 +126,16 @@ def _grids(metadata: Metadata, train: Any, tests: Any) -> tuple[int | None, list
             raise InputError("Test grids need a grid to train on; give --train-grid too.")
         return None, [None]
     train, *grids = (
-        metadata.spaces.y.grid(size).shape[0] for size in (train, *_several(tests or train))
+        metadata.spaces.y.grid(size).shape[0] for size in (train, *several(tests or train))
     )
     return train, sorted(set(grids))
 
 
-def _asked_baselines(baselines: str | Sequence[str] | None) -> list[str] | None:
+def _asked_baselines(baselines: str | Sequence[str] | None, metadata: Metadata) -> list[str] | None:
     if baselines is None:
         return None
-    names = list(dict.fromkeys(_several(baselines)))
-    names = {("all",): registry.names(), ("none",): []}.get(tuple(names), names)
+    names = list(dict.fromkeys(several(baselines)))
+    names = {("all",): registry.suited_to(metadata), ("none",): []}.get(tuple(names), names)
     for name in names:
         registry.check(name)
     return names

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from opbench import cache
+from opbench.baselines.model import count_parameters
 from opbench.errors import InputError
 from opbench.loader import Dataset, from_store
 from opbench.loader.detached import detach
@@ -19,9 +20,26 @@ from opbench.noise import Noise
 from opbench.ranking.entrants import Fit
 from opbench.ranking.results import Setting
 from opbench.scoring import Scorer
-from opbench.scoring.predictions import read_predictions
-from opbench.store import Sizes, Store
+from opbench.scoring.predictions import Form, read_predictions
+from opbench.store import Metadata, Sizes, Store
 from opbench.summary import describe
+from opbench.values import Count, checked, several
+
+SIZES = (100, 300, 1000, 3000, 10_000)
+
+
+def training_sizes(dataset: Location, metadata: Metadata, sizes: Any) -> list[int]:
+    stored = None if names_recipe(dataset) else metadata.sizes.train
+    if sizes is None:
+        sizes = [n for n in SIZES if stored is None or n <= stored] or [stored]
+    chosen = sorted({checked(Count, "A training size", n) for n in several(sizes)})
+    if not chosen or chosen[0] < 2:
+        raise InputError("A training set needs at least 2 samples; change --sizes.")
+    if stored is not None and chosen[-1] > stored:
+        raise InputError(
+            f"{dataset} holds {stored:,} training samples; extend it, or lower --sizes."
+        )
+    return chosen
 
 
 class Protocol:
@@ -100,19 +118,15 @@ class Protocol:
                 began = time.perf_counter()
                 outputs.append((predict(given), round(time.perf_counter() - began, 3)))
         for (predictions, seconds), given in zip(outputs, inputs, strict=True):
-            yield (
-                fitted
-                | self.scores(predictions, given.grid.shape if given.is_on_grid else None)
-                | {"predict_seconds": seconds}
-            )
+            scores = self.scores(predictions, given.grid.shape if given.is_on_grid else None)
+            yield fitted | scores | {"predict_seconds": seconds}
 
     def scores(self, given: Any, grid: tuple[int, ...] | None) -> dict[str, Any]:
         scorer = self.scorer
         # A model that was shown coefficients may answer with the first few.
         is_row = len(getattr(given, "shape", ())) == 2 and self.metadata.spaces.y.dim > 1
-        predictions = read_predictions(
-            given, scorer.test, "grid" if grid else "coefficients" if is_row else None, False
-        )
+        form: Form | None = "grid" if grid else "coefficients" if is_row else None
+        predictions = read_predictions(given, scorer.test, form, centred=False)
         if grid and predictions.values.shape[1:] != grid:
             raise InputError(
                 f"Predictions are on a grid of {predictions.values.shape[1:]}; give them on {grid}."
@@ -133,5 +147,5 @@ def _self_description(predict: Any) -> dict[str, Any]:
         if hasattr(predict, key)
     }
     if callable(said.get("parameters")):  # a torch module
-        said["parameters"] = sum(p.numel() * (1 + p.is_complex()) for p in predict.parameters())
+        said["parameters"] = count_parameters(predict)
     return said

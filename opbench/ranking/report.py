@@ -12,7 +12,9 @@ import matplotlib
 
 from opbench import figures
 from opbench.ranking import charts, tables
-from opbench.ranking.standings import Board
+from opbench.ranking.results import Setting
+from opbench.ranking.standings import Board, Entry
+from opbench.tables import Table, printable
 
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -34,33 +36,23 @@ img {{ display: block; margin: 2rem 0; max-height: 42rem; max-width: 100% }}
 """
 
 
+def _row(setting: Setting, entry: Entry) -> dict[str, Any]:
+    row: dict[str, Any] = {"model": entry.first.model, "origin": entry.first.origin}
+    row |= setting.model_dump(exclude={"noise"})
+    row |= {"noise": setting.noise.kind, "sigma": setting.noise.sigma}
+    row |= {"rank": entry.rank, "tied": entry.tied, "runs": len(entry.results)}
+    for prefix, of in (("", "score"), ("projected_", "projected")):
+        for metric in ("mse", "relative_l2"):
+            names = (f"{prefix}{metric}{end}" for end in ("", "_low", "_high"))
+            row |= zip(names, entry.estimate(metric, of) or [None] * 3, strict=True)
+    for key in ("parameters", "budget", "fit_seconds", "predict_seconds"):
+        row[key] = entry.mean(key)
+    return row | {"rate": entry.rate, "converged": entry.converged, "failure": entry.failure}
+
+
 def rows(board: Board) -> list[dict[str, Any]]:
     """One flat row for each model and setting."""
-    flat = []
-    for setting, entries in board.standings.items():
-        for entry in entries:
-            row = {"model": entry.first.model, "origin": entry.first.origin}
-            row |= setting.model_dump(exclude={"noise"}) | {"noise": setting.noise.kind}
-            figures_: dict[str, Any] = {
-                "sigma": setting.noise.sigma,
-                "rank": entry.rank,
-                "tied": entry.tied,
-                "runs": len(entry.results),
-            }
-            for prefix, of in (("", "score"), ("projected_", "projected")):
-                for metric in ("mse", "relative_l2"):
-                    names = (f"{prefix}{metric}{end}" for end in ("", "_low", "_high"))
-                    figures_ |= zip(names, entry.estimate(metric, of) or [None] * 3, strict=True)
-            figures_ |= {
-                key: entry.mean(key)
-                for key in ("parameters", "budget", "fit_seconds", "predict_seconds")
-            }
-            flat.append(
-                row
-                | figures_
-                | {"rate": entry.rate, "converged": entry.converged, "failure": entry.failure}
-            )
-    return flat
+    return [_row(setting, e) for setting, entries in board.standings.items() for e in entries]
 
 
 def as_json(board: Board) -> str:
@@ -74,7 +66,7 @@ def _inert(value: Any) -> Any:
     """A spreadsheet would run text that begins like a formula."""
     if not isinstance(value, str):
         return value
-    text = tables.printable(value)
+    text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
@@ -102,16 +94,16 @@ def write_report(board: Board) -> None:
     page = PAGE.format(
         name=html.escape(board.metadata.name),
         data_hash=html.escape(board.metadata.data_hash),
-        headline="".join(map(tables.as_html, tables.tables(board))),
+        headline="".join(map(Table.as_html, tables.tables(board))),
         images="".join(
             f'<img alt="Error curves" src="data:image/png;base64,{png}">' for png in encoded
         ),
-        everything="".join(map(tables.as_html, tables.tables(board, every_size=True))),
+        everything="".join(map(Table.as_html, tables.tables(board, every_size=True))),
     )
     texts = {
         "json": as_json(board),
         "md": tables.as_markdown(board),
-        "tex": tables.as_latex(board),
+        "tex": "\n".join(map(Table.as_latex, tables.tables(board))),
         "html": page,
     }
     for suffix, text in texts.items():

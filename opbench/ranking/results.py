@@ -13,6 +13,7 @@ from opbench.scoring import Score
 from opbench.values import Value
 
 SHIPPED = "results.jsonl"
+SHIPPED_RATES = "rates.jsonl"
 JOURNAL = "runs.jsonl"
 
 
@@ -58,7 +59,6 @@ def read_results(path: Path) -> Iterator[Result]:
             yield Result.model_validate_json(line)
 
 
-def shipped_results() -> list[Result]:
-    return [
-        result for path in sorted(BUILT_IN.glob(f"*/{SHIPPED}")) for result in read_results(path)
-    ]
+def shipped_results(file: str = SHIPPED) -> list[Result]:
+    paths = sorted(BUILT_IN.glob(f"*/{file}"))
+    return [result for path in paths for result in read_results(path)]

@@ -1,44 +1,13 @@
-"""A board's ranked tables as plain text, Markdown, LaTeX and HTML. Names stay text in each."""
-
-import html
-import re
-from collections.abc import Callable
-from typing import Any, NamedTuple
+"""A board's ranked tables: one for each setting."""
 
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry, Estimate
-
-LATEX: dict[str, Any] = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-}
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+from opbench.tables import Table
 
 ONE_RUN = "With one run, the interval covers test sampling only, and ties are not judged."
 SEVERAL_RUNS = "With several runs, the interval is across repeats, and = marks a tie."
 RATE = "The rate r is fitted to MSE = C n^-r over all the sizes, where every fit converged."
 CUT = "(cut): its budget ended the fit before it had converged."
-
-
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    notes: list[str]
-
-    def escaped(self, escape: Callable[[str], str]) -> "Table":
-        def each(texts: list[str]) -> list[str]:
-            return [escape(printable(text)) for text in texts]
-
-        return Table(
-            each([self.title])[0], each(self.header), [*map(each, self.rows)], each(self.notes)
-        )
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def title(board: Board, setting: Setting) -> str:
@@ -107,49 +76,8 @@ def tables(board: Board, every_size: bool = False) -> list[Table]:
 
 
 def as_text(board: Board) -> str:
-    blocks = []
-    for table in (table.escaped(str) for table in tables(board)):
-        widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
-        lines = [
-            "  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.header, *table.rows)
-        ]
-        blocks.append("\n".join([table.title, "", *lines, "", *table.notes]))
-    return "\n\n".join(blocks)
+    return "\n\n".join(table.as_text() for table in tables(board))
 
 
 def as_markdown(board: Board, level: int = 2) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]|#!~$])", r"\\\1", html.escape(text, quote=False))
-
-    blocks = []
-    for table in (table.escaped(escape) for table in tables(board)):
-        rows = (table.header, ["---"] * len(table.header), *table.rows)
-        lines = [f"| {' | '.join(row)} |" for row in rows]
-        blocks.append("\n".join([f"{'#' * level} {table.title}", "", *lines, "", *table.notes, ""]))
-    return "\n".join(blocks)
-
-
-def as_latex(board: Board) -> str:
-    blocks = ["% Needs \\usepackage{booktabs,graphicx}"]
-    for table in (
-        table.escaped(lambda text: text.translate(str.maketrans(LATEX))) for table in tables(board)
-    ):
-        header, *rows = (" & ".join(row) + r" \\" for row in (table.header, *table.rows))
-        blocks += [
-            r"\begin{table}",
-            rf"\caption{{{table.title}. {' '.join(table.notes)}}}",
-            r"\resizebox{\linewidth}{!}{%",
-            rf"\begin{{tabular}}{{ll{'r' * (len(table.header) - 2)}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}}",
-            r"\end{table}",
-        ]
-    return "\n".join(blocks) + "\n"
-
-
-def as_html(table: Table) -> str:
-    table = table.escaped(html.escape)
-    header = "".join(f"<th>{name}</th>" for name in table.header)
-    rows = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in table.rows)
-    notes = "<br>".join(table.notes)
-    return f"<h2>{table.title}</h2><table><tr>{header}</tr>{rows}</table><p>{notes}</p>"
+    return "\n".join(table.as_markdown(level) for table in tables(board))

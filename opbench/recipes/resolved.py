@@ -5,12 +5,25 @@ import json
 from typing import Any, Literal
 
 from opbench.elements import Line
+from opbench.errors import InputError
+from opbench.limits import MIN_TOLERANCE
 from opbench.measures import Measure
-from opbench.recipes.schema import Cells, Degree
-from opbench.spaces import AnyBasis, Nodal, Spaces
+from opbench.recipes.schema import Cells, Degree, Exponent
+from opbench.spaces import Nodal, Sampled, Spaces
 from opbench.values import NonNegative, Positive, Value
 
 Precision = Literal["float32", "float64"]
+# Rounding to float32 is a relative error of 2.5e-8, which must be a small part of the tolerance.
+FLOAT32_TOLERANCE = 2e-7
+
+
+def precision_for(tolerance: float) -> Precision:
+    if tolerance < MIN_TOLERANCE:
+        raise InputError(
+            f"A tolerance of {tolerance:g} is out of reach, below the rounding error of a solve in "
+            f"float64; ask for {MIN_TOLERANCE:g} or more."
+        )
+    return "float32" if tolerance >= FLOAT32_TOLERANCE else "float64"
 
 
 class Mesh(Value):
@@ -24,7 +37,7 @@ class Mesh(Value):
 class Bases(Spaces):
     """The spaces of a generated dataset, whose measure needs a basis."""
 
-    x: AnyBasis
+    x: Sampled
 
 
 class Resolved(Value):
@@ -33,11 +46,12 @@ class Resolved(Value):
     problem: dict[str, Any]
     spaces: Bases
     measure: Measure
-    mesh: Mesh
+    mesh: Mesh | None = None  # a map in closed form has none
     tolerance: Positive
     dtype: Precision
     contact: Positive | None = None  # with a lower bound: the gap below which u touches it
     shown: Nodal | None = None  # if set, x is stored as the physical input at these nodes
+    hoelder: Exponent | None = None  # if set, the output is sign(u) |u|^hoelder
 
     @property
     def dim(self) -> int:
@@ -45,6 +59,7 @@ class Resolved(Value):
 
     @property
     def line(self) -> Line:
+        assert self.mesh
         return Line(self.mesh.cells, self.mesh.degree, self.spaces.y.is_periodic)
 
     @property
@@ -70,11 +85,15 @@ class Resolution(Value):
     kappa: Positive | None = None  # of the proven rate n^(-kappa / (kappa + 1)), if there is one
 
 
+def rounded(estimate: float, digits: int = 3) -> float:
+    return float(f"{estimate:.{digits}g}")
+
+
 def fingerprint(data: object) -> str:
     """A short hash of JSON data. Floats are rounded, as their last bits vary between platforms."""
 
     def number(text: str) -> str:
         return f"{float(text):.12g}" if set(text) & set(".eE") else text
 
-    rounded = json.loads(json.dumps(data), parse_float=number, parse_int=number)
-    return hashlib.sha256(json.dumps(rounded, sort_keys=True).encode()).hexdigest()[:16]
+    plain = json.loads(json.dumps(data), parse_float=number, parse_int=number)
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]

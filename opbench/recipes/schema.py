@@ -9,20 +9,21 @@ from opbench.formulas import Formula
 from opbench.limits import MAX_DEGREE, MAX_NODES_PER_AXIS, MAX_SAMPLES
 from opbench.measures import Law
 from opbench.noise import MODELS, NoiseKind, Sigma
-from opbench.spaces import BASES, Levels, Link
+from opbench.spaces import BASES, FRAMES, Levels, Link
 from opbench.spaces.base import Dimension, Modes, SobolevIndex
 from opbench.spaces.wavelet import VanishingMoments
-from opbench.values import Count, Natural, Positive, Seed, Value
+from opbench.values import Count, Natural, Positive, Real, Seed, Value
 
 
 def _known_space(kind: str) -> str:
-    if kind not in (*BASES, "nodal"):
-        raise unknown("space", kind, [*BASES, "nodal"])
+    if kind not in (known := [*BASES, *FRAMES, "nodal"]):
+        raise unknown("space", kind, known)
     return kind
 
 
 Degree = Annotated[Count, Field(le=MAX_DEGREE)]
 Cells = Annotated[Count, Field(le=MAX_NODES_PER_AXIS)]
+Exponent = Annotated[Real, Field(ge=0.1, lt=1)]
 Size = Annotated[Natural, Field(le=MAX_SAMPLES)]
 
 
@@ -45,6 +46,10 @@ class InputTable(SpaceTable):
     offset: Formula | None = None
     link: Link = "identity"
     levels: Levels | None = None
+
+
+class OutputTable(SpaceTable):
+    hoelder: Exponent | None = None
 
 
 class MeasureTable(Value):
@@ -90,7 +95,7 @@ class Recipe(Value):
     ]
     input: InputTable = InputTable()
     measure: MeasureTable = MeasureTable()
-    output: SpaceTable = SpaceTable()
+    output: OutputTable = OutputTable()
     mesh: MeshTable = MeshTable()
     noise: NoiseTable = NoiseTable()
 
@@ -112,7 +117,7 @@ class Recipe(Value):
 TABLES: dict[str, type[Value]] = {
     "input": InputTable,
     "measure": MeasureTable,
-    "output": SpaceTable,
+    "output": OutputTable,
     "mesh": MeshTable,
     "noise": NoiseTable,
 }

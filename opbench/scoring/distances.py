@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opbench.elements import Line
-from opbench.spaces import Basis, Fourier, Nodal, Space
+from opbench.elements import Line, gauss_between
+from opbench.spaces import Basis, Fourier, Nodal
 from opbench.spaces.grid import Grid
 from opbench.spaces.transform import Transform, along_axes
 from opbench.spaces.trigonometric import Trigonometric
@@ -34,10 +34,8 @@ def _gram(a: Nodal, b: Nodal) -> list[Array]:
     """For each axis, the inner products of two grids' hat functions."""
     grams = []
     for axis, nodes in enumerate(zip(a.grid(a.shape).axes, b.grid(b.shape).axes, strict=True)):
-        kinks = np.unique(np.concatenate([*nodes, [0, 1]]))
-        widths = np.diff(kinks)[:, None]
-        points = (kinks[:-1, None] + widths * (1 + np.array([-1, 1]) / np.sqrt(3)) / 2).ravel()
-        grams.append(a.factors(axis, points).T * np.repeat(widths / 2, 2) @ b.factors(axis, points))
+        points, weights = gauss_between(nodes, 2)
+        grams.append(a.factors(axis, points).T * weights @ b.factors(axis, points))
     return grams
 
 
@@ -49,13 +47,13 @@ class Distances:
     """For predictions of one form: on `grid`, or as coefficients if that is None."""
 
     def __init__(self, metadata: Metadata, grid: Grid | None) -> None:
-        self.space: Space = metadata.spaces.y
+        self.frame, self.space = metadata.spaces.y, metadata.spaces.y.span
         self.field, self.grid = metadata.field_space, grid
 
     def __call__(self, values: Array, y: Array, field: Array | None) -> Squares:
-        values, space = values.astype(float), self.space
+        values, y, space = values.astype(float), self.frame.to_span(y), self.space
         if self.grid is None:
-            values = space.rows(values)[0]
+            values = self.frame.to_span(self.frame.rows(values)[0])
         if not isinstance(space, Basis):
             nodal = values if self.grid is None else self._encoder.encode(values)
             difference = space.to_orthonormal(nodal - y)

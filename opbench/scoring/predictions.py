@@ -12,6 +12,7 @@ from opbench.errors import InputError
 from opbench.exchange.arrayfiles import listing, open_arrays, reading, to_numpy
 from opbench.limits import require_memory
 from opbench.loader import Dataset
+from opbench.spaces import Euclidean
 from opbench.spaces.grid import Grid
 from opbench.values import Array
 
@@ -73,6 +74,8 @@ def read_predictions(given: Any, test: Dataset, form: Form | None, centred: bool
     precision = values.dtype.name if values.dtype.kind == "f" else "float64"
     precision = "bfloat16" if "bfloat16" in str(getattr(given, "dtype", "")) else precision
 
+    if isinstance(test.y_space, Euclidean):
+        return Predictions(_entries(values, test.y_space, form), None, precision)
     shape = _shape(values.shape[1:], test, form)
     if shape is None:
         if form is None and test.y_space.dim == 1:
@@ -82,6 +85,14 @@ def read_predictions(given: Any, test: Dataset, form: Form | None, centred: bool
     return Predictions(
         values.reshape(len(values), *shape), test.y_space.grid(shape, centred), precision
     )
+
+
+def _entries(values: Array, space: Euclidean, form: Form | None) -> Array:
+    shape = [side for side in values.shape[1:] if side != 1] or [1]
+    is_prefix = form == "coefficients" and len(shape) == 1 and shape[0] < space.modes
+    if not is_prefix and shape not in ([space.modes], [*space.shape]):
+        raise InputError(f"Each prediction has shape {values.shape[1:]}; give {space.shape}.")
+    return values.reshape(len(values), -1)
 
 
 def _check_not_a_grid(rows: Array, test: Dataset) -> None:

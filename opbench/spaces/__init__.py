@@ -2,27 +2,38 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from opbench import formulas
 from opbench.spaces.base import Basis, Space
+from opbench.spaces.euclidean import Euclidean
 from opbench.spaces.fourier import Fourier
+from opbench.spaces.frame import Frame
 from opbench.spaces.nodal import Nodal
+from opbench.spaces.pyramid import Pyramid
 from opbench.spaces.sine import Cosine, Sine
+from opbench.spaces.spline import Biorthogonal, Spline
 from opbench.spaces.wavelet import Wavelet
 from opbench.values import Array, Positive, Value
 
-__all__ = ["BASES", "Basis", "Cosine", "Fourier", "Nodal", "Sine", "Space", "Spaces", "Wavelet"]
+__all__ = ["BASES", "FRAMES", "Basis", "Euclidean", "Fourier", "Frame", "Nodal", "Space", "Spaces"]
 
-NamedBasis = Fourier | Wavelet | Sine | Cosine
-BASES: dict[str, type[NamedBasis]] = {
-    basis.model_fields["kind"].default: basis for basis in get_args(NamedBasis)
-}
-AnyBasis = Annotated[NamedBasis, Field(discriminator="kind")]
-AnySpace = Annotated[NamedBasis | Nodal, Field(discriminator="kind")]
+Orthonormal = Fourier | Wavelet | Spline | Sine | Cosine
+Oblique = Biorthogonal | Pyramid
+
+
+def _by_kind(spaces: Any) -> dict[str, Any]:
+    return {space.model_fields["kind"].default: space for space in get_args(spaces)}
+
+
+BASES: dict[str, type[Basis]] = _by_kind(Orthonormal)
+FRAMES: dict[str, type[Frame]] = _by_kind(Oblique)
+# A measure needs a basis, though not an orthonormal one.
+Sampled = Annotated[Orthonormal | Biorthogonal | Euclidean, Field(discriminator="kind")]
+AnySpace = Annotated[Orthonormal | Oblique | Nodal | Euclidean, Field(discriminator="kind")]
 
 Link = Literal["identity", "exp", "threshold"]
 Levels = tuple[Positive, Positive]

@@ -1,5 +1,6 @@
 """What every space offers, in terms of the few things that each kind must define."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -22,7 +23,7 @@ SobolevIndex = Annotated[Real, Field(ge=0, le=20)]
 
 
 class Space(Value):
-    """A finite-dimensional space of functions on the unit cube, with an ordered basis."""
+    """A finite-dimensional space, most often of functions on the unit cube, with ordered modes."""
 
     dim: Dimension
     modes: Modes
@@ -44,59 +45,54 @@ class Space(Value):
     def weight(self) -> Array:
         """weight * coefficient is the coefficient of the unweighted basis."""
 
-    @property
     @abstractmethod
-    def slots(self) -> Array:
-        """Each mode's flat position in the box of products of factors."""
+    def decoder(self, axes: Sequence[Array]) -> Transform:
+        """The map from coefficients to values on the product of these axes' points."""
 
     @abstractmethod
-    def factors(self, axis: int, points: Array) -> Array:
-        """The values of the one-dimensional factors, shape (points, box side)."""
-
-    @abstractmethod
-    def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
-        """The matrix that projects `size` grid values onto the factors, shape (size, box side)."""
+    def encoder(self, grid: Grid) -> Transform:
+        """The projection of the interpolant of values on a grid."""
 
     @abstractmethod
     def element_encoder(self, line: Line) -> Transform:
         """The projection of finite element functions, given by their nodal values."""
 
-    @abstractmethod
     def resolved_by(self, shape: Sequence[int]) -> Array:
-        """A mask of the modes that a grid holds without aliasing."""
+        """A mask of the span's modes that a grid holds without aliasing."""
+        return np.ones(self.modes, bool)
 
     @property
     def is_periodic(self) -> bool:
         return True
 
     @property
-    def stages(self) -> Sequence[Array]:
-        return ()
+    def span(self) -> "Space":
+        """The same functions, in a basis whose elements are orthogonal. Only a frame's differs."""
+        return self
 
-    def to_orthonormal(self, coefficients: Array) -> Array:
-        """Coordinates whose Euclidean norm is the norm of the space."""
+    def to_span(self, coefficients: Array) -> Array:
         return coefficients
 
+    def from_span(self, coefficients: Array) -> Array:
+        return coefficients
+
+    def to_orthonormal(self, coefficients: Array) -> Array:
+        """Coordinates whose Euclidean norm is the norm of the space, `span.modes` to a row."""
+        return self.to_span(coefficients)
+
     def from_orthonormal(self, coordinates: Array) -> Array:
-        return coordinates
+        return self.from_span(coordinates)
 
     def grid(self, size: GridSize, centred: bool = False) -> Grid:
         return Grid.checked(size, self.dim, "centre" if centred else "left")
 
-    def decoder(self, axes: Sequence[Array]) -> Transform:
-        return self._transform([self.factors(axis, points) for axis, points in enumerate(axes)])
-
-    def encoder(self, grid: Grid) -> Transform:
-        sides = enumerate(grid.shape)
-        return self._transform([self.grid_moments(*side, grid.placement) for side in sides])
-
-    def _transform(self, factors: Sequence[Array]) -> Transform:
-        return Transform(self.slots, self.weight, self.stages, factors)
-
     def decode(self, coefficients: ArrayLike, size: GridSize) -> Array:
         """Exact values on a grid: (..., modes) becomes (..., *size)."""
+        return self._decoded(self.decoder(self.grid(size).axes), coefficients)
+
+    def _decoded(self, decoder: Transform, coefficients: ArrayLike) -> Array:
         rows, leading = self.rows(coefficients)
-        values = self.decoder(self.grid(size).axes).decode(rows)
+        values = decoder.decode(rows)
         return values.reshape(*leading, *values.shape[1:])
 
     def encode(self, values: ArrayLike) -> Array:
@@ -144,8 +140,68 @@ class Space(Value):
         return np.pad(given.reshape(-1, given.shape[-1]), [(0, 0), (0, missing)]), given.shape[:-1]
 
 
-class Basis(Space):
-    """The first modes of an orthonormal basis of the Sobolev space H^sobolev."""
+class Shaped(Space):
+    """One mode for each entry of an array, in C order."""
+
+    shape: tuple[Count, ...]
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if (self.dim, self.modes) != (len(self.shape), math.prod(self.shape)):
+            raise ValueError("dim and modes do not match the shape")
+        return self
+
+    @classmethod
+    def on(cls, shape: Sequence[int], **options: Any) -> Self:
+        return cls(dim=len(shape), modes=math.prod(shape), shape=tuple(shape), **options)
+
+    @cached_property
+    def index(self) -> Array:
+        return np.indices(self.shape).reshape(self.dim, -1).T
+
+    @cached_property
+    def weight(self) -> Array:
+        return np.ones(self.modes)
+
+
+class Separable(Space):
+    """A space whose functions are sums of products of one-dimensional factors."""
+
+    @property
+    @abstractmethod
+    def slots(self) -> Array:
+        """Each mode's flat position in the box of products of factors."""
+
+    @abstractmethod
+    def factors(self, axis: int, points: Array) -> Array:
+        """The values of the one-dimensional factors, shape (points, box side)."""
+
+    @abstractmethod
+    def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
+        """The matrix that projects `size` grid values onto the factors, shape (size, box side)."""
+
+    @property
+    def stages(self) -> Sequence[Array]:
+        return ()
+
+    @property
+    def dual_stages(self) -> Sequence[Array]:
+        return self.stages
+
+    def decoder(self, axes: Sequence[Array]) -> Transform:
+        factors = [self.factors(axis, points) for axis, points in enumerate(axes)]
+        return Transform(self.slots, self.weight, self.stages, factors)
+
+    def encoder(self, grid: Grid) -> Transform:
+        sides = enumerate(grid.shape)
+        return self._encoder([self.grid_moments(*side, grid.placement) for side in sides])
+
+    def _encoder(self, moments: Sequence[Array]) -> Transform:
+        return Transform(self.slots, self.weight, self.dual_stages, moments)
+
+
+class Basis(Separable):
+    """The first modes of a basis of the Sobolev space H^sobolev."""
 
     sobolev: SobolevIndex = 0.0
 
@@ -166,7 +222,7 @@ class Basis(Space):
 
     @abstractmethod
     def moments(self, line: Line) -> Array:
-        """Inner products of the finite element basis with the factors, shape (nodes, side)."""
+        """The projections of the finite element basis onto the factors, shape (nodes, side)."""
 
     @classmethod
     @abstractmethod
@@ -184,7 +240,7 @@ class Basis(Space):
         return self.frequency**-self.sobolev
 
     def element_encoder(self, line: Line) -> Transform:
-        return self._transform([self.moments(line)] * self.dim)
+        return self._encoder([self.moments(line)] * self.dim)
 
     def with_side(self, side: int) -> Self:
         """The same basis cut at its natural place for `side` factors, whatever the limits."""

@@ -3,47 +3,27 @@
 The norm is that of L2, by the grid's own quadrature rule.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, partial, reduce
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from opbench.elements import Line, scatter
 from opbench.limits import MAX_IMPORTED_POINTS
-from opbench.spaces.base import Space
+from opbench.spaces.base import Separable, Shaped
 from opbench.spaces.grid import Grid, GridSize, Placement, place
 from opbench.spaces.transform import Transform
 from opbench.values import Array, Count
 
 
-class Nodal(Space):
+class Nodal(Shaped, Separable):
     kind: Literal["nodal"] = "nodal"
     modes: Annotated[Count, Field(le=MAX_IMPORTED_POINTS)]
-    shape: tuple[Count, ...]
     placement: Placement = "left"
     periodic: bool = True
     zero_boundary: bool = False  # the functions, and so the noise, vanish at the outer vertices
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if (self.dim, self.modes) != (len(self.shape), math.prod(self.shape)):
-            raise ValueError("dim and modes do not match the shape")
-        return self
-
-    @classmethod
-    def on(cls, shape: Sequence[int], **options: Any) -> Self:
-        return cls(dim=len(shape), modes=math.prod(shape), shape=tuple(shape), **options)
-
-    @cached_property
-    def index(self) -> Array:
-        return np.indices(self.shape).reshape(self.dim, -1).T
-
-    @cached_property
-    def weight(self) -> Array:
-        return np.ones(self.modes)
 
     @cached_property
     def slots(self) -> Array:
@@ -90,15 +70,12 @@ class Nodal(Space):
         nodes = place(self.placement, self.shape[axis])
         return scatter(*self._stencil(size, placement, nodes), size).T
 
-    def resolved_by(self, shape: Sequence[int]) -> Array:
-        return np.ones(self.modes, bool)
-
     @property
     def is_periodic(self) -> bool:
         return self.periodic
 
     def element_encoder(self, line: Line) -> Transform:
-        return self._transform([line.basis(points).T for points in self.grid(self.shape).axes])
+        return self._encoder([line.basis(points).T for points in self.grid(self.shape).axes])
 
     def evaluator(self, points: Array) -> Callable[[Array], Array]:
         nodes, weights = np.zeros((len(points), 1), int), np.ones((len(points), 1))

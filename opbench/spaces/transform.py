@@ -1,11 +1,12 @@
 """The linear maps between coefficients and grids, written once for NumPy and for torch.
 
 Every space is built from products of one-dimensional factors. Decoding places the coefficients in
-a box with one axis per dimension, and multiplies each axis by the factors' values.
+a box with one axis per dimension, and multiplies each axis by the factors' values. Encoding is the
+transpose, so an encoder is made of the dual functions.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -32,20 +33,25 @@ def along_axes(matrices: Sequence[Any], array: Any) -> Any:
 class Transform:
     slots: Any  # each mode's flat position in the box
     weight: Any  # weight * coefficient belongs to the unweighted basis
-    stages: Sequence[Any]  # orthogonal matrices that act in turn on the box's leading corner
+    stages: Sequence[Any]  # matrices that act in turn on the box's leading corner
     factors: Sequence[Any]  # per axis, shape (grid points, box side): values, or inner products
+    elements: Any = None  # of a redundant frame, or of its dual: one row each, in the basis
 
-    def in_single_precision(self) -> "Transform":
-        weight, *matrices = (
-            a.astype(np.float32) for a in (self.weight, *self.stages, *self.factors)
-        )
+    def converted(self, convert: Callable[[Any], Any], slots: Any = None) -> "Transform":
+        """With every array of real numbers converted, as to another precision or device."""
         return Transform(
-            self.slots, weight, matrices[: len(self.stages)], matrices[len(self.stages) :]
+            self.slots if slots is None else slots,
+            convert(self.weight),
+            [*map(convert, self.stages)],
+            [*map(convert, self.factors)],
+            None if self.elements is None else convert(self.elements),
         )
 
     def box(self, coefficients: Any, xp: ModuleType = np) -> Any:
         """The same functions in the basis of products of factors."""
         sides = [factor.shape[1] for factor in self.factors]
+        if self.elements is not None:
+            coefficients = coefficients @ self.elements
         values = coefficients * self.weight
         box = xp.zeros((len(values), math.prod(sides)), dtype=values.dtype, device=values.device)
         box[:, self.slots] = values
@@ -70,7 +76,8 @@ class Transform:
     def encode(self, values: Any) -> Any:
         box = along_axes([factor.T for factor in self.factors], values)
         box = _in_stages([stage.T for stage in self.stages][::-1], box)
-        return box.reshape(len(box), math.prod(box.shape[1:]))[:, self.slots] / self.weight
+        coefficients = box.reshape(len(box), math.prod(box.shape[1:]))[:, self.slots] / self.weight
+        return coefficients if self.elements is None else coefficients @ self.elements.T
 
 
 def _in_stages(stages: Sequence[Any], box: Any) -> Any:

@@ -1,11 +1,6 @@
 """Periodised Daubechies wavelets on the torus.
 
-Mode i = 1 is the constant. Levels j = 0, 1, ... follow, each with 2^dim - 1 types at 2^(dim j)
-positions. Bit k of the type says whether axis k carries the wavelet or the scaling function.
-i^(-r/dim) times the i-th function is an orthonormal basis of H^r, in an equivalent norm.
-
-The factors are the scaling functions of the first level that holds all the modes. Their values are
-computed from the refinement equation, so grids hold true point values.
+Their values are computed from the refinement equation, so grids hold true point values.
 """
 
 from collections.abc import Sequence
@@ -16,8 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from opbench.elements import Line, scatter
-from opbench.spaces.base import Basis
-from opbench.spaces.grid import Placement, place
+from opbench.spaces.multiscale import Multiscale, two_scale
 from opbench.values import Array, Whole
 
 # db5 is the first with a continuous derivative; PyWavelets ends at db38.
@@ -47,73 +41,37 @@ def scaling_function(lowpass: Array, fractions: Array) -> Array:
     return values[where]
 
 
-class Wavelet(Basis):
+def translates(lowpass: Array, lead: int, points: Array, side: int) -> tuple[Array, Array]:
+    """Which of `side` scaling functions are not zero at each point, and their values.
+
+    The support of number k begins `lead` cells before k / side.
+    """
+    whole, fraction = np.divmod(points % 1 * side, 1)
+    columns = (whole.astype(int)[:, None] + lead - np.arange(len(lowpass) - 1)) % side
+    return columns, np.sqrt(side) * scaling_function(lowpass, fraction)
+
+
+class Wavelet(Multiscale):
     kind: Literal["wavelet"] = "wavelet"
     vanishing_moments: VanishingMoments = 5
 
-    @classmethod
-    def modes_within(cls, dim: int, side: int) -> int:
-        return 1 << (side - 1).bit_length() * dim
-
-    @cached_property
-    def levels(self) -> int:
-        return -(-(self.modes - 1).bit_length() // self.dim)
-
-    @property
-    def side(self) -> int:
-        return 1 << self.levels
-
-    @cached_property
-    def index(self) -> Array:
-        """Level, type, and the position along each axis."""
-        parts = [np.zeros((1, 2 + self.dim), int)]
-        for level in range(self.levels):
-            rest = np.indices((2**self.dim - 1, *[2**level] * self.dim)).reshape(self.dim + 1, -1)
-            parts.append(np.column_stack([np.full(rest.shape[1], level), rest[0] + 1, *rest[1:]]))
-        return np.concatenate(parts)[: self.modes]
-
-    @cached_property
-    def frequency(self) -> Array:
-        return np.arange(1, self.modes + 1) ** (1 / self.dim)
-
-    @property
-    def _is_wavelet(self) -> Array:
-        return self.index[:, 1:2] >> np.arange(self.dim) & 1
-
-    @cached_property
-    def slots(self) -> Array:
-        corner = self._is_wavelet << self.index[:, :1]
-        places = tuple((corner + self.index[:, 2:]).T)
-        return np.asarray(np.ravel_multi_index(places, (self.side,) * self.dim))
-
     @cached_property
     def stages(self) -> Sequence[Array]:
-        """For each level, the matrix from its scaling and wavelet coefficients to the next's."""
-        import pywt
+        return [two_scale(f"db{self.vanishing_moments}", level) for level in range(self.levels)]
 
-        halves = (np.split(np.eye(2 << level), 2) for level in range(self.levels))
-        name = f"db{self.vanishing_moments}"
-        return [pywt.idwt(*half, name, mode="periodization", axis=0) for half in halves]
-
-    @property
-    def peak(self) -> Array:
-        peaks = np.ones((max(self.levels, 1), 2))
-        for level, stage in enumerate(self.stages):
-            size = len(stage) * LATTICE_PER_CELL
-            columns, values = self._local_factors(np.arange(size) / size, len(stage))
-            pair = stage[:, [0, len(stage) // 2]]
-            peaks[level] = np.abs(np.einsum("pc,pck->pk", values, pair[columns])).max(0)
-        return peaks[self.index[:, :1], self._is_wavelet].prod(1)
+    def level_peaks(self, level: int) -> Array:
+        stage = self.stages[level]
+        size = len(stage) * LATTICE_PER_CELL
+        columns, values = self._local_factors(np.arange(size) / size, len(stage))
+        pair = stage[:, [0, len(stage) // 2]]
+        return np.abs(np.einsum("pc,pck->pk", values, pair[columns])).max(0)
 
     def _local_factors(self, points: Array, side: int) -> tuple[Array, Array]:
         import pywt
 
         lowpass = np.array(pywt.Wavelet(f"db{self.vanishing_moments}").rec_lo)
-        whole, fraction = np.divmod(points % 1 * side, 1)
         # PyWavelets centres its periodic filters, which shifts every level alike.
-        last = whole.astype(int) + len(lowpass) // 2 - 1
-        columns = (last[:, None] - np.arange(len(lowpass) - 1)) % side
-        return columns, np.sqrt(side) * scaling_function(lowpass, fraction)
+        return translates(lowpass, len(lowpass) // 2 - 1, points, side)
 
     def factors(self, axis: int, points: Array) -> Array:
         return scatter(*self._local_factors(points, self.side), self.side)
@@ -125,15 +83,8 @@ class Wavelet(Basis):
         points = np.arange(size) / size
         columns, factors = self._local_factors(points, self.side)
         moments = np.zeros(line.size * self.side)
-        for dofs, values in zip(
-            *(part.T for part in line.local_basis(points - shift)), strict=True
-        ):
+        all_dofs, all_values = line.local_basis(points - shift)
+        for dofs, values in zip(all_dofs.T, all_values.T, strict=True):
             entries = (dofs[:, None] * self.side + columns).ravel()
             moments += np.bincount(entries, (values[:, None] * factors).ravel(), len(moments))
         return moments.reshape(line.size, self.side) / size
-
-    def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
-        return self.moments(Line(size), shift=place(placement, size)[0])
-
-    def resolved_by(self, shape: Sequence[int]) -> Array:
-        return (2 << self.index[:, 0] <= min(shape)) | (self.index[:, 1] == 0)

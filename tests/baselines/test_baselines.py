@@ -9,6 +9,7 @@ from opbench.baselines import framenet, framenet_class, polynomial_chaos
 from opbench.baselines.coordinates import regression
 from opbench.baselines.least_squares import KernelRidge, Ridge
 from opbench.loader.detached import detach
+from opbench.summary import describe
 from support import python
 
 random = np.random.default_rng(0)
@@ -28,7 +29,7 @@ def fit(name, train):
     return baselines.get(name)(train, **QUICK if baselines.BASELINES[name].needs else {})
 
 
-@pytest.mark.parametrize("name", baselines.BASELINES)
+@pytest.mark.parametrize("name", baselines.suited_to(describe("darcy")))
 def test_a_baseline_learns_is_seeded_and_survives_saving(darcy, name):
     train, val = detach(opbench.load(darcy, n=200), seed=3), opbench.load(darcy, "val")
     model = fit(name, train)
@@ -102,10 +103,14 @@ def test_the_chaos_polynomials_are_orthonormal_for_their_law(normal):
     np.testing.assert_allclose(gram, np.eye(30), atol=1e-10)
 
 
+def limits(n, power, sparse):
+    return framenet_class.limits(framenet_class.size_for(n, 1, power, sparse), power, sparse)
+
+
 def test_framenets_sizes_follow_the_theorems():
-    assert framenet_class.limits(10_000, 1, 1, sparse=True) == (5, 20 * 100, 600 * 100)
-    assert framenet_class.limits(1000, 1, 1, sparse=False) == (3, 128 * 10, np.inf)
-    assert framenet_class.limits(10_000, 1, 2, sparse=True) == (2, 256 * 7, 8000 * 7)
+    assert limits(10_000, 1, sparse=True) == (5, 20 * 100, 600 * 100)
+    assert limits(1000, 1, sparse=False) == (3, 128 * 10, np.inf)
+    assert limits(10_000, 2, sparse=True) == (2, 256 * 7, 8000 * 7)
 
 
 @pytest.mark.parametrize(("power", "sparse"), [(1, False), (1, True), (2, False), (2, True)])
@@ -113,7 +118,7 @@ def test_framenets_sizes_follow_the_theorems():
 def test_a_fitted_framenet_is_a_member_of_the_papers_class(darcy, power, sparse, n):
     train = opbench.load(darcy, n=n, noisy=True)
     model = framenet.fit(train, power, sparse, steps=100)
-    layers, allowed = framenet.layers_of(model.arrays), framenet_class.limits(n, 1, power, sparse)
+    layers, allowed = framenet.layers_of(model.arrays), limits(n, power, sparse)
     parameters = np.concatenate([part.ravel() for layer in layers for part in layer])
     assert len(layers) - 1 <= allowed.depth
     assert max(max(weights.shape) for weights, _ in layers) <= allowed.width

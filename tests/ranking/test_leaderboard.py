@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import opbench
-from opbench.baselines import BASELINES
+from opbench.baselines import BASELINES, suited_to
 from opbench.ranking import ship
 from opbench.ranking.results import shipped_results
+from opbench.summary import describe
 from support import PROJECT, SMALL, cli
 
 QUIET = {"baselines": "none", "progress": False, "out": "board"}
@@ -118,7 +119,7 @@ def test_the_command_ranks_a_model_file_among_the_shipped_baselines(capsys):
     assert status == 0
     assert "chatter" not in out
     assert "mean squared Y-norm error (MSE) at n = 300; noise white, sigma = 0.001 (3.2%" in out
-    assert all(out.count(f" {name} ") >= 2 for name in ("mine", *BASELINES))
+    assert all(out.count(f" {name} ") >= 2 for name in ("mine", *suited_to(describe("darcy"))))
     assert "test sampling only" in out
     folder = Path("darcy-leaderboard")
     names = {f"leaderboard.{kind}" for kind in ("json", "csv", "md", "tex", "html")}
@@ -145,7 +146,7 @@ def test_results_for_other_data_are_never_mixed_in():
 
 @pytest.mark.parametrize("recipe", ["darcy", "obstacle"])
 def test_retraining_the_cheap_baselines_gives_their_shipped_results(recipe):
-    cheap = [name for name, baseline in BASELINES.items() if not baseline.needs]
+    cheap = [name for name in suited_to(describe(recipe)) if not BASELINES[name].needs]
     board = opbench.leaderboard(
         recipe, baselines=cheap, sizes=100, sigma=[0, 1e-3], refit=True, progress=False
     )
@@ -168,10 +169,11 @@ def test_every_baseline_ships_its_results_and_the_page_shows_them():
         }
         assert have >= {
             (name, sigma, n)
-            for name in BASELINES
+            for name in suited_to(describe(recipe))
             for sigma in (0, 1e-3)
             for n in (100, 300, 1000, 3000, 10_000)
         }
+    assert {result.model for result in shipped_results()} == BASELINES.keys()
     assert (PROJECT / ship.PAGE).read_text() == ship.page(draw=False)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import RegularGridInterpolator
 
 from opbench.elements import Line
-from opbench.spaces import BASES, Fourier, Nodal, Wavelet
+from opbench.spaces import BASES, Fourier, Nodal, Spline, Wavelet
 
 random = np.random.default_rng(0)
 bases = st.builds(
@@ -65,6 +65,8 @@ def test_grids_and_scattered_points_agree(space, shape):
         (Wavelet(dim=1, modes=32, vanishing_moments=8), 3001, 1e-8),
         (Wavelet(dim=1, modes=32, vanishing_moments=38), 2**11, 1e-9),
         (Wavelet(dim=2, modes=40), 512, 1e-6),
+        (Spline(dim=1, modes=20), 2**14, 1e-5),
+        (Spline(dim=2, modes=40), 512, 1e-3),
         (Wavelet(dim=3, modes=20), 96, 2e-5),
     ],
 )

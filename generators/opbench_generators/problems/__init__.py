@@ -9,7 +9,8 @@ from typing import Any
 from opbench.errors import InputError, unknown
 from opbench.recipes.files import PROBLEM_FILES
 from opbench.userfiles import import_file
-from opbench.values import explained
+from opbench.values import from_table
+from opbench_generators.maps import MAPS
 from opbench_generators.problems.base import Problem
 from opbench_generators.problems.darcy import Darcy
 from opbench_generators.problems.obstacle import Obstacle
@@ -18,7 +19,7 @@ PROBLEMS: dict[str, type[Problem]] = {"darcy": Darcy, "obstacle": Obstacle}
 
 
 def is_known(kind: str) -> bool:
-    return kind in PROBLEMS or kind in PROBLEM_FILES or kind in _plugins().names
+    return kind in PROBLEMS | MAPS or kind in PROBLEM_FILES or kind in _plugins().names
 
 
 def _plugins() -> EntryPoints:
@@ -32,7 +33,7 @@ def _problem_class(kind: str) -> type[Problem]:
     if not is_known(kind):
         if "@" in kind:
             raise InputError("This problem is defined in a file; give its recipe, not the store.")
-        raise unknown("problem", kind, [*PROBLEMS, *_plugins().names])
+        raise unknown("problem", kind, [*PROBLEMS, *MAPS, *_plugins().names])
     path, name = PROBLEM_FILES.get(kind, (None, kind))
     try:
         found = getattr(import_file(path), name) if path else _plugins()[kind].load()
@@ -51,7 +52,4 @@ def make_problem(table: Mapping[str, Any], dim: int) -> Problem:
     """The problem that a recipe's [problem] table describes."""
     keys = dict(table)
     problem = _problem_class(keys.pop("kind"))
-    for key in sorted(keys.keys() - problem.model_fields.keys()):
-        raise unknown("key", f"problem.{key}", [f"problem.{key}" for key in problem.model_fields])
-    with explained("problem"):
-        return problem.model_validate({"source": problem.defaults(dim).source} | keys)
+    return from_table(problem, "problem", {"source": problem.defaults(dim).source} | keys)

@@ -90,7 +90,7 @@ class Problem(Value):
         """If the input must be positive: the least value that the default radius allows it."""
         return None
 
-    def input_sobolev(self, dim: int, smoothness: float, output_sobolev: float) -> float:
+    def input_sobolev(self, dim: int, measure: Measure, output_sobolev: float) -> float:
         """The index of the input space, where the recipe gives none."""
         return 0.0
 

@@ -31,27 +31,28 @@ class Darcy(Problem):
     def input_floor(self) -> float:
         return self.a_min
 
-    def input_sobolev(self, dim: int, smoothness: float, output_sobolev: float) -> float:
-        """r0 of the paper's (4.6), and 0 outside Theorem 4.2."""
-        d, s, t0 = dim, smoothness, output_sobolev
-        if not _within_theorem(d, s, t0):
-            return 0.0
-        if s <= 2 * d + 1 - t0:
-            return d / 2 + min(0.05, (s - 3 * d / 2) / 2)
-        return (s + t0 - 1) / 2
+    def input_sobolev(self, dim: int, measure: Measure, output_sobolev: float) -> float:
+        return _theorem(dim, measure, output_sobolev)[0]
 
     def kappa(self, spaces: Bases, measure: Measure) -> float | None:
-        """The paper's (4.8)."""
-        setting = spaces.x.kind, measure.law, spaces.link
-        if setting != ("fourier", "uniform", "identity") or not isinstance(spaces.y, Fourier):
+        x, y = spaces.x, spaces.y.span
+        if spaces.link != "identity" or measure.law == "normal":
             return None
-        d, s, t0 = spaces.x.dim, measure.smoothness, spaces.y.sobolev
-        if not _within_theorem(d, s, t0):
+        if not (isinstance(x, Fourier) and isinstance(y, Fourier)):
             return None
-        if s <= 2 * d + 1 - t0:
-            return 2 * min(s / d - 1, (1 - t0) / d) or None
-        return (s + 1 - t0) / d - 1
+        return _theorem(x.dim, measure, y.sobolev)[1] or None
 
 
-def _within_theorem(d: int, s: float, t0: float) -> bool:
-    return d >= 2 and s > 3 * d / 2 and t0 <= 1
+def _theorem(d: int, measure: Measure, t0: float) -> tuple[float, float]:
+    """r0 and kappa: (4.6) and (4.8) for a cube, Remark 4.3 for a ball, and zeros outside them."""
+    s = measure.smoothness
+    if d < 2 or s <= 3 * d / 2 or t0 > 1:
+        return 0.0, 0.0
+    least = d / 2 + min(0.05, (s - 3 * d / 2) / 2)
+    if measure.law == "ball":
+        if s <= 3 * d / 2 + 1 - t0:
+            return least, 2 * s / d - 3
+        return (s + t0 - d / 2 - 1) / 2, (s + 1 - t0) / d - 3 / 2
+    if s <= 2 * d + 1 - t0:
+        return least, 2 * min(s / d - 1, (1 - t0) / d)
+    return (s + t0 - 1) / 2, (s + 1 - t0) / d - 1

@@ -14,6 +14,7 @@ from typing import Any, Self
 from pydantic import model_validator
 from ufl import grad, inner
 
+from opbench.measures import Measure
 from opbench.recipes import Mesh
 from opbench.values import Real
 from opbench_generators.problems.base import Defaults, Expression, Fields, Problem
@@ -52,7 +53,7 @@ class Obstacle(Problem):
             tolerance=1e-3,
         )
 
-    def input_sobolev(self, dim: int, smoothness: float, output_sobolev: float) -> float:
+    def input_sobolev(self, dim: int, measure: Measure, output_sobolev: float) -> float:
         return 1.0
 
     @model_validator(mode="after")

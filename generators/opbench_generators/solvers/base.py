@@ -31,6 +31,7 @@ class Discretisation:
     dim: int
     tolerance: float  # for the solver's own relative error
     mild: bool = True  # the input is smooth, and of low contrast
+    hoelder: float | None = None  # the output is sign(u) |u|^hoelder
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -56,21 +57,24 @@ class Discretisation:
         # Quadrature leaves a trace of mean, for which there would be no solution.
         return source - (self.weights @ source if self.problem.mean_zero else 0)
 
-    def centred(self, solutions: Array) -> Array:
-        """With the mean removed, where the problem leaves that open."""
-        if not self.problem.mean_zero:
-            return solutions
-        means = solutions.reshape(len(solutions), -1) @ self.weights
-        return solutions - means.reshape(-1, *[1] * self.dim)
+    def outputs(self, solutions: Array) -> Array:
+        """With the mean removed where the problem leaves that open, and then the Hoelder map."""
+        if self.problem.mean_zero:
+            means = solutions.reshape(len(solutions), -1) @ self.weights
+            solutions = solutions - means.reshape(-1, *[1] * self.dim)
+        if self.hoelder:
+            return np.copysign(np.abs(solutions) ** self.hoelder, solutions)
+        return solutions
 
     def encode(self, space: Space, solutions: Array) -> Array:
-        encoder = _element_encoder(space, self.line)
-        if not isinstance(space, Basis):
-            return np.asarray(encoder.encode(self.centred(solutions)))
-        coefficients = encoder.encode(solutions)
-        if self.problem.mean_zero:
-            coefficients[:, 0] = 0  # the first mode of a periodic basis is the constant
-        return np.asarray(coefficients)
+        encoder = _element_encoder(space.span, self.line)
+        if self.problem.mean_zero and isinstance(space.span, Basis) and not self.hoelder:
+            # Cheaper than at the nodes: the first mode of a periodic basis is the constant.
+            coefficients = encoder.encode(solutions)
+            coefficients[:, 0] = 0
+        else:
+            coefficients = encoder.encode(self.outputs(solutions))
+        return space.from_span(coefficients)
 
 
 @lru_cache(maxsize=8)

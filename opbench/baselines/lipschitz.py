@@ -1,0 +1,130 @@
+"""The operator network of Schwab, Stein and Zech, their (27).
+
+    G(x) = sum over j <= N of g_j(x_1, ..., x_{M_j}) eta_j
+
+Each g_j is a network of its own. M_j follows their Remark 4.5, with M_N = N.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from opbench.baselines import training
+from opbench.baselines.approximators import (
+    APPROXIMATORS,
+    BITS,
+    HEADROOM,
+    LEVELS,
+    Affine,
+    Approximator,
+    floor_exponential_step,
+)
+from opbench.baselines.coordinates import inputs_of, outputs_of, regression
+from opbench.baselines.least_squares import shrunk
+from opbench.baselines.model import Arrays, Model, count_parameters
+from opbench.exponents import exponents
+from opbench.loader import Dataset
+from opbench.values import Array
+
+OUTPUTS = {1: 32, 2: 64, 3: 64}  # whole levels of wavelets
+# The first outputs are the largest, and must be the most accurate. Widths are in units of N.
+GROUP_ENDS, GROUP_WIDTHS = (1, 8), (2, 1 / 2, 1 / 8)
+
+
+def input_counts(N: int, decay: float, available: int) -> Array:
+    """M_1, ..., M_N."""
+    return np.minimum(available, np.ceil(N * (N / np.arange(1, N + 1)) ** decay - 1e-9)).astype(int)
+
+
+class _Group(torch.nn.Module):
+    """Consecutive outputs whose networks have one width."""
+
+    def __init__(self, counts: Array, width: int, chosen: Approximator) -> None:
+        super().__init__()
+        N, M = len(counts), counts.max()
+        self.register_buffer("seen", torch.tensor(np.arange(M) < counts[:, None])[..., None])
+        self.first = Affine(N, M, width)
+        self.activations = torch.nn.ModuleList(chosen.activation(N) for _ in range(chosen.depth))
+        widths = [width] * (chosen.depth - 1) + [1]
+        self.later = torch.nn.ModuleList(Affine(N, width, each) for each in widths)
+        for parameter in self.later[-1].parameters():
+            torch.nn.init.zeros_(parameter)
+
+    def first_layer(self, x: Any) -> Any:
+        return x[:, : self.seen.shape[1]] @ (self.first.weight * self.seen) + self.first.bias
+
+    def forward(self, x: Any, is_fles: bool) -> Any:
+        values = self.first_layer(x)
+        for activation, layer in zip(self.activations, self.later, strict=True):
+            values = layer(floor_exponential_step(values) if is_fles else activation(values))
+        return values[..., 0].T
+
+    def count(self, is_fles: bool) -> int:
+        networks, _, width = self.first.weight.shape
+        unseen = width * int((~self.seen).sum())
+        # A FLES unit has two weights for each of its steps.
+        return count_parameters(self) - unseen + is_fles * networks * width * 2 * BITS
+
+    @torch.no_grad()
+    def fit_to_levels(self, x: Any) -> None:
+        """Rescale each unit so that its values on these inputs span the levels of a FLES unit."""
+        highest = torch.stack([self.first_layer(part).amax(1, True) for part in x.split(256)])
+        step = HEADROOM * highest.amax(0).clamp(min=1e-3) / (LEVELS - 1)
+        self.first.weight /= step
+        self.first.bias /= step
+        self.later[0].weight *= step.mT
+
+
+class Network(torch.nn.Module):
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__()
+        counts, chosen = arrays["counts"], APPROXIMATORS[str(arrays["approximator"])]
+        self.register_buffer("spread", torch.tensor(arrays["spread"], dtype=torch.float32))
+        self.is_fles = bool(arrays.get("is_fles", False))
+        groups = zip(np.split(counts, GROUP_ENDS), GROUP_WIDTHS, strict=True)
+        self.groups = torch.nn.ModuleList(
+            _Group(part, 2 * math.ceil(share * len(counts) * chosen.width / 2), chosen)
+            for part, share in groups
+            if len(part)
+        )
+
+    def forward(self, x: Any) -> Any:
+        return torch.cat([group(x, self.is_fles) for group in self.groups], 1) * self.spread
+
+    def rewrite_as_fles(self, x: Array) -> None:
+        """Floors and steps have no gradient, so each trained ReLU is replaced by its staircase."""
+        for group in self.groups:
+            group.fit_to_levels(torch.as_tensor(x, dtype=torch.float32))
+        self.is_fles = True
+
+
+def fit(
+    train: Dataset, approximator: str = "relu", steps: int | None = None, N: int | None = None
+) -> Model:
+    """`approximator` is "relu", "fourier", "nestnet" or "fles". `N` is the number of outputs."""
+    data, smoothness = regression(train), exponents(train.metadata)
+    N = min(N or OUTPUTS[train.y_space.dim], data.y.shape[1])
+    counts = input_counts(N, smoothness.input_decay if smoothness else 0, data.z.shape[1])
+    mean = shrunk(data.y[:, :N].mean(0), data.noise[:N] / len(train))
+    spread = data.y[:, :N].std(0)
+    total = np.linalg.norm(spread) or 1
+    scale = data.size[: counts.max()] / (data.z[:, 0].std() or 1)
+    arrays = data.arrays | {"approximator": np.array(approximator), "counts": counts}
+    arrays |= {"scale": scale, "mean": mean, "spread": spread / total, "total": np.array(total)}
+    x, y = data.z[:, : len(scale)] * scale, (data.y[:, :N] - mean) / total
+    with training.seeded(train) as device:
+        network, budget = Network(arrays), steps or min(24_000, 4000 + 2 * len(train))
+        outcome = training.train_network(network, x, y, device, budget, 6e-3, 64)
+    if APPROXIMATORS[approximator].rounded:
+        network.rewrite_as_fles(x)
+    arrays |= training.state_of(network) | {"is_fles": np.array(network.is_fles)}
+    parameters = sum(group.count(network.is_fles) for group in network.groups)
+    return Model("lipschitz", arrays, parameters, *outcome[:3])
+
+
+def predict(arrays: Arrays, inputs: Dataset) -> Array:
+    x = inputs_of(arrays, inputs)[:, : len(arrays["scale"])] * arrays["scale"]
+    y = training.evaluate(lambda: Network(arrays), arrays, x, inputs)
+    return outputs_of(arrays, arrays["mean"] + arrays["total"] * y)

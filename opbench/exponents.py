@@ -1,0 +1,61 @@
+"""The smoothness of a dataset's map, in the terms of Schwab, Stein and Zech.
+
+Their Assumption 4.1: input coefficient i is at most about i^-s, and the map is Lipschitz from X
+into the outputs whose coefficients, times j^t, are square summable.
+"""
+
+from typing import NamedTuple
+
+from opbench.spaces import Basis
+from opbench.store import Metadata
+
+
+class Exponents(NamedTuple):
+    s: float
+    t: float
+    hoelder: float = 1  # the map is only Hoelder continuous, and only into Y itself
+
+    @property
+    def output_truncation(self) -> float:
+        """Proposition 4.3: the largest error of N output modes falls like N to minus this."""
+        return self.t
+
+    @property
+    def input_truncation(self) -> float:
+        """Proposition 4.4, and section 6.2: likewise for M input modes."""
+        return self.hoelder * (self.s - 1 / 2)
+
+    @property
+    def parameters(self) -> float | None:
+        """Theorem 5.7 for Deep Fourier networks: the squared error against the parameters."""
+        return 2 / (1 / (self.s - 1 / 2) + 1 / self.t) if self.hoelder == 1 else None
+
+    @property
+    def input_decay(self) -> float:
+        """Remark 4.5: output j needs a number of inputs that falls like j to minus this."""
+        return max(0, self.t - 1 / 2) / (self.s - 1 / 2)
+
+
+def exponents(metadata: Metadata) -> Exponents | None:
+    """None where neither paper shows that the assumption holds."""
+    resolved = metadata.resolved
+    if resolved is None or resolved.measure.law == "normal" or resolved.spaces.link != "identity":
+        return None
+    x, y = resolved.spaces.x, resolved.spaces.y.span
+    if not (isinstance(x, Basis) and isinstance(y, Basis)):
+        return None
+    if resolved.problem["kind"] == "obstacle" and x.sobolev >= 1:
+        regularity = 1.0  # their section 7.1
+    elif resolved.problem["kind"] == "darcy" and metadata.kappa:
+        regularity = 1 + x.sobolev - x.dim / 2  # Reinhardt, Wang and Zech, appendix E.1
+    else:
+        return None
+    hoelder = resolved.hoelder or 1
+    s = (resolved.measure.smoothness - x.sobolev) / x.dim
+    # sign(u) |u|^hoelder has that share of the one derivative that u has.
+    t = (hoelder * regularity - y.sobolev) / x.dim
+    return (
+        Exponents(s, t, hoelder)
+        if s > 1 / 2 and t > 0 and (hoelder == 1 or not y.sobolev)
+        else None
+    )

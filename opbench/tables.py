@@ -1,0 +1,70 @@
+"""A table of text, as plain text, Markdown, LaTeX and HTML. Its cells stay text in each."""
+
+import html
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+LATEX_PACKAGES = r"% Needs \usepackage{booktabs,graphicx}"
+LATEX: dict[str, Any] = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+}
+LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+    def _escaped(self, escape: Callable[[str], str]) -> "Table":
+        def each(texts: list[str]) -> list[str]:
+            return [escape(printable(text)) for text in texts]
+
+        rows = [*map(each, self.rows)]
+        return Table(escape(printable(self.title)), each(self.header), rows, each(self.notes))
+
+    def as_text(self) -> str:
+        title, header, rows, notes = self._escaped(str)
+        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
+        return "\n".join([title, "", *lines, "", *notes])
+
+    def as_markdown(self, level: int = 2) -> str:
+        def escape(text: str) -> str:
+            return re.sub(r"([\\`*_\[\]|#!~$])", r"\\\1", html.escape(text, quote=False))
+
+        title, header, rows, notes = self._escaped(escape)
+        lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+        return "\n".join([f"{'#' * level} {title}", "", *lines, "", *notes, ""])
+
+    def as_latex(self) -> str:
+        title, header, rows, notes = self._escaped(
+            lambda text: text.translate(str.maketrans(LATEX))
+        )
+        head, *body = (" & ".join(row) + r" \\" for row in (header, *rows))
+        lines = [
+            LATEX_PACKAGES,
+            r"\begin{table}",
+            rf"\caption{{{title}. {' '.join(notes)}}}",
+            r"\resizebox{\linewidth}{!}{%",
+            rf"\begin{{tabular}}{{ll{'r' * (len(header) - 2)}}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def as_html(self) -> str:
+        title, header, rows, notes = self._escaped(html.escape)
+        head = "".join(f"<th>{name}</th>" for name in header)
+        body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
+        return f"<h2>{title}</h2><table><tr>{head}</tr>{body}</table><p>{'<br>'.join(notes)}</p>"

@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opbench
+from opbench.convergence.series import Series
+from opbench.recipes.files import BUILT_IN
+from support import cli
+
+
+def test_the_interval_covers_a_known_exponent_as_often_as_it_says():
+    random, x = np.random.default_rng(0), np.geomspace(100, 10_000, 5)
+    errors = x[:, None] ** -0.7 * np.exp(0.3 * random.normal(size=(1000, 5, 3)))
+    found = np.array([Series("samples", "", x, each, 0.5, "").measured for each in errors])
+    assert found[:, 0].mean() == pytest.approx(0.7, abs=0.005)
+    assert np.mean((found[:, 1] < 0.7) & (found[:, 2] > 0.7)) == pytest.approx(0.95, abs=0.02)
+    exact = x[:, None] ** -0.7
+    verdicts = [Series("samples", "", x, exact, r, "").verdict for r in (0.5, 0.9, None)]
+    assert verdicts == ["faster", "slower", "-"]
+
+
+def test_least_squares_over_a_sobolev_ball_meets_the_minimax_rate(capsys):
+    store = opbench.generate("regression", n=3000, dim=1, smoothness=1, progress=False)
+    status, out, _ = cli(capsys, "rates", store, "--repeats", 2, "--json")
+    (series,) = json.loads(out)["series"]
+    assert (status, series["x"], series["proven"]) == (0, [100, 300, 1000, 3000], 2 / 3)
+    assert 0.6 < series["measured"]["value"] < 0.95
+    names = {f"rates.{suffix}" for suffix in ("json", "md", "tex", "png", "pdf")}
+    assert names <= {path.name for path in Path("regression-rates").iterdir()}
+
+
+def test_truncation_errors_are_those_of_the_test_set_and_of_recipes_with_fewer_modes():
+    rates = opbench.rates("obstacle-1d", studies=["outputs", "inputs"], repeats=1, progress=False)
+    (outputs, inputs), y = rates.series, opbench.load("obstacle-1d", "test", 256).y
+    tails = [np.linalg.norm(y[:, N:], axis=1).max() for N in outputs.x]
+    np.testing.assert_allclose(outputs.errors[:, 0], tails, rtol=1e-4)
+    keys = {"input.modes": 4, "cells": 512, "output.modes": 256}
+    few = opbench.load("obstacle-1d", "test", 256, set=keys).y
+    assert inputs.errors[1, 0] == pytest.approx(np.linalg.norm(few - y, axis=1).max(), rel=1e-3)
+    assert [(each.proven, each.verdict) for each in rates.series] == [
+        (1, "faster"),
+        (0.5, "faster"),
+    ]
+
+
+def test_fitting_again_gives_the_shipped_slopes_and_resumes():
+    options = {"studies": "samples", "sizes": [100, 300, 1000], "repeats": 1, "progress": False}
+    assert (BUILT_IN / "regression/rates.jsonl").exists()
+    (shipped,) = opbench.rates("regression", **options).series
+    journal = Path("regression-rates/runs.jsonl")
+    assert not journal.read_text()
+    for _ in range(2):
+        (again,) = opbench.rates("regression", refit=True, resume=True, **options).series
+        assert len(journal.read_text().split("model")) == 1 + 3
+    np.testing.assert_allclose(again.errors, shipped.errors, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("recipe", "kappa"), [("darcy", 1), ("darcy-smooth", 2)])
+def test_both_regimes_have_their_exponents_for_both_networks_and_noises(recipe, kappa):
+    rates = opbench.rates(recipe, studies=["samples", "parameters"], progress=False)
+    sparse, full = kappa / (kappa + 1), kappa / (kappa + 2)
+    assert [series.proven for series in rates.series] == [sparse, full, sparse, full, kappa]
+    assert all(series.measured for series in rates.series)
+    assert str(rates).count("subgaussian") == 2
+
+
+def test_framenet_grows_and_improves_with_its_size(darcy):
+    train, val = opbench.load(darcy, n=300), opbench.load(darcy, "val")
+    fit = opbench.baselines.get("framenet-relu-sparse")
+    small, large = (fit(train, steps=50, N=N) for N in (1, 8))
+    assert small.parameters <= 600 < large.parameters <= 8 * 600
+    assert opbench.score(large(val), val).mse < opbench.score(small(val), val).mse / 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("darcy --studies sample", "did you mean samples"),
+        ("darcy --noise-level 0", "greater than 0"),
+        ("darcy --repeats 0", "repeats"),
+        ("darcy-lognormal --studies samples", "No study of samples applies"),
+    ],
+)
+def test_a_bad_request_is_refused_and_leaves_nothing(capsys, arguments, cause):
+    status, _, error = cli(capsys, "rates", *arguments.split())
+    assert (status, cause in error, list(Path().iterdir())) == (2, True, [])
