@@ -80,7 +80,8 @@ def test_the_regression_function_has_exactly_its_smoothness(d, s, grid):
     values = problem.operator(problem.spaces(d))(points).reshape((grid,) * d)
     assert values.min() > 0
     energy = np.abs(np.fft.fftn(values, norm="forward")) ** 2
-    j = 2 * np.sqrt(sum(k**2 for k in np.ix_(*[np.fft.fftfreq(grid, 1 / grid)] * d)))
+    along = np.maximum(0, 2 * np.abs(np.fft.fftfreq(grid, 1 / grid)) - 0.5)  # 2k - 1, or 2k
+    j = np.sqrt(sum(index**2 for index in np.ix_(*[along] * d)))
     edges = grid / 2 ** np.arange(4.5, 1, -1)
     octaves = np.array([energy[(edge < j) & (j <= 2 * edge)].sum() for edge in edges])
     assert order(edges, octaves * (1 + np.log(1.4 * edges)) ** 2) == pytest.approx(2 * s, abs=0.1)

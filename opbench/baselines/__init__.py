@@ -71,7 +71,7 @@ def suited_to(metadata: Metadata) -> list[str]:
 
 
 def check(name: str) -> None:
-    if name not in (known := names()):
+    if name not in BASELINES and name not in (known := names()):
         raise unknown("baseline", name, known)
 
 

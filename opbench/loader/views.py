@@ -133,6 +133,21 @@ class Values(View):
         return self.decode_y(y)
 
 
+def grid_decoding(space: Space, grid: Grid, single: bool = False) -> Callable[[Array], Array]:
+    decoder = space.decoder(grid.axes)
+    if isinstance(space, Nodal) and all((f.max(1) == 1).all() for f in decoder.factors):
+        # Every point is a node.
+        if grid == space.grid(space.shape):
+            return partial(_reshaped, grid.shape)
+        nodes = np.ix_(*(factor.argmax(1) for factor in decoder.factors))
+        return partial(np.take, indices=np.ravel_multi_index(nodes, space.shape), axis=1)
+    return (decoder.converted(np.float32) if single else decoder).decode
+
+
+def _reshaped(shape: tuple[int, ...], rows: Array) -> Array:
+    return rows.reshape(-1, *shape)
+
+
 class OnGrid(Values):
     def __init__(self, observations: Observations, grid: Grid, coords: str | None) -> None:
         if coords is not None and coords not in COORDS:
@@ -144,12 +159,7 @@ class OnGrid(Values):
         super().__init__(observations, coordinates, resolved, channels)
 
     def decoding(self, space: Space, single: bool = False) -> Callable[[Array], Array]:
-        decoder = space.decoder(self.grid.axes)
-        if isinstance(space, Nodal) and all((f.max(1) == 1).all() for f in decoder.factors):
-            # Every point is a node.
-            nodes = np.ix_(*(factor.argmax(1) for factor in decoder.factors))
-            return partial(np.take, indices=np.ravel_multi_index(nodes, space.shape), axis=1)
-        return (decoder.converted(np.float32) if single else decoder).decode
+        return grid_decoding(space, self.grid, single)
 
     def describe(self) -> str:
         return f"on a grid of {' x '.join(map(str, self.points))}"

@@ -26,8 +26,22 @@ class Squares(NamedTuple):
     mean: Array  # of the difference's mean
 
 
+class Truth(NamedTuple):
+    y: Array  # in the span's basis
+    square: Array  # of its L2 norm
+    field: Array | None
+
+
 def _sums(values: Array) -> Array:
     return values.sum(tuple(range(1, values.ndim)))
+
+
+def _products(a: Array, b: Array) -> Array:
+    return np.asarray(np.vecdot(a.reshape(len(a), -1), b.reshape(len(b), -1), dtype=float))
+
+
+def _squared(values: Array) -> Array:
+    return _products(values, values)
 
 
 def _gram(a: Nodal, b: Nodal) -> list[Array]:
@@ -40,7 +54,25 @@ def _gram(a: Nodal, b: Nodal) -> list[Array]:
 
 
 def _inner(gram: Sequence[Array], a: Array, b: Array) -> Array:
-    return _sums(a * along_axes(gram, b))
+    return _products(a, along_axes(gram, b))
+
+
+def _tail(truth: Truth, projection: Array) -> Array | float:
+    """The squared L2 norm of the truth beyond some modes."""
+    return 0 if truth.field is None else np.maximum(0, truth.square - _squared(projection))
+
+
+def _weighted(difference: Array, tail: Array | float, weights: Array) -> Squares:
+    """From L2 coefficients. The tail weighs at least as much as the last of them."""
+    squares = difference.reshape(len(difference), -1) ** 2
+    y, l2, h1 = (squares @ weights + np.multiply.outer(tail, weights[-1])).T
+    return Squares(y, l2, h1, squares[:, 0].copy())
+
+
+def _h1(field: Array) -> Array:
+    """The squared finite element H^1 norm, on the solver's mesh."""
+    steps = sum(_squared(np.roll(field, 1, axis) - field) for axis in range(1, field.ndim))
+    return (_squared(field) + steps * field.shape[1] ** 2) / field[0].size
 
 
 class Distances:
@@ -50,81 +82,88 @@ class Distances:
         self.frame, self.space = metadata.spaces.y, metadata.spaces.y.span
         self.field, self.grid = metadata.field_space, grid
 
-    def __call__(self, values: Array, y: Array, field: Array | None) -> Squares:
-        values, y, space = values.astype(float), self.frame.to_span(y), self.space
+    def truth(self, y: Array, field: Array | None) -> Truth:
+        if field is None:
+            y = self.frame.to_span(y)
+            return Truth(y, _squared(self.space.to_orthonormal(y) * self.space.weight), None)
+        # The stored modes are this projection, but too coarsely rounded to give the tail.
+        return Truth(self._projection.encode(field), _inner(self._mass, field, field), field)
+
+    def norms(self, truth: Truth) -> Squares:
+        """The distances from zero."""
+        squares = self._in_span(np.zeros(truth.y.shape), truth)
+        return squares if truth.field is None else squares._replace(h1=_h1(truth.field))
+
+    def __call__(self, values: Array, truth: Truth) -> Squares:
+        values, space = values.astype(float), self.space
         if self.grid is None:
             values = self.frame.to_span(self.frame.rows(values)[0])
-        if not isinstance(space, Basis):
-            nodal = values if self.grid is None else self._encoder.encode(values)
-            difference = space.to_orthonormal(nodal - y)
-            mean = difference @ space.to_orthonormal(np.ones(space.modes))
-            return Squares(_sums(difference**2), _sums(difference**2), None, mean**2)
-        field = None if field is None else field.astype(float)
-        if self.grid is None or isinstance(space, Trigonometric):
-            squares = self._in_modes(space, values, y, field)
+            squares = self._in_span(values, truth)
+        elif isinstance(space, Trigonometric):
+            squares = self._in_waves(space, values, truth)
+        elif isinstance(space, Basis):
+            squares = self._multilinear(space, values, truth)
         else:
-            squares = self._multilinear(space, values, y, field)
-        return squares if field is None else squares._replace(h1=self._h1_on_mesh(values, field))
+            squares = self._in_span(self._encoder.encode(values), truth)
+        if truth.field is None:
+            return squares
+        return squares._replace(h1=_h1(self._at_nodes(values) - truth.field))
 
-    def _in_modes(self, space: Basis, values: Array, y: Array, field: Array | None) -> Squares:
-        """In an orthonormal basis that holds the prediction. The rest is the truth's tail."""
-        if self.grid is None:
-            frequency, predicted = space.frequency, values * space.weight
-            truth = space.weight * (y if field is None else self._projection.encode(field))
-        else:
-            frequency, to_box, field_to_box = self._box
-            predicted = along_axes(to_box, values).reshape(len(y), -1)
-            if field is None:
-                box = np.zeros((len(y), *[len(to_box[0])] * space.dim))
-                places: Any = np.unravel_index(space.slots, [space.side] * space.dim)
-                box[:, *places] = y * space.weight
-            else:
-                box = along_axes(field_to_box, field)
-            truth = box.reshape(len(y), -1)
-        tail = (
-            0
-            if field is None
-            else np.maximum(0, _inner(self._mass, field, field) - _sums(truth**2))
-        )
-        squares = (predicted - truth) ** 2
-        norms = [
-            squares @ frequency ** (2 * t) + tail * frequency.max() ** (2 * t)
-            for t in (space.sobolev, 0, 1)
-        ]
-        return Squares(norms[0], norms[1], norms[2], squares[:, 0])
+    def _in_span(self, coefficients: Array, truth: Truth) -> Squares:
+        space = self.space
+        difference = space.to_orthonormal(coefficients - truth.y)
+        if isinstance(space, Basis):
+            tail = _tail(truth, truth.y * space.weight)
+            return _weighted(difference * space.weight, tail, self._weights)
+        mean = difference @ space.to_orthonormal(np.ones(space.modes))
+        return Squares(_squared(difference), _squared(difference), None, mean**2)
 
-    def _multilinear(self, space: Basis, values: Array, y: Array, field: Array | None) -> Squares:
-        own, across = self._grams
+    def _in_waves(self, space: Basis, values: Array, truth: Truth) -> Squares:
+        """In the basis of all the waves that the grid or the store holds."""
+        weights, to_box, field_to_box = self._box
+        difference = along_axes(to_box, values)
+        if truth.field is None:
+            places: Any = np.unravel_index(space.slots, [space.side] * space.dim)
+            difference[:, *places] -= truth.y * space.weight
+            return _weighted(difference, 0, weights)
+        projection = along_axes(field_to_box, truth.field)
+        return _weighted(difference - projection, _tail(truth, projection), weights)
+
+    def _multilinear(self, space: Basis, values: Array, truth: Truth) -> Squares:
+        (own, across), (y, square, field) = self._grams, truth
         if field is not None and self._hats == self.field:
-            l2 = _inner(own, values - field, values - field)
+            error = values - field
+            l2 = _inner(own, error, error) if error.any() else np.zeros(len(error))
         elif field is not None:
             l2 = _inner(own, values, values) - 2 * _inner(across, values, field)
-            l2 = np.maximum(0, l2 + _inner(self._mass, field, field))
+            l2 = np.maximum(0, l2 + square)
         mean = _sums(values) / values[0].size
         mean -= y[:, 0] if field is None else _sums(field) / field[0].size
         if field is not None and not space.sobolev:
             return Squares(l2, l2, None, mean**2)
         predicted = self._encoder.encode(values)
-        inside = _sums(((predicted - y) * space.weight) ** 2)
+        inside = _squared((predicted - y) * space.weight)
         if field is None:
-            l2 = inside + np.maximum(
-                0, _inner(own, values, values) - _sums((predicted * space.weight) ** 2)
-            )
+            beyond = _inner(own, values, values) - _squared(predicted * space.weight)
+            l2 = inside + np.maximum(0, beyond)
         # What lies beyond the stored modes weighs at least as much as the last of them.
         outside = np.maximum(0, l2 - inside) / space.weight[-1] ** 2
-        return Squares(_sums((predicted - y) ** 2) + outside, l2, None, mean**2)
+        return Squares(_squared(predicted - y) + outside, l2, None, mean**2)
 
-    def _h1_on_mesh(self, values: Array, field: Array) -> Array:
-        """The finite element H^1 norm, of the prediction's values at the solver's nodes."""
+    def _at_nodes(self, values: Array) -> Array:
         if self.grid is None:
-            at_nodes = self._decoder.decode(values)
-        else:
-            at_nodes = values if self._hats == self.field else along_axes(self._to_nodes, values)
-        error = at_nodes - field
-        slopes = (
-            (np.roll(error, 1, axis) - error) * field.shape[1] for axis in range(1, error.ndim)
-        )
-        return np.asarray(_sums(error**2 + sum(slope**2 for slope in slopes)) / field[0].size)
+            return np.asarray(self._decoder.decode(values))
+        return values if self._hats == self.field else along_axes(self._to_nodes, values)
+
+    def _norm_weights(self, frequency: Array) -> Array:
+        """What each squared L2 coefficient counts for in Y, in L2 and in H^1."""
+        assert isinstance(self.space, Basis)
+        return frequency[:, None] ** (2 * np.array([self.space.sobolev, 0, 1]))
+
+    @cached_property
+    def _weights(self) -> Array:
+        assert isinstance(self.space, Basis)
+        return self._norm_weights(self.space.frequency)
 
     @cached_property
     def _hats(self) -> Nodal:
@@ -170,15 +209,12 @@ class Distances:
 
     @cached_property
     def _box(self) -> tuple[Array, list[Array], list[Array]]:
-        """All the waves of the grid and the store: their frequencies, and projections."""
+        """All the waves of the grid and the store: their weights in the norms, and projections."""
         assert self.grid
         assert isinstance(self.space, Trigonometric)
         side, dim = max(self.space.side, max(self.grid.shape) + 1), self.space.dim
         line = self.space.model_construct(dim=1, modes=side)
         frequency = np.maximum(1, np.sqrt(self.space.box_norms(dim, side)))
         to_box = [line.grid_moments(0, size, self.grid.placement).T for size in self.grid.shape]
-        return (
-            frequency,
-            to_box,
-            [line.moments(Line(self.field.shape[0])).T] * dim if self.field else [],
-        )
+        field_to_box = [line.moments(Line(self.field.shape[0])).T] * dim if self.field else []
+        return self._norm_weights(frequency), to_box, field_to_box

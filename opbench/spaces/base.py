@@ -14,7 +14,7 @@ from opbench.elements import Line
 from opbench.errors import InputError
 from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS
 from opbench.spaces.grid import Grid, GridSize, Placement
-from opbench.spaces.transform import Transform
+from opbench.spaces.transform import PointEvaluator, Transform
 from opbench.values import Array, Count, Real, Value, Whole
 
 Dimension = Annotated[Whole, Field(ge=1, le=3)]
@@ -110,7 +110,7 @@ class Space(Value):
 
     def evaluator(self, points: Array) -> Callable[[Array], Array]:
         """The function from rows of coefficients to their values at the points."""
-        return self.decoder(list(points.T)).decode_at_points
+        return PointEvaluator(self.decoder(list(points.T)), self.modes)
 
     def check_points(self, points: ArrayLike) -> Array:
         try:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 NUMBERS_AT_ONCE = 2**18
+MANY_ROWS, MAX_MATRIX = 64, 2**24
 
 
 def along_axes(matrices: Sequence[Any], array: Any) -> Any:
@@ -78,6 +79,27 @@ class Transform:
         box = _in_stages([stage.T for stage in self.stages][::-1], box)
         coefficients = box.reshape(len(box), math.prod(box.shape[1:]))[:, self.slots] / self.weight
         return coefficients if self.elements is None else coefficients @ self.elements.T
+
+
+class PointEvaluator:
+    """Values at scattered points. Once enough rows have come to pay for it, by one matrix."""
+
+    def __init__(self, decoder: Transform, modes: int) -> None:
+        self.decoder, self.modes, self.rows = decoder, modes, 0
+        self.matrix: Any = None
+
+    def __call__(self, coefficients: Any) -> Any:
+        decoder = self.decoder
+        self.rows += len(coefficients)
+        is_small = self.modes * len(decoder.factors[0]) <= MAX_MATRIX
+        is_plain = not decoder.stages and decoder.elements is None
+        if self.matrix is None and self.rows >= MANY_ROWS and is_small and is_plain:
+            places = np.unravel_index(decoder.slots, [f.shape[1] for f in decoder.factors])
+            columns = (f[:, j] for f, j in zip(decoder.factors, places, strict=True))
+            self.matrix = (math.prod(columns) * decoder.weight).T
+        if self.matrix is None:
+            return decoder.decode_at_points(coefficients)
+        return coefficients @ self.matrix
 
 
 def _in_stages(stages: Sequence[Any], box: Any) -> Any:

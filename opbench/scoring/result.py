@@ -1,0 +1,36 @@
+"""What scoring gives."""
+
+from opbench.values import Value
+
+
+class Score(Value):
+    """Means over the test samples. Intervals are 95% bootstrap ones, for test sampling alone."""
+
+    mse: float  # of the squared Y-norm of the error: the L2(gamma) risk
+    mse_interval: tuple[float, float]
+    mse_floor: float  # what the truth itself scores in this form, grid and precision
+    relative_l2: float
+    relative_l2_interval: tuple[float, float]
+    relative_l2_floor: float
+    relative_h1: float | None = None
+    # For obstacles:
+    violation: float | None = None  # the deepest that a prediction lies below its obstacle
+    contact_overlap: float | None = None  # intersection over union with the true contact set
+    relative_l2_centred: float | None = None  # with each function's mean removed
+
+    def __str__(self) -> str:
+        def line(label: str, name: str) -> str:
+            value, floor = getattr(self, name), getattr(self, f"{name}_floor")
+            low, high = getattr(self, f"{name}_interval")
+            return f"{label:<27}{value:.3e}  [{low:.3e}, {high:.3e}]  floor {floor:.1e}"
+
+        extras = {
+            "Relative H1 error": self.relative_h1,
+            "Relative L2, mean removed": self.relative_l2_centred,
+            "Constraint violation": self.violation,
+            "Contact-set overlap": self.contact_overlap,
+        }
+        lines = [line("Mean squared Y-norm error", "mse"), line("Relative L2 error", "relative_l2")]
+        lines += [f"{label:<27}{value:.3e}" for label, value in extras.items() if value is not None]
+        lines += ["Intervals are 95%, for test sampling only. A floor is what the truth scores."]
+        return "\n".join(lines)
