@@ -6,11 +6,10 @@ in recipes.json.
 
 import json
 import sys
-import tempfile
 from pathlib import Path
 
 import opbench
-from harness import HERE, result, script
+from harness import HERE, generation, markdown, result, script
 from opbench.limits import readable
 from opbench.ranking import tables
 from opbench.ranking.ship import shipped_board
@@ -26,10 +25,12 @@ NODES_TO_TIME = 2**25
 
 def measure(name):
     resolved = shipped_board(name).metadata.resolved
-    n = min(16_384, NODES_TO_TIME // resolved.line.size**resolved.dim // 16 * 16)
-    ours = result(script("time_generation.py", name, n, tempfile.mkdtemp()))
-    figures = {"ms": ours["ms"], **result(script("time_recipe.py", name))}
-    return {key: value and float(f"{value:.3g}") for key, value in figures.items()}
+    if resolved.mesh:
+        n = min(16_384, NODES_TO_TIME // resolved.line.size**resolved.dim // 16 * 16)
+        figures = {"ms": generation(name, n)["ms"], **result(script("time_recipe.py", name))}
+    else:
+        figures = {"ms": generation(name, 16_384)["ms"]}
+    return {key: float(f"{value:.3g}") for key, value in figures.items() if value}
 
 
 def best_baseline(board):
@@ -44,10 +45,10 @@ def card(name, measured):
     facts = [
         f"With its validation and test sets, {sizes.train:,} samples take {seconds:.1f} s of one "
         f"core and {readable(metadata.bytes_on_disk(sizes))} of disk.",
-        f"The tolerance is {best_baseline(board) / metadata.resolved.tolerance:.0f} times below "
-        "the least relative L2 error of any baseline here.",
+        f"The label error is {best_baseline(board) / metadata.label_error:,.0f} times below the "
+        "least relative L2 error of any baseline here.",
     ]
-    if measured["contrast"]:
+    if "contrast" in measured:
         facts.append(f"The median contrast, max a over min a, is {measured['contrast']:g}.")
     parts = [
         f"# {name}\n\n{GENERATED}\n",
@@ -69,16 +70,17 @@ def index(measured):
         "The dolfinx loop is `--solver dolfinx` on the same mesh, with only its solve timed.",
         "Iterations are the most that conjugate gradients needed.",
         "[Performance](../performance.md) names the hardware.\n",
-        "| recipe | what it is | label error | ms | dolfinx loop, ms | speed-up | iterations |",
-        "| --- | --- | --- | --- | --- | --- | --- |",
     ]
+    rows = []
     for name in built_in():
         metadata, figures = shipped_board(name).metadata, measured[name]
-        cells = [f"[{name}]({name}.md)", metadata.recipe.description, f"{metadata.label_error:.1e}"]
-        cells += [f"{figures['ms']:g}", f"{figures['dolfinx_ms']:g}"]
-        cells += [f"{figures['dolfinx_ms'] / figures['ms']:.0f}", f"{figures['iterations'] or 0:g}"]
-        lines.append(f"| {' | '.join(cells)} |".replace("| 0 |", "| - |"))
-    return "\n".join(lines) + "\n"
+        if "dolfinx_ms" in figures:
+            figures["ratio"] = round(figures["dolfinx_ms"] / figures["ms"])
+        keys = "ms", "dolfinx_ms", "ratio", "iterations"
+        about = f"[{name}]({name}.md)", metadata.recipe.description, f"{metadata.label_error:.1e}"
+        rows.append((*about, *(f"{figures[key]:g}" if key in figures else "-" for key in keys)))
+    header = ["recipe", "what it is", "label error", "ms", "dolfinx loop, ms", "speed-up"]
+    return "\n".join([*lines, markdown([*header, "iterations"], rows)])
 
 
 def pages():

@@ -1,26 +1,31 @@
-"""Running measurements in fresh processes, on chosen cores."""
+"""Running measurements in fresh processes, on chosen cores, and writing down their tables."""
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
+DOCS = HERE.parent / "docs"
+OPBENCH = ["-m", "opbench"]
 CORES = sorted(os.sched_getaffinity(0))
 ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 ROUNDS = 3
 
 
-def start(command, cores=1, first_core=0, **variables):
+def start(command, cores=1, first_core=0, folder=None, **variables):
     def pin():
         os.sched_setaffinity(0, CORES[first_core : first_core + cores])
 
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     environment = os.environ | ONE_BLAS_THREAD | variables
-    return subprocess.Popen(list(map(str, command)), preexec_fn=pin, env=environment, **streams)
+    words = list(map(str, command))
+    return subprocess.Popen(words, preexec_fn=pin, cwd=folder, env=environment, **streams)
 
 
 def result(process):
@@ -34,6 +39,12 @@ def result(process):
 def script(name, *arguments, ranks=1, **options):
     launcher = ["mpiexec", "-n", ranks] if ranks > 1 else []
     return start([*launcher, sys.executable, HERE / name, *arguments], **options)
+
+
+def generation(recipe, n, cores=1, ranks=1, **keywords):
+    """The milliseconds a sample, and the label error, of a warm `opbench.generate`."""
+    arguments = recipe, n, tempfile.mkdtemp(), json.dumps(keywords)
+    return result(script("time_generation.py", *arguments, cores=cores, ranks=ranks))
 
 
 def timed(*arguments, **options):
@@ -53,7 +64,15 @@ def medians(measurements):
     return dict(zip(measurements, map(statistics.median, zip(*rounds, strict=True)), strict=True))
 
 
-def table(title, header, rows):
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(row) + " |", flush=True)
+def markdown(header, rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def fill(page, name, header, rows):
+    """Replace the table that follows the comment `<!-- table: NAME -->` on a page of the docs."""
+    path, marker = DOCS / page, f"<!-- table: {name} -->\n\n"
+    table = marker + markdown(header, rows)
+    text, found = re.subn(re.escape(marker) + r"(\|.*\n)*", lambda _: table, path.read_text())
+    if found != 1:
+        raise LookupError(f"{page} needs one {marker}")
+    path.write_text(text)

@@ -1,4 +1,7 @@
-"""The figures of docs/performance.md, on two idle cores: `python benchmarks/run.py [PART...]`."""
+"""The figures of docs/performance.md, on two idle cores.
+
+Usage: run.py [--write] [PART...]. It prints the tables, and with --write puts them in that page.
+"""
 
 import json
 import shutil
@@ -6,18 +9,39 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import medians, result, script, table, timed
+import commands as command_lines
+import cost as cost_figure
+from harness import OPBENCH, fill, generation, markdown, medians, result, script, timed
+from time_function import CASES, STORES
 
-OPBENCH = ["-m", "opbench"]
-TRIVIAL_MODEL = "def fit(train):\n    return lambda inputs: train.y[[0] * len(inputs)]\n"
+# Settings that no kernel was tuned for, with how many samples to time.
+SETTINGS = [
+    ("darcy", {"dim": 1}, 32_768),
+    ("darcy", {"dim": 3, "degree": 3, "smoothness": 5, "tolerance": 1e-4}, 512),
+    ("darcy", {"smoothness": 2.5}, 2048),
+    ("darcy", {"degree": 2}, 512),
+    ("darcy", {"degree": 10}, 4096),
+    ("darcy", {"tolerance": 1e-10}, 1024),
+    ("darcy", {"measure.law": "ball"}, 8192),
+    ("darcy", {"output.kind": "pyramid"}, 8192),
+    ("darcy", {"output.kind": "wavelet", "tolerance": 1e-4}, 4096),
+    ("darcy", {"output.hoelder": 0.5, "tolerance": 0.03}, 1024),
+    ("obstacle", {"cells": 101}, 1024),
+    ("obstacle", {"tolerance": 1e-4}, 128),
+    ("obstacle", {"output.kind": "fourier"}, 1024),
+    ("obstacle", {"output.kind": "biorthogonal"}, 1024),
+]
 
 
-def ours(recipe, n, cores=1, ranks=1, **keywords):
-    def measure():
-        arguments = recipe, n, tempfile.mkdtemp(), json.dumps(keywords)
-        return result(script("time_generation.py", *arguments, cores=cores, ranks=ranks))["ms"]
+def table(name, header, rows):
+    rows = list(rows)
+    print(f"{name}\n\n{markdown(header, rows)}", flush=True)
+    if "--write" in sys.argv:
+        fill("performance.md", name, header, rows)
 
-    return measure
+
+def ours(*arguments, **keywords):
+    return lambda: generation(*arguments, **keywords)["ms"]
 
 
 def peer(*arguments):
@@ -33,7 +57,7 @@ def comparison(title, measurements):
 
 def darcy(_):
     comparison(
-        "Darcy on one core",
+        "darcy",
         {
             "tuned dolfinx loop": peer("darcy_dolfinx.py", "tuned"),
             "spectral script": peer("darcy_spectral.py"),
@@ -54,7 +78,7 @@ def cores(_):
         return max(result(run)["ms"] for run in runs) / 2
 
     comparison(
-        "Darcy on two cores",
+        "cores",
         {
             "one core": ours("darcy", n),
             "two threads": ours("darcy", 2 * n, cores=2),
@@ -66,11 +90,11 @@ def cores(_):
 
 def obstacle(_):
     comparison(
-        "Obstacle on one core",
+        "obstacle",
         {"PETSc": peer("obstacle_petsc.py"), "opbench": ours("obstacle", 2048)},
     )
     comparison(
-        "Nonlinear obstacle on one core",
+        "nonlinear",
         {
             "opbench, `--solver dolfinx`": ours("obstacle-nonlinear", 48, solver="dolfinx"),
             "opbench": ours("obstacle-nonlinear", 1024),
@@ -79,42 +103,57 @@ def obstacle(_):
     sizes = {64: 8192, 128: 2048, 256: 768, 512: 384}
     times = {cells: ours("obstacle", n, cells=cells)() for cells, n in sizes.items()}
     rows = [(str(cells), f"{ms:.3g}", f"{1e6 * ms / cells**2:.0f}") for cells, ms in times.items()]
-    table("Obstacle by mesh, on one core", ["cells a side", "ms a sample", "ns a node"], rows)
+    table("meshes", ["cells a side", "ms a sample", "ns a node"], rows)
+
+
+def settings(_):
+    rows = []
+    for recipe, keys, n in SETTINGS:
+        batched = generation(recipe, n, set=keys)
+        dolfinx = result(script("time_recipe.py", recipe, json.dumps(keys)))["dolfinx_ms"]
+        name = ", ".join([recipe, *(f"{key} = {value}" for key, value in keys.items())])
+        times = f"{batched['ms']:.3g}", f"{dolfinx:.3g}", f"{dolfinx / batched['ms']:.0f}"
+        rows.append((name, f"{batched['label_error']:.0e}", *times))
+    table("settings", ["recipe", "label error", "ms", "dolfinx loop, ms", "speed-up"], rows)
+
+
+def kernels(_):
+    rows = []
+    for name, kernel in result(script("time_kernels.py")).items():
+        limits = {"flops": kernel["peak"], "bytes": kernel["bandwidth"]}
+        least = {key: 1e9 * kernel[key] / rate for key, rate in limits.items()}
+        bound = max(least, key=least.get)
+        counts = (f"{kernel[key]:.0f} at {rate / 1e9:.0f} G/s" for key, rate in limits.items())
+        times = f"{least[bound]:.2g} ({bound})", f"{kernel['ns']:.2g}"
+        rows.append((name, *counts, *times, f"{least[bound] / kernel['ns']:.0%}"))
+    table("kernels", ["kernel", "flops", "bytes", "limit, ns", "measured, ns", "reached"], rows)
+
+
+def cost(_):
+    panels = cost_figure.measure()
+    print(json.dumps(panels))
+    if "--write" in sys.argv:
+        cost_figure.draw(panels)
 
 
 def commands(scratch):
-    cold = {"NUMBA_CACHE_DIR": str(scratch / "compiled")}
+    header = ["`opbench …`", "N", "cold, s", "warm, s", "10 N, s", "10 N, peak MB"]
+    table("commands", header, command_lines.rows(scratch))
+
+
+def functions(scratch):
+    for recipe, n in STORES.items():
+        timed(*OPBENCH, "generate", recipe, "--n", n, "--n-val", 0, "--n-test", 0, folder=scratch)
     rows = []
-    for command, note, variables in [
-        ("--help", "", {}),
-        ("generate darcy", ", compiling", cold),
-        ("generate darcy", "", {}),
-        ("generate darcy --smoothness 2.5", "", {}),
-        ("generate darcy --tolerance 1e-8", "", {}),
-        ("generate darcy --dim 1", "", {}),
-        ("generate darcy --dim 3 --smoothness 5 --n 1000", "", {}),
-        ("generate obstacle", "", {}),
-    ]:
-        out = ["--out", scratch / "out.zarr"] if "generate" in command else []
-        seconds, megabytes = timed(*OPBENCH, *command.split(), *out, **variables)
-        rows.append((f"`opbench {command}`{note}", f"{seconds:.2g}", f"{megabytes:.0f}"))
-        shutil.rmtree(scratch / "out.zarr", ignore_errors=True)
-    (scratch / "trivial.py").write_text(TRIVIAL_MODEL)
-    ranking = [
-        "leaderboard",
-        "darcy",
-        "--model",
-        scratch / "trivial.py",
-        "--out",
-        scratch / "board",
-    ]
-    _, (seconds, megabytes) = (
-        timed(*OPBENCH, *ranking) for _ in range(2)
-    )  # the first fills the cache
-    rows.append(
-        ("`opbench leaderboard darcy`, with a trivial model", f"{seconds:.2g}", f"{megabytes:.0f}")
-    )
-    table("Whole commands on two cores", ["command", "seconds", "peak MB"], rows)
+    for name, (_, n) in CASES.items():
+        small, large = (result(script("time_function.py", name, m, scratch)) for m in (n, 10 * n))
+        times = (
+            f"{1e3 * seconds:,.0f}" for seconds in (small["first"], small["warm"], large["warm"])
+        )
+        ratios = (f"{run['peer'] / run['warm']:.2g}" for run in (small, large))
+        rows.append((name, f"{n:,}", *times, *ratios))
+    header = ["function", "N", "first call, ms", "warm, ms", "10 N, ms"]
+    table("functions", [*header, "speed over the peer", "at 10 N"], rows)
 
 
 def million(scratch):
@@ -128,7 +167,7 @@ def million(scratch):
         )
         shutil.rmtree(out)
     header = ["n", "seconds", "peak MB", "files", "seconds to import, load and read a sample"]
-    table("`opbench generate darcy` by size, on two cores", header, rows)
+    table("million", header, rows)
 
 
 def loading(scratch):
@@ -141,7 +180,7 @@ def loading(scratch):
         return lambda: result(script("time_loading.py", *arguments))["us"] / 1e3
 
     comparison(
-        "Shuffled epochs of 64 x 64 fields, on one core",
+        "epochs",
         {
             "h5py rows through a DataLoader": epoch("peer", exported),
             "in memory, DataLoader": epoch("dataloader", small),
@@ -155,12 +194,13 @@ def loading(scratch):
         ("memory of an epoch over 100,000 samples, above the imports", f"{grown:.0f} MB"),
         ("100,000 samples from disk through a shuffling DataLoader", f"{lazily:.2g} ms a sample"),
     ]
-    table("Large stores", ["what", "figure"], rows)
+    table("large", ["what", "figure"], rows)
 
 
-PARTS = {part.__name__: part for part in (darcy, cores, obstacle, commands, million, loading)}
+ALL = darcy, cores, obstacle, settings, kernels, cost, commands, million, functions, loading
+PARTS = {part.__name__: part for part in ALL}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PARTS:
+    for name in [word for word in sys.argv[1:] if word != "--write"] or PARTS:
         with tempfile.TemporaryDirectory() as folder:
             PARTS[name](Path(folder))

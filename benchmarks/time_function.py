@@ -42,6 +42,16 @@ def by_fft(space, coefficients, size):
     return fft.irfftn(spectrum, [size] * space.dim, range(1, space.dim + 1))
 
 
+def by_cascade(rows):
+    """The usual way from wavelets to a grid of 128 x 128."""
+    import pywt
+
+    rows = np.pad(rows, [(0, 0), (0, 128**2 - rows.shape[1])])
+    details = (rows[:, w**2 : 4 * w**2].reshape(-1, 3, w, w) for w in 2 ** np.arange(7))
+    levels = [tuple(np.moveaxis(level, 1, 0)) for level in details]
+    return pywt.waverec2([rows[:, :1, None], *levels], "db5", mode="periodization")
+
+
 @case("load")
 def load(n):
     return lambda: opbench.load("darcy.zarr", n=n), lambda: stored("darcy", n, "x", "y_clean")
@@ -80,18 +90,8 @@ case("on_grid, 24 x 24 x 24", 200)(on_grid("darcy-3d", 24))
 
 @case("on_grid, noisy wavelets", 200)
 def wavelets_on_grid(n):
-    import pywt
-
     data = opbench.load("obstacle.zarr", n=n, noisy=True)
-
-    def cascade(rows):
-        rows, widths = np.pad(rows, [(0, 0), (0, 128**2 - rows.shape[1])]), 2 ** np.arange(7)
-        levels = [
-            tuple(np.moveaxis(rows[:, w**2 : 4 * w**2].reshape(n, 3, w, w), 1, 0)) for w in widths
-        ]
-        return pywt.waverec2([rows[:, :1, None], *levels], "db5", mode="periodization")
-
-    return lambda: data.on_grid(128), lambda: (cascade(data.x), cascade(data.y))
+    return lambda: data.on_grid(128), lambda: (by_cascade(data.x), by_cascade(data.y))
 
 
 @case("at_points, 1,000 of them")
@@ -175,15 +175,26 @@ def project(n):
     return lambda: opbench.project(fields.y, fields.x), lambda: np.maximum(fields.y, fields.x)
 
 
+def obstacle_figures(guess, fields):
+    """The H^1 error, the violation and the overlap, as a script would take them."""
+    error, obstacle = (guess - fields.y).astype(float), fields.x
+    slopes = [np.square(np.roll(error, 1, axis) - error).sum((1, 2, 3)) for axis in (2, 3)]
+    ours, theirs = guess - obstacle <= 1e-4, fields.y - obstacle <= 1e-4
+    overlap = (ours & theirs).sum((1, 2, 3)) / (ours | theirs).sum((1, 2, 3))
+    return slopes, overlap, (obstacle - guess).max((1, 2, 3))
+
+
 def score(store, size):
     def prepare(n):
         from scipy import stats
 
         test = opbench.load(f"{store}.zarr", n=n)
         truth = (test.on_grid(size) if size else test).y
-        guess = 1.01 * truth
+        guess, fields = 1.01 * truth, test.on_grid() if store == "obstacle" else None
 
         def peer():
+            if fields:
+                obstacle_figures(guess if size else by_cascade(guess)[:, None], fields)
             errors, norms = (
                 np.square(a, dtype=float).reshape(n, -1).sum(1) for a in (guess - truth, truth)
             )

@@ -1,7 +1,7 @@
 """A recipe's solves on one core: our dolfinx loop's time, and the batched solver's iterations.
 
 Only dolfinx's solve is timed, after a first one, which is in its favour.
-Usage: time_recipe.py RECIPE
+Usage: time_recipe.py RECIPE [KEYS AS JSON]
 """
 
 import json
@@ -10,14 +10,16 @@ import time
 
 import numpy as np
 
-from opbench.summary import describe
+from opbench.recipes import read_recipe
+from opbench_generators.plan import plan
+from opbench_generators.progress import SILENT
 from opbench_generators.sampler import MeshSampler
 
 SECONDS = 2
 
 
-def main(recipe):
-    resolved = describe(recipe).resolved
+def main(recipe, keys="{}"):
+    resolved = plan(recipe, read_recipe(recipe, json.loads(keys)), SILENT).resolved
     batched, peer = MeshSampler(resolved), MeshSampler(resolved, "dolfinx")
     samples = np.arange(16 if batched.mesh.nodes > 2**14 else 256)
     batched.clean(0, "train", samples)

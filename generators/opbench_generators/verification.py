@@ -9,13 +9,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from opbench.errors import IncompleteError
+from opbench.recipes import Resolved
 from opbench.store import SPLITS, Store, chunks, writer
 from opbench.values import Natural, checked
 from opbench_generators.blocks import Gap, survey
-from opbench_generators.problems import is_known
+from opbench_generators.problems import PROBLEMS, is_known
 from opbench_generators.progress import Progress
 from opbench_generators.sampler import Sampler, make_sampler
 from opbench_generators.solvers import load_solver, missing_library
+
+MAX_DOLFINX_CELL = 300  # nodes; with more in a cell, it needs minutes to set up
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,11 @@ def verify(
     """Check every digest, and solve `samples` samples of each split again.
 
     The solver is dolfinx where that is installed, since it shares no solving code with the default.
+    At degree 6 and above in 3D it is too slow to set up, and has to be asked for.
     """
     opened, count = Store(store), checked(Natural, "samples", samples)
     metadata = opened.metadata
-    has_mesh = metadata.resolved and metadata.resolved.mesh
-    solver = solver or ("dolfinx" if has_mesh and not missing_library("dolfinx") else "batched")
+    solver = solver or _independent_solver(metadata.resolved)
     load_solver(solver)
     total = sum(metadata.sizes[split] for split in SPLITS)
     if not total:
@@ -68,19 +71,12 @@ def verify(
     if metadata.resolved and not is_known(metadata.resolved.problem["kind"]):
         checks.append("Nothing was solved again: a store cannot make opbench run a problem's file.")
     elif metadata.resolved and count:
-        random, differences = np.random.default_rng(0), {}
         with threadpool_limits(1):
             sampler = make_sampler(metadata.resolved, solver)
-            for split, gaps in intact.items():
-                chosen = [gaps[k] for k in random.integers(len(gaps), size=count)] if gaps else []
-                numbers = {
-                    gap.block * metadata.block_length + random.integers(gap.wanted)
-                    for gap in chosen
-                }
-                for number in sorted(numbers):
-                    differences[f"{split} sample {number}"] = _difference(
-                        opened, sampler, split, number
-                    )
+            differences = {
+                f"{split} sample {number}": _difference(opened, sampler, split, number)
+                for split, number in _chosen(intact, count, metadata.block_length)
+            }
         wrong = {name: d for name, d in differences.items() if not d <= metadata.resolved.tolerance}
         findings += [
             f"Wrong: {name} differs from a new solve by {d:.1e}" for name, d in wrong.items()
@@ -92,6 +88,22 @@ def verify(
         if wrong:
             remedy = f"{store} does not match its recipe; generate it again with --overwrite."
     return Verdict(findings, checks, remedy)
+
+
+def _independent_solver(resolved: Resolved | None) -> str:
+    if resolved is None or resolved.mesh is None or missing_library("dolfinx"):
+        return "batched"
+    is_slow = (resolved.mesh.degree + 1) ** resolved.dim > MAX_DOLFINX_CELL
+    return "batched" if is_slow and resolved.problem["kind"] in PROBLEMS else "dolfinx"
+
+
+def _chosen(intact: dict[str, list[Gap]], count: int, length: int) -> Iterator[tuple[str, int]]:
+    """Up to `count` samples of each split, at random among its intact blocks."""
+    random = np.random.default_rng(0)
+    for split, gaps in intact.items():
+        blocks = [gaps[k] for k in random.integers(len(gaps), size=count)] if gaps else []
+        numbers = {gap.block * length + int(random.integers(gap.wanted)) for gap in blocks}
+        yield from ((split, number) for number in sorted(numbers))
 
 
 def _difference(store: Store, sampler: Sampler, split: str, number: int) -> float:

@@ -44,6 +44,11 @@ def default_solver(problem: Problem, dim: int) -> tuple[str, str | None]:
     return "batched", None
 
 
+def is_definite(mesh: Discretisation) -> bool:
+    """Whether the form is known to be symmetric and coercive, as the batched class is."""
+    return default_solver(mesh.problem, mesh.dim)[0] == "batched"
+
+
 def make_solver(name: str, discretisation: Discretisation, *options: Any) -> Solver:
     solver: Solver = import_module(f"{__name__}.{name}").make(discretisation, *options)
     return solver

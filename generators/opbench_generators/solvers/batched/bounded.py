@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from functools import reduce
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from opbench_generators.solvers.batched.active_set import newton_step
 from opbench_generators.solvers.batched.cell_tensor import coefficients
 from opbench_generators.solvers.batched.graph import Graph, empty_graph, grids
 from opbench_generators.solvers.batched.lanes import LANES
-from opbench_generators.solvers.batched.padding import Padded
 from opbench_generators.solvers.batched.quasilinear import (
     contraction,
     squared_gradients,
@@ -38,7 +38,7 @@ class Level:
         self.grids = grids(mesh.line.size, mesh.dim)
         nodes = int(self.grids.starts[-1])
         self.truncated = empty_graph(nodes, mesh.dim, self.dtype)
-        self.walls = np.flatnonzero(Padded(mesh).free == 0)
+        self.walls = np.flatnonzero(~reduce(np.logical_and.outer, [mesh.line.is_free] * mesh.dim))
         self.work = lanes.empty(6, nodes, dtype=self.dtype)
         self._assemble(np.zeros((1, mesh.nodes)))
 

@@ -20,9 +20,19 @@ import basix
 import ffcx.compiler
 import ffcx.options
 import numpy as np
-from ufl import classes
 from ufl.algorithms import expand_derivatives, extract_type
-from ufl.classes import GeometricQuantity, Grad
+from ufl.classes import (
+    Abs,
+    Atan2,
+    BesselFunction,
+    Conditional,
+    GeometricQuantity,
+    Grad,
+    MathFunction,
+    MaxValue,
+    MinValue,
+    Power,
+)
 
 from opbench.errors import InputError
 from opbench.values import Array
@@ -30,19 +40,7 @@ from opbench_generators.problems.base import Fields, Problem
 from opbench_generators.solvers.base import CELLS, lobatto_rule
 from opbench_generators.solvers.forms import Forms, abstract_forms, is_linear
 
-NOT_AFFINE = [
-    getattr(classes, name)
-    for name in (
-        "Abs",
-        "Conditional",
-        "MinValue",
-        "MaxValue",
-        "MathFunction",
-        "BesselFunction",
-        "Atan2",
-        "Power",
-    )
-]
+NOT_AFFINE = Abs, Atan2, BesselFunction, Conditional, MathFunction, MaxValue, MinValue, Power
 
 
 class Affine(NamedTuple):

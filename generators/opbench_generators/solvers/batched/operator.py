@@ -56,12 +56,9 @@ def _couple_axes(operator: Operator, u: Array, out: Array) -> None:
         _add_along(operator, k, True, u, slope)
         for m in range(dim):
             if m != k:
+                coupling = operator.diffusion[dim + k + m - 1]
                 for node in range(len(u)):
-                    store(
-                        flux,
-                        node,
-                        load(operator.diffusion[dim + k + m - 1], node) * load(slope, node),
-                    )
+                    store(flux, node, load(coupling, node) * load(slope, node))
                 _add_along(operator, m, False, flux, out)
 
 

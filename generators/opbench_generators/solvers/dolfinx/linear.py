@@ -12,7 +12,7 @@ import ufl
 from petsc4py import PETSc
 
 from opbench.values import Array
-from opbench_generators.solvers import default_solver
+from opbench_generators.solvers import is_definite
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.dolfinx.domain import Domain
 
@@ -41,8 +41,7 @@ class LinearSolver:
         self.operator = PETSc.Mat().createPython(frozen.getSizes(), self, comm=comm)
         self.ksp = ksp = PETSc.KSP().create(comm)
         ksp.setOperators(self.operator, _without_zeros(frozen))
-        # The batched class is symmetric and coercive. Of any other form, nothing is assumed.
-        definite = default_solver(discretisation.problem, discretisation.dim)[0] == "batched"
+        definite = is_definite(discretisation)
         ksp.setType("cg" if definite else "gmres")
         if definite:
             ksp.setNormType(PETSc.KSP.NormType.NATURAL)
@@ -68,9 +67,8 @@ class LinearSolver:
         if self.load_varies:
             domain.assemble(self.L, self.b)
         if not self.keeps_frozen:
-            self.ksp.setOperators(
-                self.operator, _without_zeros(domain.matrix(self.shifted, self.matrix))
-            )
+            own = domain.matrix(self.shifted, self.matrix)
+            self.ksp.setOperators(self.operator, _without_zeros(own))
         self.ksp.solve(self.b, self.x)
         self.keeps_frozen &= self.ksp.getIterationNumber() <= WORTH_A_FACTORISATION
         return domain.nodal(self.x), self.ksp.getConvergedReason() > 0

@@ -8,7 +8,7 @@ import ufl
 from petsc4py import PETSc
 
 from opbench.values import Array
-from opbench_generators.solvers import default_solver
+from opbench_generators.solvers import is_definite
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.dolfinx.domain import Domain
 from opbench_generators.solvers.nested import NestedIteration
@@ -34,7 +34,7 @@ class Level:
         self.snes.setFunction(self._residual, A.createVecLeft())
         self.snes.setJacobian(self._jacobian, A)
         ksp = self.snes.getKSP()
-        definite = default_solver(mesh.problem, mesh.dim)[0] == "batched"
+        definite = is_definite(mesh)
         ksp.setType("cg" if definite else "gmres")
         ksp.getPC().setType("bjacobi" if comm.size > 1 else "icc" if definite else "lu")
         ksp.getPC().setFactorShift(
@@ -69,10 +69,8 @@ class Level:
         # The residual's L2 norm bounds the error's, up to the operator's coercivity. A guess of
         # zero gives no scale, and then the first residual does.
         size = np.sqrt(np.mean(guess**2.0) + 1e-8 * bounded * np.mean(nodal**2.0) + 1e-20)
-        goal, share = (
-            mesh.tolerance * size / np.sqrt(mesh.nodes),
-            0 if bounded else mesh.tolerance / 10,
-        )
+        goal = mesh.tolerance * size / np.sqrt(mesh.nodes)
+        share = 0 if bounded else mesh.tolerance / 10
         self.snes.setVariableBounds(self.lower, self.upper)
         self.snes.setTolerances(atol=goal, rtol=share, stol=0, max_it=MAX_STEPS)
         self.snes.solve(None, self.x)

@@ -1,0 +1,67 @@
+"""The figure of label error against cost, for our solvers and the peers."""
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from harness import DOCS, generation, result, script
+from opbench import figures
+
+DARCY_MESHES = [(2, 6), (3, 6), (4, 6), (5, 6), (6, 7), (7, 8), (8, 8)]  # degree, and cells
+PEER_MESHES = [(2, 6), (3, 6), (4, 7), (5, 9), (6, 10)]
+SPECTRAL_GRIDS = [(8, 1e-3), (12, 1e-4), (16, 1e-5), (24, 3e-7), (32, 1e-8), (48, 1e-10)]
+OBSTACLE_CELLS = {32: 4096, 64: 2048, 128: 1024, 256: 256}  # and how many samples to time
+
+
+def ours(recipe, n, tolerance, **keywords):
+    """A pinned mesh is solved only as far as its own error is worth."""
+    error = generation(recipe, 1, **keywords)["label_error"]
+    return generation(recipe, n, tolerance=min(tolerance, 3 * error), **keywords)
+
+
+def measure():
+    def meshes(some):
+        return [{"degree": degree, "cells": cells} for degree, cells in some]
+
+    pinned = {"tolerance": 0.5, "set": {"output.modes": 835}}
+    darcy = {
+        "opbench": [ours("darcy", 8192, **pinned, **mesh) for mesh in meshes(DARCY_MESHES)],
+        "opbench, dolfinx solver": [
+            ours("darcy", 256, solver="dolfinx", **pinned, **mesh) for mesh in meshes(DARCY_MESHES)
+        ],
+        "tuned dolfinx loop": [
+            result(script("peers/darcy_dolfinx.py", "tuned", "--degree", degree, "--cells", cells))
+            for degree, cells in PEER_MESHES
+        ],
+        "spectral script": [
+            result(script("peers/darcy_spectral.py", *setting)) for setting in SPECTRAL_GRIDS
+        ],
+    }
+    pinned = {"tolerance": 0.5, "set": {"output.modes": 4096}}
+    batched = [ours("obstacle", n, cells=cells, **pinned) for cells, n in OBSTACLE_CELLS.items()]
+    obstacle = {
+        "opbench": batched,
+        "opbench, dolfinx solver": [
+            ours("obstacle", n // 32, cells=cells, solver="dolfinx", **pinned)
+            for cells, n in OBSTACLE_CELLS.items()
+        ],
+        # It reports no label error, so it is given ours on the same mesh.
+        "PETSc": [
+            run | result(script("peers/obstacle_petsc.py", "--size", cells, "--n", n // 32))
+            for run, (cells, n) in zip(batched, OBSTACLE_CELLS.items(), strict=True)
+        ],
+    }
+    return {"Darcy": darcy, "Obstacle": obstacle}
+
+
+def draw(panels):
+    colours = figures.BLUE, figures.SKY, figures.RED, figures.ORANGE
+    with matplotlib.rc_context(figures.STYLE):
+        figure = Figure((9, 3.6), layout="constrained")
+        for axes, (title, curves) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+            for (label, runs), colour in zip(curves.items(), colours, strict=False):
+                points = ([run[key] for run in runs] for key in ("ms", "label_error"))
+                axes.loglog(*points, "o-", color=colour, markersize=3.5, label=label)
+            axes.set(title=title, xlabel="ms a sample, on one core", ylabel="label error")
+            axes.grid(alpha=0.25, linewidth=0.5)
+            axes.legend()
+        figures.save(figure, DOCS / "images/cost.png")

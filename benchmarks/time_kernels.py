@@ -1,0 +1,108 @@
+"""The kernels beside the machine's limits, in nanoseconds for one node of one sample.
+
+Flops and bytes are counted from the source, for the default recipes. Bytes are those of each pass
+over the arrays, with a stencil's neighbours taken to be in cache. A kernel's limit is the longer of
+its flops at the measured peak, and its bytes at the bandwidth measured for its working set.
+"""
+
+import json
+import timeit
+
+import numpy as np
+from numba import njit
+
+from opbench.summary import describe
+from opbench_generators.sampler import MeshSampler
+from opbench_generators.solvers.batched import lanes, preconditioners
+from opbench_generators.solvers.batched.active_set import newton_step
+from opbench_generators.solvers.batched.lanes import LANES, load, store
+from opbench_generators.solvers.batched.multigrid import v_cycle
+from opbench_generators.solvers.batched.operator import Operator, apply
+
+CHAINS = 10  # independent sums, enough to hide the latency of a multiply-add
+
+
+@njit
+def multiply_add(rows, count):
+    a, b, c, d, e = load(rows, 0), load(rows, 1), load(rows, 2), load(rows, 3), load(rows, 4)
+    f, g, h, i, j = load(rows, 5), load(rows, 6), load(rows, 7), load(rows, 8), load(rows, 9)
+    x = load(rows, 10)
+    for _ in range(count):
+        a, b, c, d, e = a * x + x, b * x + x, c * x + x, d * x + x, e * x + x
+        f, g, h, i, j = f * x + x, g * x + x, h * x + x, i * x + x, j * x + x
+    store(rows, 0, a + b + c + d + e + f + g + h + i + j)
+
+
+@njit
+def add_to(total, values):
+    for row in range(len(total)):
+        store(total, row, load(total, row) + load(values, row))
+
+
+def seconds(call):
+    call()
+    count = max(1, int(0.05 / timeit.timeit(call, number=1)))
+    return min(timeit.repeat(call, number=count, repeat=5)) / count
+
+
+def peak(dtype):
+    rows = lanes.pack(np.full((1, CHAINS + 1), 0.5), dtype)
+    return 2 * CHAINS * LANES * 10**5 / seconds(lambda: multiply_add(rows, 10**5))
+
+
+def bandwidth(working_set):
+    total, values = (lanes.pack(np.zeros((1, working_set // (8 * LANES))), "f4") for _ in range(2))
+    return 3 * total.nbytes / seconds(lambda: add_to(total, values))
+
+
+def warmed(recipe):
+    sampler = MeshSampler(describe(recipe).resolved)
+    x = sampler.inputs(0, "train", np.arange(LANES))
+    return sampler, sampler.at_nodes(x), sampler.solve(x, "train", np.arange(LANES))
+
+
+def darcy():
+    solver = warmed("darcy")[0].solver
+    mesh, (p, q, *_), points = solver.mesh, solver.work, solver.mesh.line.degree + 1
+    terms = solver.weighted[:-2], solver.weighted[-2]
+    operator = Operator(*terms, *solver.cell_matrices, mesh.side, mesh.dim, solver.work[4:])
+    applied = njit(lambda operator, p, q: apply(operator, p, q))
+    inverted = njit(lambda chosen, r: preconditioners.precondition(chosen, r))
+    # Two small matrices and a product, in each cell of each line.
+    flops = 1 + 2 * (4 * points**2 + 2 * points) / (points - 1)
+    yield "Darcy: the operator", lambda: applied(operator, p, q), mesh.nodes, "f8", flops, 88, 32
+    # Four dense transforms and three scalings.
+    call, flops = lambda: inverted(solver.preconditioner, p), 8 * mesh.side + 3
+    yield "Darcy: fast diagonalisation", call, mesh.nodes, "f4", flops, 72, 24
+
+
+def obstacle():
+    sampler, bounds, solutions = warmed("obstacle")
+    level, nodes = sampler.solver.iteration.level, sampler.mesh.nodes
+    bound, u = (lanes.pack(a.reshape(LANES, -1), "f4") for a in (bounds, solutions))
+    r, z = lanes.pack(np.ones((1, len(level.work[0]))), "f4"), level.work[2]
+    cycle = njit(lambda grids, graph, r, z: v_cycle(grids, graph, r, z))
+    arguments = (
+        level.graph,
+        level.load,
+        bound,
+        u,
+        level.truncated,
+        level.work,
+        np.empty(LANES, "f4"),
+    )
+    # Two sweeps of 16 flops and a residual on the finest grid, and four sweeps on the others.
+    call = lambda: cycle(level.grids, level.truncated, r, z)  # noqa: E731
+    yield "obstacle: a multigrid cycle", call, nodes, "f4", 75, 141, 32
+    # Two projected sweeps, truncating, coarsening, two cycles within CG, and the line search.
+    call = lambda: newton_step(level.grids, *arguments)  # noqa: E731
+    yield "obstacle: a whole Newton step", call, nodes, "f4", 326, 619, 77
+
+
+if __name__ == "__main__":
+    kernels = {}
+    for name, call, nodes, dtype, flops, moved, held in (*darcy(), *obstacle()):
+        rates = {"peak": peak(dtype), "bandwidth": bandwidth(held * nodes * LANES)}
+        ns = 1e9 * seconds(call) / (nodes * LANES)
+        kernels[name] = {"flops": flops, "bytes": moved, "ns": ns} | rates
+    print(json.dumps(kernels))
