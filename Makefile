@@ -3,14 +3,17 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 RUN := PATH="$(ENV)/bin:$$PATH"
 READY := $(ENV)/.ready
 
-.PHONY: test test-pip faults bench resolve
+.PHONY: test docs test-pip faults bench resolve
 
-test: $(READY)
+test: $(READY) docs
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
 	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile
+
+docs: $(READY)
+	$(RUN) NO_MKDOCS_2_WARNING=1 mkdocs build
 
 # The pip install alone: a wheel in a new virtual environment, without dolfinx, MPI or a compiler.
 test-pip:
@@ -21,7 +24,7 @@ faults: $(READY)
 	$(RUN) OMP_NUM_THREADS=1 OPBENCH_KILLS=100 pytest -n 2 tests/test_faults.py
 
 bench: $(READY)
-	$(RUN) python benchmarks/run.py
+	$(RUN) python benchmarks/run.py $(ARGS)
 
 # After a change to a built-in recipe, or to how recipes are resolved.
 resolve: $(READY)

@@ -41,6 +41,10 @@ dependencies:
   - pytest-timeout
   - pytest-xdist
   - ruff
+  # the manual
+  - mkdocs=1.6
+  - mkdocs-material
+  - mkdocstrings-python
   - pip:
       - import-linter
       - neuraloperator>=2

@@ -10,14 +10,13 @@ import pytest
 
 import cards
 import opbench
+from opbench import baselines
 from support import OPBENCH, PROJECT, python, run
 
 PAGES = [
-    "README.md",
-    *(
-        f"docs/{name}.md"
-        for name in ("generating", "loading", "exchange", "comparing", "baselines", "extending")
-    ),
+    str(page.relative_to(PROJECT))
+    for page in (PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md")))
+    if re.search("```(bash|python)", page.read_text())
 ]
 
 
@@ -43,11 +42,42 @@ def test_a_pages_examples_run(page):
     python(code)
 
 
-def test_the_tutorial_shows_the_files_that_are_tested():
-    shown = blocks("docs/extending.md", "py") + blocks("docs/extending.md", "toml")
-    assert all(
-        path.read_text() in shown for path in (PROJECT / "examples/own_equation").glob("reaction*")
-    )
+@pytest.mark.parametrize(
+    ("page", "file"),
+    [
+        ("extending", "own_equation/reaction_diffusion.py"),
+        ("extending", "own_equation/reaction_diffusion.toml"),
+        ("tutorials/generate", "cube.toml"),
+        ("tutorials/compare", "my_model.py"),
+    ],
+)
+def test_a_page_shows_the_file_that_is_tested(page, file):
+    path = PROJECT / "examples" / file
+    assert path.read_text() in blocks(f"docs/{page}.md", path.suffix[1:])
+
+
+def test_the_baseline_that_the_docs_add_is_ranked(darcy, monkeypatch, tmp_path):
+    Path("nearest.py").write_text(blocks("docs/extending.md", "py")[-1])
+    monkeypatch.setattr(baselines, "__path__", [*baselines.__path__, str(tmp_path)])
+    monkeypatch.setitem(baselines.BASELINES, "nearest", baselines.Baseline("nearest"))
+    board = opbench.leaderboard(darcy, baselines=["nearest", "mean"], sizes=500, progress=False)
+    nearest, mean = (result.score.mse for result in board.results)
+    assert nearest < mean / 4
+
+
+def test_the_table_of_theorems_names_code_and_tests_that_exist():
+    pattern = r"\| (generators )?`(\S+)` \| `(\S+)`: (.+) \|"
+    rows = re.findall(pattern, (PROJECT / "docs/mathematics.md").read_text())
+    assert len(rows) > 30
+    for in_generators, code, file, claim in rows:
+        package = "generators/opbench_generators" if in_generators else "opbench"
+        assert (PROJECT / package / code).is_file()
+        assert f"def test_{claim.replace(' ', '_')}(" in (PROJECT / "tests" / file).read_text()
+
+
+def test_the_reference_has_every_public_name():
+    text = (PROJECT / "docs/api.md").read_text()
+    assert set(re.findall(r"^::: opbench\.(\w+)$", text, re.MULTILINE)) == set(dir(opbench))
 
 
 @pytest.mark.parametrize(
@@ -72,6 +102,6 @@ def test_the_cards_are_what_the_recipes_and_results_give():
 
 
 def test_links_lead_somewhere():
-    for page in (PROJECT / "README.md", *(PROJECT / "docs").rglob("*.md")):
+    for page in (*PROJECT.glob("*.md"), *(PROJECT / "docs").rglob("*.md")):
         for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
             assert Path(page.parent, target).exists(), f"{page.name} links to {target}"
