@@ -6,7 +6,7 @@ into the outputs whose coefficients, times j^t, are square summable.
 
 from typing import NamedTuple
 
-from opbench.spaces import Basis
+from opbench.spaces import Basis, Fourier
 from opbench.store import Metadata
 
 
@@ -44,18 +44,17 @@ def exponents(metadata: Metadata) -> Exponents | None:
     x, y = resolved.spaces.x, resolved.spaces.y.span
     if not (isinstance(x, Basis) and isinstance(y, Basis)):
         return None
-    if resolved.problem["kind"] == "obstacle" and x.sobolev >= 1:
-        regularity = 1.0  # their section 7.1
-    elif resolved.problem["kind"] == "darcy" and metadata.kappa:
-        regularity = 1 + x.sobolev - x.dim / 2  # Reinhardt, Wang and Zech, appendix E.1
+    kind, hoelder = resolved.problem["kind"], resolved.hoelder or 1
+    in_waves = isinstance(x, Fourier) and isinstance(y, Fourier)
+    if kind == "obstacle" and x.sobolev >= 1:
+        derivatives = 1.0  # their section 7.1
+    elif kind == "darcy" and in_waves and x.sobolev > x.dim / 2 >= 1:
+        derivatives = 1 + x.sobolev - x.dim / 2  # Reinhardt, Wang and Zech, appendix E.1
     else:
         return None
-    hoelder = resolved.hoelder or 1
-    s = (resolved.measure.smoothness - x.sobolev) / x.dim
-    # sign(u) |u|^hoelder has that share of the one derivative that u has.
-    t = (hoelder * regularity - y.sobolev) / x.dim
-    return (
-        Exponents(s, t, hoelder)
-        if s > 1 / 2 and t > 0 and (hoelder == 1 or not y.sobolev)
-        else None
-    )
+    if resolved.hoelder:
+        if y.sobolev:
+            return None
+        derivatives = hoelder  # sign(u) |u|^hoelder keeps that share of u's first
+    s, t = (resolved.measure.smoothness - x.sobolev) / x.dim, (derivatives - y.sobolev) / x.dim
+    return Exponents(s, t, hoelder) if s > 1 / 2 and t > 0 else None

@@ -44,7 +44,7 @@ def plot(
         split, size = next(iter(splits_of(dataset).items()), ("train", 1))
         noise = noise or {"noisy": bool(describe(dataset).noise.sigma)}
         dataset = load(dataset, split, min(size, DECAY_SAMPLES), **noise)
-    data = dataset.subset(slice(DECAY_SAMPLES)).in_frame("orthonormal")
+    data = dataset.subset(slice(DECAY_SAMPLES)).as_coefficients().in_frame("orthonormal")
     with matplotlib.rc_context(figures.STYLE):
         if not isinstance(data.y_space, Euclidean):
             figure = _functions(data, samples)
@@ -146,6 +146,8 @@ def _images(part: Any, columns: dict[str, Array], is_exp: bool, placing: dict[st
             # The observation is shown on the solution's scale.
             scale = columns["Solution" if title == "Observation" else title][sample]
             low, high = (0, 1) if title == "Contact set" else (scale.min(), scale.max())
+            if not placing:  # a matrix's entries lie about zero
+                low, high = -max(-low, high), max(-low, high)
             # A permeability of high contrast needs a logarithmic scale.
             steep = title == "Input" and is_exp and high > 30 * low > 0
             colours = {"Input": "viridis", "Contact set": "Greys"}.get(title, "RdBu_r")

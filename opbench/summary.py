@@ -49,9 +49,9 @@ def info_text(dataset: Location) -> str:
         keys = (f"{key} = {value}" for key, value in resolved.problem.items() if key != "kind")
         where = f" in {resolved.dim}D" if resolved.mesh else ""
         lines["Problem"] = f"{resolved.problem['kind']}{where}; {'; '.join(keys)}"
-        lines["Measure"] = (
-            f"{measure.law}, smoothness {measure.smoothness:g}, radius {measure.radius:.5g}"
-        )
+        sizes = f"smoothness {measure.smoothness:g}, radius {measure.radius:.5g}"
+        is_vector = isinstance(spaces.x, Euclidean) and spaces.x.dim == 1
+        lines["Measure"] = f"{measure.law}, {'on [-1, 1]' if is_vector else sizes}"
     lines["Input"] = _space_text(spaces.x)
     if not isinstance(spaces.x, Euclidean):
         lines["Input"] += f"; offset {spaces.offset}, link {spaces.link}"

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-LATEX_PACKAGES = r"% Needs \usepackage{booktabs,graphicx}"
 LATEX: dict[str, Any] = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -17,6 +16,14 @@ LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
 
 def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _latex(text: str) -> str:
+    """Escaped, and then with our own numbers and symbols set as mathematics."""
+    text = text.translate(str.maketrans(LATEX))
+    text = re.sub(r"\b(\d\.\d+)e(?:\+|(-))0?(\d+)\b", r"$\1 \\times 10^{\2\3}$", text)
+    text = re.sub(r"\b([nx])\\textasciicircum\{\}-r\b", r"$\1^{-r}$", text)
+    return text.replace("sigma = ", r"$\sigma$ = ")
 
 
 class Table(NamedTuple):
@@ -47,18 +54,18 @@ class Table(NamedTuple):
         return "\n".join([f"{'#' * level} {title}", "", *lines, "", *notes, ""])
 
     def as_latex(self) -> str:
-        title, header, rows, notes = self._escaped(
-            lambda text: text.translate(str.maketrans(LATEX))
-        )
+        title, header, rows, notes = self._escaped(_latex)
         head, *body = (" & ".join(row) + r" \\" for row in (header, *rows))
+        columns = "".join("l" if name in ("model", "what") else "r" for name in self.header)
         lines = [
-            LATEX_PACKAGES,
-            r"\begin{table}",
-            rf"\caption{{{title}. {' '.join(notes)}}}",
-            r"\resizebox{\linewidth}{!}{%",
-            rf"\begin{{tabular}}{{ll{'r' * (len(header) - 2)}}}",
+            r"% Needs \usepackage{booktabs,graphicx}",
+            r"\begin{table}\centering",
+            rf"\caption{{{title}.}}\smallskip",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{columns}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}}",
+            rf"\par\smallskip{{\footnotesize {' '.join(notes)}\par}}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"

@@ -120,7 +120,7 @@ def test_a_signal_stops_the_run_promptly_and_says_how_to_go_on(number, ranks):
 @pytest.mark.parametrize("ranks", [None, 2])
 def test_a_full_disk_loses_nothing(undisturbed, ranks):
     opbench.generate("darcy", n=640, n_val=16, n_test=16, out=STORE, progress=False)
-    (STORE / "train/y_noisy/c.1.0.partial").symlink_to("/dev/full")
+    (STORE / "train/y_noisy/.c.1.0.partial").symlink_to("/dev/full")
     result = run(*command("darcy"), ranks=ranks, check=False)
     assert (result.returncode, result.stderr.count("opbench: No space left on device")) == (1, 1)
     assert len(opbench.load(STORE, noisy=True)) == 640

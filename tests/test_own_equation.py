@@ -161,10 +161,15 @@ try:
     opbench.stream(store)
 except opbench.InputError as error:
     print(error)
+try:
+    opbench.leaderboard(store, repeats=2)
+except opbench.InputError as error:
+    print(error)
 """
     out = python(code).stdout
     assert "Nothing was solved again" in out
-    assert "give its recipe, not the store" in out
+    assert out.count("give its recipe, not the store") == 2
+    assert "leave out --repeats" in out
     assert not Path("ran").exists()
 
     with open("reaction_diffusion.py", "a") as file:

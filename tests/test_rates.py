@@ -86,3 +86,18 @@ def test_framenet_grows_and_improves_with_its_size(darcy):
 def test_a_bad_request_is_refused_and_leaves_nothing(capsys, arguments, cause):
     status, _, error = cli(capsys, "rates", *arguments.split())
     assert (status, cause in error, list(Path().iterdir())) == (2, True, [])
+
+
+@pytest.mark.parametrize(
+    ("recipe", "keys", "proven"),
+    [
+        ("singular-values", {}, [0.5]),
+        ("singular-values", {"problem.function": "x^0.9"}, [None]),
+        ("darcy", {"output.hoelder": 0.5, "tolerance": 0.1}, [0.25, 0.4875]),
+        ("darcy", {"dim": 1}, [None, None]),
+    ],
+)
+def test_a_truncation_rate_is_claimed_only_where_it_is_proven(recipe, keys, proven):
+    store = opbench.generate(recipe, n=2, n_val=0, n_test=1, set=keys, progress=False)
+    rates = opbench.rates(store, studies=["outputs", "inputs"], repeats=1, progress=False)
+    assert [series.proven for series in rates.series] == pytest.approx(proven)

@@ -73,18 +73,16 @@ def fill(
     def solve(batch: list[_Part]) -> list[_Part]:
         numbers = [gap.block * metadata.block_length + np.array(rows) for gap, _, rows in batch]
         cuts = np.cumsum([len(part.rows) for part in batch[:-1]], dtype=int)
-        for name, values in sampler.stored(
-            metadata, batch[0].gap.split, np.concatenate(numbers)
-        ).items():
+        made = sampler.stored(metadata, batch[0].gap.split, np.concatenate(numbers))
+        for name, values in made.items():
             for (_, arrays, rows), share in zip(batch, np.split(values, cuts), strict=True):
                 arrays[name][rows.start : rows.stop] = share
         return batch
 
     # Large samples make blocks shorter than a batch, which then spans several.
     blocks_per_batch = max(1, sampler.batch // metadata.block_length)
-    for batch in in_order(
-        solve, _batches(_parts(store, gaps, sampler.batch), blocks_per_batch), threads
-    ):
+    batches = _batches(_parts(store, gaps, sampler.batch), blocks_per_batch)
+    for batch in in_order(solve, batches, threads):
         for gap, arrays, rows in batch:
             if rows.stop == gap.wanted:
                 writer.write_block(path, metadata, gap.split, gap.block, arrays, gap.wanted)

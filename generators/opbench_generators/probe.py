@@ -35,10 +35,10 @@ def _affordable(sampler: MeshSampler, nodes: int) -> int:
 
 def _solutions(sampler: MeshSampler, count: int) -> Array:
     """The probe samples, which depend on no size, seed or rank."""
-    batches = np.split(np.arange(count), range(sampler.batch, count, sampler.batch))
-    return np.concatenate(
-        [sampler.solve(sampler.inputs(0, "probe", i), "probe", i) for i in batches]
+    parts = (
+        sampler.solve(sampler.inputs(0, "probe", i), "probe", i) for i in sampler.batches(count)
     )
+    return np.concatenate([*parts])
 
 
 def _with_cells(resolved: Resolved, cells: int, **changes: object) -> Resolved:

@@ -6,7 +6,7 @@ from opbench.errors import InputError
 from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS, MAX_NODES_PER_AXIS, MAX_REFINED_NODES
 from opbench.recipes import Mesh, Recipe, Resolution, Resolved
 from opbench.recipes.resolved import rounded
-from opbench.spaces import Basis, Frame
+from opbench.spaces import Basis, Frame, Spline
 from opbench_generators.draft import draft
 from opbench_generators.maps import MAPS, resolve_map
 from opbench_generators.probe import Errors, Probe, signals
@@ -17,6 +17,7 @@ from opbench_generators.solvers.base import Split
 # A dataset meets a tolerance if the probes' root mean square error is a little below it, and their
 # worst one is not far above.
 RMS_SHARE, WORST_SHARE = 0.8, 3
+CUSP_ORDER = 3  # beyond what the error can show across the cusp of a Hoelder map
 
 
 def _excess(errors: Errors, tolerance: float) -> float:
@@ -71,7 +72,8 @@ def _finer(mesh: Mesh, resolved: Resolved, error: Errors, order: float) -> Mesh:
     side = min(MAX_NODES_PER_AXIS, round(MAX_REFINED_NODES ** (1 / resolved.dim)))
     most = side // mesh.degree
     # Even the best order that this degree can show would not get there.
-    if excess * (mesh.cells / most) ** (2 * mesh.degree) > 1 or mesh.cells >= most:
+    best = CUSP_ORDER if resolved.hoelder else 2 * mesh.degree
+    if excess * (mesh.cells / most) ** best > 1 or mesh.cells >= most:
         raise InputError(
             f"A tolerance of {resolved.tolerance:g} is out of reach: {mesh.describe(resolved.dim)} "
             f"gives {error.rms:.1e}, falling at order {order:.1f}, and refinement stops at {most} "
@@ -84,7 +86,10 @@ def _finer(mesh: Mesh, resolved: Resolved, error: Errors, order: float) -> Mesh:
 
 def _wider(space: Basis, truncation: float, tolerance: float) -> Basis:
     wider = space.with_side(space.side + 2 * math.ceil(space.side / 16))
-    if wider.modes > MAX_MODES or wider.side > MAX_MODES_PER_AXIS:
+    most = min(MAX_MODES_PER_AXIS, MAX_MODES ** (1 / space.dim))
+    # Hats converge at second order at best, and large sets of them are slow to try.
+    hopeless = isinstance(space, Spline) and truncation * (space.side / most) ** 2.5 > tolerance
+    if wider.modes > MAX_MODES or wider.side > MAX_MODES_PER_AXIS or hopeless:
         raise InputError(
             f"A tolerance of {tolerance:g} is out of reach: {truncation:.1e} of the solution lies "
             f"beyond {space.modes:,} modes; loosen --tolerance, or pin output.modes."

@@ -50,6 +50,10 @@ class Sampler(ABC):
     def labelled(self, x: Array, split: str, samples: Array) -> dict[str, Array]:
         """The clean arrays for these inputs. The split and the numbers name them in errors."""
 
+    def batches(self, count: int) -> list[Array]:
+        """The numbers below `count`, a batch at a time."""
+        return np.split(np.arange(count), range(self.batch, count, self.batch))
+
     def inputs(self, seed: int, split: str, samples: Array) -> Array:
         return self.resolved.measure.draw(self.resolved.spaces.x, seed, split, samples)
 

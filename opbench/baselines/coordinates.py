@@ -42,8 +42,8 @@ def principal_axes(centred: Array, count: int) -> Array:
 
 
 def regression(train: Dataset) -> Regression:
-    train, resolved = train.in_frame("orthonormal"), train.metadata.resolved
-    arrays: Arrays = {"y_modes": np.array(train.y_space.modes)}
+    train, resolved = train.as_coefficients(), train.metadata.resolved
+    arrays: Arrays = {"y_modes": np.array(train.y_space.span.modes)}
     law = "uniform"
     if resolved and (scale := train.metadata.x_scale) is not None:
         size, law = scale * train.x_space.weight, resolved.measure.law
@@ -59,7 +59,7 @@ def regression(train: Dataset) -> Regression:
         if isinstance(train.x_space, Nodal):
             arrays["x_grid"] = np.array(train.x_space.shape)
 
-    space = train.y_space
+    space = train.y_space.span
     noise = train.noise.variances(space.modes)
     if isinstance(space, Nodal):
         y = space.to_orthonormal(train.y.astype(float))
@@ -70,7 +70,8 @@ def regression(train: Dataset) -> Regression:
         order = arrays["y_order"] = np.argsort(space.frequency, kind="stable")[:MAX_OUTPUTS]
         y, noise = train.y[:, order].astype(float), noise[order]
     else:
-        y, noise = train.y[:, :MAX_OUTPUTS].astype(float), noise[:MAX_OUTPUTS]
+        y = train.y_space.to_span(train.y)[:, :MAX_OUTPUTS].astype(float)
+        noise = noise[:MAX_OUTPUTS]
     return Regression(inputs_of(arrays, train), size / size.max(), law, y, noise, arrays)
 
 

@@ -21,9 +21,8 @@ def _trunk_inputs(view: Dataset) -> Array:
     periodic = fields.coordinate_channels(view) == "periodic"
     harmonics = np.arange(1, HARMONICS + 1)
     angles = points[..., None] * harmonics * np.pi * (2 if periodic else 1)
-    return np.hstack([np.sin(angles) / harmonics, np.cos(angles) / harmonics]).reshape(
-        len(points), -1
-    )
+    waves = np.hstack([np.sin(angles), np.cos(angles)]) / harmonics
+    return np.asarray(waves.reshape(len(points), -1))
 
 
 class _Network(torch.nn.Module):

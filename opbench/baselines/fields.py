@@ -19,7 +19,7 @@ def training_grid(train: Dataset) -> tuple[int, ...]:
         return tuple(min(side, 2 * sides[-1]) for side in space.shape)
     if train.metadata.field_space:
         return (sides[-1],) * space.dim
-    y, noise = train.in_frame("orthonormal").y, train.noise.variances(space.modes)
+    y, noise = train.y_space.to_span(train.as_coefficients().y), train.noise.variances(space.modes)
     energy = np.mean(np.square(y, dtype=float), 0) - noise
     allowed = UNRESOLVED**2 * energy.sum() + 3 * np.sqrt(2 * (noise**2).sum() / len(y))
     enough = (n for n in sides if energy[~space.resolved_by([n] * space.dim)].sum() <= allowed)

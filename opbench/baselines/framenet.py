@@ -96,16 +96,11 @@ class _Builder:
     def fit(self, allowed: Limits, units: int, budget: int, device: str) -> _Candidate:
         data, power = self.data, self.power
         share = min(allowed.width / 4, allowed.size / 40)
-        inputs = int(
-            min(MAX_INPUTS, data.z.shape[1], share / power * 2, allowed.width / (4 * power))
-        )
+        width, size = allowed.width, allowed.size
+        inputs = int(min(MAX_INPUTS, data.z.shape[1], share / power * 2, width / (4 * power)))
         outputs = int(min(MAX_OUTPUTS, data.y.shape[1], 2 * share))
-        deep_width = int(
-            min(DEEP_WIDTH, allowed.width / 4, math.sqrt(allowed.size / (16 if units else 6)))
-        )
-        units = int(
-            min(units, allowed.width - power * inputs - deep_width, allowed.size / (12 * power))
-        )
+        deep_width = int(min(DEEP_WIDTH, width / 4, math.sqrt(size / (16 if units else 6))))
+        units = int(min(units, width - power * inputs - deep_width, size / (12 * power)))
         z, y, noise = data.z[:, :inputs], data.y[:, :outputs], data.noise[:outputs]
 
         wide, prior = self._wide_layer(z, y, noise, units, math.isfinite(allowed.size))
@@ -126,9 +121,8 @@ class _Builder:
                 spare = allowed.size - rules.size(self._fold(wide, empty, deep, inputs))
                 # A RePU input is the difference of two units, so its weight counts twice.
                 readout = ridge.prune(readout, y, int(spare), np.count_nonzero(prior, axis=0))
-            layers = self._fold(
-                wide, ((prior @ readout.weights).T, readout.intercept), deep, inputs
-            )
+            last = (prior @ readout.weights).T, readout.intercept
+            layers = self._fold(wide, last, deep, inputs)
             if self._is_bounded(layers):
                 return _Candidate(layers, float(first.risk.sum() * gain), outcome)
         raise OpbenchError("No FrameNet within the bounds M and B fits this data; rescale it.")
@@ -162,13 +156,10 @@ class _Builder:
             directions /= np.linalg.norm(directions * z.std(0), axis=1, keepdims=True) * 3 + 1e-9
             directions = directions.clip(-rules.M, rules.M)
             # Each unit is active on the smaller side of its kink. The linear part does the rest.
-            hidden = (
-                np.vstack([carried, directions]),
-                np.append(shifts, -np.abs(offsets[:count]) / 3),
-            )
-            return hidden, block_diag(
-                recover.T * size**decay, np.eye(count) / math.sqrt(count or 1)
-            )
+            weights = np.vstack([carried, directions])
+            biases = np.append(shifts, -np.abs(offsets[:count]) / 3)
+            prior = block_diag(recover.T * size**decay, np.eye(count) / math.sqrt(count or 1))
+            return (weights, biases), prior
 
         def risk(decay: float) -> float:
             (weights, biases), prior = layer(decay, min(units, TUNING_UNITS))

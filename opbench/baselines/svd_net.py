@@ -18,12 +18,17 @@ MAX_UNITS = 32
 MAX_VALUES = 2**18
 
 
-def _decomposed(data: Dataset) -> tuple[Array, Array, Array]:
+def _matrices(data: Dataset) -> Array:
     space = data.x_space
     if not isinstance(space, Euclidean) or space.dim != 2 or space != data.y_space:
         raise InputError("svd-net maps matrices to matrices; use it on singular-values.")
-    w, s, v = np.linalg.svd(data.x.astype(float).reshape(-1, *space.shape), full_matrices=False)
-    return w, s, v
+    return data.as_coefficients().x.astype(float).reshape(-1, *space.shape)
+
+
+def singular_pairs(matrices: Array, y: Array) -> tuple[Array, Array]:
+    """Each matrix's singular values, and what its output has in their places."""
+    w, s, v = np.linalg.svd(matrices.astype(float), full_matrices=False)
+    return s, np.einsum("nij,nij->nj", w, y.reshape(matrices.shape) @ v.mT)
 
 
 def _units(s: Array, kinks: Array) -> Array:
@@ -45,15 +50,14 @@ def _best_kink(s: Array, observed: Array, kinks: Array) -> tuple[float, float]:
 
 
 def fit(train: Dataset) -> Model:
-    train = train.as_coefficients()
-    train = train.subset(slice(max(1, MAX_VALUES // round(train.x_space.modes**0.5))))
-    w, s, v = _decomposed(train)
-    observed = np.einsum("nij,nik,njk->nj", w, train.y.reshape(len(w), w.shape[1], -1), v).ravel()
+    matrices = _matrices(train)
+    count = MAX_VALUES // min(matrices.shape[1:])
+    s, observed = singular_pairs(matrices[:count], train.as_coefficients().y[:count])
     order = np.argsort(-s, axis=None)
-    s, observed = s.ravel()[order], observed[order]
+    s, observed = s.ravel()[order], observed.ravel()[order]
 
     rounding = 1e-14 * observed @ observed
-    kinks, left = np.zeros(1), observed @ observed  # the unit at zero makes f(0) = 0
+    kinks, left = np.zeros(1), float(observed @ observed)  # the unit at zero makes f(0) = 0
     while len(kinks) < min(MAX_UNITS, len(s) / 4):
         kink, after = _best_kink(s, observed, kinks)
         if len(s) * np.log((left + rounding) / (after + rounding)) < 3 * np.log(len(s)):
@@ -64,6 +68,6 @@ def fit(train: Dataset) -> Model:
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:
-    w, s, v = _decomposed(inputs.as_coefficients())
+    w, s, v = np.linalg.svd(_matrices(inputs), full_matrices=False)
     values = _units(s, arrays["kinks"]) @ arrays["slopes"]
     return (w * values[:, None] @ v).reshape(len(w), -1)

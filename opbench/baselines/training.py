@@ -20,6 +20,7 @@ from opbench.values import Array
 
 HELD_OUT, MAX_HELD_OUT = 0.1, 256
 CHECKS = 40  # of the validation error, in a whole budget
+WARM_UP = 50  # steps
 DESCENT = 0.35  # of the steps taken
 
 
@@ -73,14 +74,12 @@ def train_network(
     descent, end, converged, step = round((1 - DESCENT) * budget), budget, False, 0
     while step < end:
         step += 1
-        optimiser.param_groups[0]["lr"] = rate * min(
-            1, step / 50, (end - step + 1) / max(1, end - descent)
-        )
-        chosen = (
-            torch.randperm(max(1, split))[:batch]
-            if split < 2048
-            else torch.randint(split, (batch,))
-        )
+        falling = (end - step + 1) / max(1, end - descent)
+        optimiser.param_groups[0]["lr"] = rate * min(1, step / WARM_UP, falling)
+        if split < 2048:
+            chosen = torch.randperm(max(1, split))[:batch]
+        else:  # repeats are rare, and a permutation is slow
+            chosen = torch.randint(split, (batch,))
         optimiser.zero_grad()
         loss = (network(inputs[chosen]) - targets[chosen]).square().mean()
         # The root keeps the gradient's size steady as the error falls by orders of magnitude.

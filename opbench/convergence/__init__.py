@@ -74,7 +74,8 @@ def rates(
     if "parameters" in asked:
         series += against_parameters(contest, max(sizes), repeats)
     if {"outputs", "inputs"} & set(asked):
-        reporter.say("Solving for the truncation errors.")
+        if metadata.resolved.mesh:
+            reporter.say("Solving for the truncation errors.")
         truncations = Truncations(metadata, repeats)
         series += truncations.outputs() if "outputs" in asked else ()
         series += truncations.inputs() if "inputs" in asked else ()

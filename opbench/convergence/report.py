@@ -18,6 +18,8 @@ NOTES = [
     "A theorem bounds the error from above as x grows, up to an arbitrarily small loss in r.",
     "RWZ is Reinhardt, Wang and Zech; SSZ is Schwab, Stein and Zech.",
 ]
+CUT = "(k cut): a step budget ended k of the fits."
+FEW = "A slope needs three sizes, and errors clear of the labels' own; try a tighter tolerance."
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,8 @@ class Rates:
     def table(self) -> Table:
         header = ["against", "what", "range", "measured", "95% interval", "proven", "by", "verdict"]
         rows = [_row(series) for series in self.series]
-        notes = NOTES + ["(k cut): a step budget ended k of the fits."] * any(
-            series.cut for series in self.series
-        )
+        notes = NOTES + [CUT] * any(series.cut for series in self.series)
+        notes += [FEW] * any(series.measured is None for series in self.series)
         return Table(f"{self.name}: measured and proven exponents", header, rows, notes)
 
     def as_json(self) -> str:

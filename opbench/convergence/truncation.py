@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from opbench import formulas
+from opbench.baselines.svd_net import singular_pairs
 from opbench.convergence.series import Series
 from opbench.exponents import exponents
 from opbench.spaces import Basis, Euclidean
@@ -28,7 +30,7 @@ class Truncations:
         self.y = self._solved(self.x)
 
     def _solved(self, x: Array) -> Array:
-        batches = np.split(np.arange(len(x)), range(self.sampler.batch, len(x), self.sampler.batch))
+        batches = self.sampler.batches(len(x))
         with threadpool_limits(1):
             y = [self.sampler.labelled(x[i], "test", i % SAMPLES)["y_clean"] for i in batches]
         return self.resolved.spaces.y.to_orthonormal(np.concatenate(y))
@@ -37,10 +39,11 @@ class Truncations:
         self, study: str, errors: dict[int, Array], proven: float | None, by: str
     ) -> Series:
         metadata = self.metadata
-        floor = max(metadata.label_error or 0, metadata.truncation_error or 0) * metadata.signal
+        beyond = metadata.truncation_error if study == "outputs" else 0
+        floor = max(metadata.label_error or 0, beyond or 0) * metadata.signal
         largest = np.array([*errors.values()]).reshape(len(errors), self.repeats, SAMPLES).max(2)
         clear = largest.min(1) > MARGIN * floor
-        label = f"the largest of {SAMPLES} samples"
+        label = f"largest error over {SAMPLES} samples"
         counts = np.array([*errors], int)
         return Series(study, label, counts[clear], largest[clear], proven, by if proven else "-")
 
@@ -51,15 +54,18 @@ class Truncations:
             proven = self.smoothness.output_truncation if self.smoothness else None
             yield self._series("outputs", tails, proven, "SSZ 4.3")
         elif isinstance(space, Euclidean) and space.dim == 2:
-            w, _, v = np.linalg.svd(self.x.reshape(-1, *space.shape).astype(float), False)
-            terms = np.einsum("nij,nik,njk->nj", w, self.y.reshape(-1, *space.shape), v)
+            _, terms = singular_pairs(self.x.reshape(-1, *space.shape), self.y)
             ranks = range(1, min(space.shape) // 2 + 1)
             tails = {N: np.linalg.norm(terms[:, N:], axis=1) for N in ranks}
-            # The first N rows are a matrix of rank N, and the others have a norm of this order.
-            measure = self.resolved.measure
-            proven = measure.smoothness - 1 / 2
-            is_bounded = measure.law != "normal" and proven > 0
-            yield self._series("outputs", tails, proven if is_bounded else None, "SSZ (57)")
+            yield self._series("outputs", tails, self._proven_in_rank(), "SSZ (57)")
+
+    def _proven_in_rank(self) -> float | None:
+        """The first N rows are a matrix of rank N, and the others' norm falls at this rate."""
+        measure, s = self.resolved.measure, np.geomspace(1e-200, 1, 201)
+        slopes = np.abs(formulas.evaluate(self.resolved.problem["function"], [s])) / s
+        is_lipschitz_at_zero = slopes[0] <= 2 * slopes[-7:].max()
+        holds = is_lipschitz_at_zero and measure.law != "normal" and measure.smoothness > 1 / 2
+        return measure.smoothness - 1 / 2 if holds else None
 
     def inputs(self) -> Iterator[Series]:
         space = self.resolved.spaces.x

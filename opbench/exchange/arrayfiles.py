@@ -52,9 +52,8 @@ def _hdf5(path: Path, held: ExitStack) -> ArrayFile:
     arrays = {name: item for name, item in found.items() if isinstance(item, h5py.Dataset)}
     # Such arrays keep their values in other files, which the user did not name.
     arrays = {name: item for name, item in arrays.items() if not (item.external or item.is_virtual)}
-    return ArrayFile(
-        {name: item for name, item in arrays.items() if item.shape}, file.attrs.get(NOTE)
-    )
+    arrays = {name: item for name, item in arrays.items() if item.shape}
+    return ArrayFile(arrays, file.attrs.get(NOTE))
 
 
 def _matlab(path: Path, held: ExitStack) -> ArrayFile:

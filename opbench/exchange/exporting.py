@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from opbench.atomic import replacing
 from opbench.errors import InputError, unknown
 from opbench.exchange.arrayfiles import NOTE
 from opbench.exchange.note import Note
@@ -79,10 +80,8 @@ def _pdebench(splits: Splits, note: Note, path: Path) -> None:
         file.attrs[NOTE] = note.model_dump_json()
         # beta is PDEBench's constant source. One that varies has no such number.
         file.attrs["beta"] = float(source.flat[0]) if np.ptp(source) == 0 else np.nan
-        file["x-coordinate"], file["y-coordinate"] = (
-            data.coordinates[0, :, 0],
-            data.coordinates[1, 0],
-        )
+        for name, axis in zip("xy", data.grid.axes, strict=True):
+            file[f"{name}-coordinate"] = axis.astype(data.metadata.dtype)
         _copy(data, "x", file, "nu", _plain_shape(data, "x"))
         _copy(data, "y", file, "tensor", data.shape("y"))
 
@@ -133,23 +132,17 @@ def export(
         raise unknown("format", format, WRITERS)
     if format == "neuraloperator":
         require("torch", "The neuraloperator format")
-    names = (
-        [split] if split else ["train"] if format == "pdebench" else splits_of(dataset) or ["train"]
-    )
+    split = split or ("train" if format == "pdebench" else None)
     splits = {
         name: load(dataset, name, n if name in (split, "train") else None, **noise)
-        for name in names
+        for name in ([split] if split else splits_of(dataset) or ["train"])
     }
     first = next(iter(splits.values()))
     if format == "pdebench" and first.y_space.dim != 2:
         raise InputError("PDEBench's Darcy layout is two-dimensional; use another --format.")
 
-    nodal = None
-    if (
-        grid is not None
-        or format in ("neuraloperator", "pdebench")
-        or isinstance(first.y_space, Nodal)
-    ):
+    nodal, needs_grid = None, format in ("neuraloperator", "pdebench")
+    if grid is not None or needs_grid or isinstance(first.y_space, Nodal):
         centred = format == "pdebench"
         splits = {name: data.on_grid(grid, centred=centred) for name, data in splits.items()}
         nodal = _nodal_space(next(iter(splits.values())))
@@ -168,11 +161,6 @@ def export(
     require_disk(numbers * np.dtype(first.metadata.dtype).itemsize, out)
 
     for path, chosen in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(f".{path.name}.partial")
-        try:
+        with replacing(path) as unfinished:
             WRITERS[format](chosen, note(splits=list(chosen)), unfinished)
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
     return list(files)

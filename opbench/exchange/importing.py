@@ -54,26 +54,14 @@ def import_fields(
     hints = Hints(x_key, y_key, checked(Placement | None, "placement", placement), periodic)
     destination = Destination(out, overwrite)
     with ExitStack() as held:
-        named = [
-            (Path(file), split)
-            for split, given in ((None, files), ("val", val), ("test", test))
-            for file in ([given] if isinstance(given, str | os.PathLike) else given)
-        ]
-        # A file named again under --val or --test, as after a wildcard, belongs there alone.
-        chosen = {path.expanduser().resolve(): (path, split) for path, split in named}
-        if len({(path.resolve(), split) for path, split in named if split}) > sum(
-            bool(split) for _, split in chosen.values()
-        ):
-            raise InputError("A file is named under both --val and --test; give it to one.")
         pairs = [
             pair
-            for path, split in chosen.values()
+            for path, split in _named_splits(files, val, test)
             for pair in find_pairs(path, open_arrays(path, held), split, hints)
         ]
         for path in dict.fromkeys(pair.path for pair in pairs if pair.is_noisy):
-            print(
-                f"{path} was exported with noise, which is now part of its labels.", file=sys.stderr
-            )
+            notice = f"{path} was exported with noise, which is now part of its labels."
+            print(notice, file=sys.stderr)
         metadata, sizes = _survey(pairs, destination.path.stem)
         require_disk(metadata.bytes_on_disk(sizes), destination.path)
         held.enter_context(destination.locked())
@@ -86,6 +74,18 @@ def import_fields(
             _write_split(destination.working, metadata, split, pairs)
         destination.finish(sizes)
     return Path(out).expanduser()
+
+
+def _named_splits(files: Files, val: Files, test: Files) -> list[tuple[Path, str | None]]:
+    """A file named again under --val or --test, as after a wildcard, belongs there alone."""
+    chosen: dict[Path, tuple[Path, str | None]] = {}
+    for split, given in (None, files), ("val", val), ("test", test):
+        for path in map(Path, [given] if isinstance(given, str | os.PathLike) else given):
+            same = path.expanduser().resolve()
+            if same in chosen and chosen[same][1] not in (None, split):
+                raise InputError("A file is named under both --val and --test; give it to one.")
+            chosen[same] = path, split
+    return list(chosen.values())
 
 
 def _slabs(pairs: list[Pair], split: str) -> Iterator[tuple[Array, Array]]:

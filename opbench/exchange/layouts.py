@@ -70,9 +70,8 @@ def find_pairs(path: Path, file: ArrayFile, split: str | None, hints: Hints) -> 
             "the solutions; name them with --x-key and --y-key."
         )
     if not all(asked):
-        _check_nothing_is_left(
-            path, file, found[0][0], [name for *_, names in found for name in names]
-        )
+        used = [name for *_, names in found for name in names]
+        _check_nothing_is_left(path, file, found[0][0], used)
     pairs = []
     for layout, within, names in found:
         if split and len(found) > 1 and within != split:
@@ -80,18 +79,8 @@ def find_pairs(path: Path, file: ArrayFile, split: str | None, hints: Hints) -> 
         x, y = (file.arrays[name] for name in names)
         spaces = _spaces(path, names, x, y, note, hints, LAYOUTS.get(layout))
         own = split or within or (note.splits[0] if note else _split_in_name(path))
-        pairs.append(
-            Pair(
-                path,
-                own,
-                names,
-                x,
-                y,
-                spaces,
-                note.dataset.dtype if note else "float32",
-                bool(note and note.noise.sigma),
-            )
-        )
+        dtype = note.dataset.dtype if note else "float32"
+        pairs.append(Pair(path, own, names, x, y, spaces, dtype, bool(note and note.noise.sigma)))
     return pairs
 
 

@@ -1,6 +1,7 @@
 """The dataset that users hold: a map-style sequence of {"x": ..., "y": ...}."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -175,7 +176,12 @@ class Dataset:
         Args:
             kind: "pyramid" for Fourier outputs, "biorthogonal" for splines, or "orthonormal".
         """
-        return self._viewed(Coefficients.whole(reframed(self._observations, kind)))
+        view, whole = self._view, Coefficients.whole(reframed(self._observations, kind))
+        if not isinstance(view, Coefficients):
+            return self._viewed(whole)
+        if view.y_modes < self.y_space.modes:
+            raise InputError("Each frame has its own first modes; call in_frame before truncate.")
+        return self._viewed(replace(whole, x_modes=view.x_modes))
 
     def truncate(self, x_modes: int | None = None, y_modes: int | None = None) -> Self:
         """The first modes of each side, as coefficients."""
@@ -184,14 +190,12 @@ class Dataset:
             raise InputError(
                 "Only coefficients in a basis can be truncated; use on_grid for fields."
             )
-        kept = [
-            most if asked is None else checked(Annotated[Count, Field(le=most)], name, asked)
-            for name, asked, most in (
-                ("x_modes", x_modes, view.x_modes),
-                ("y_modes", y_modes, view.y_modes),
-            )
-        ]
-        return self._viewed(Coefficients(self._observations, *kept))
+
+        def kept(name: str, asked: int | None, most: int) -> int:
+            return int(checked(Annotated[Count, Field(le=most)] | None, name, asked) or most)
+
+        counts = kept("x_modes", x_modes, view.x_modes), kept("y_modes", y_modes, view.y_modes)
+        return self._viewed(Coefficients(self._observations, *counts))
 
     def on_grid(
         self, size: GridSize | None = None, *, coords: str | None = None, centred: bool = False

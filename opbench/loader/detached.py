@@ -7,6 +7,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from opbench.errors import InputError
 from opbench.loader.dataset import Dataset
 from opbench.loader.observations import InMemory, Observations, Rows
 from opbench.loader.selection import Selection
@@ -59,6 +60,13 @@ class Detached(Dataset):
 
     def parts(self, key: str) -> Iterator[Array]:
         return _hidden(key) if key == "y_clean" else super().parts(key)
+
+    def in_frame(self, kind: str) -> Self:
+        # Rows in one frame look just like rows in another, and would be scored as nonsense.
+        raise InputError(
+            "A model under test answers in its dataset's own frame; rank it on a dataset with that "
+            "output.kind, or convert by y_space.to_orthonormal and back by from_orthonormal."
+        )
 
     def to_xarray(self) -> Any:
         _hidden("to_xarray")

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from opbench.errors import InputError
 from opbench.noise import Noise, NoiseKind, Sigma
+from opbench.spaces import Euclidean
 from opbench.store import Metadata
 from opbench.values import Array, checked
 
@@ -41,6 +42,8 @@ def choose_noise(
 ) -> Noise:
     """The noise that a user asks for. What they leave out is the recipe's."""
     kind = checked(NoiseKind, "noise", metadata.noise.kind if noise is None else noise)
+    if isinstance(metadata.spaces.y, Euclidean) and not Noise(kind=kind).in_modes:
+        raise InputError("These samples have no points; white noise is the same for their entries.")
     if sigma is not None and noise_level is not None:
         raise InputError("Give sigma or noise_level, not both.")
     if noise_level is not None:

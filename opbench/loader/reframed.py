@@ -31,9 +31,11 @@ def reframed(observations: Observations, kind: str) -> Observations:
     if kind != ORTHONORMAL:
         needed = FRAMES[kind].span_kind
         if not isinstance(frame, Basis) or frame.model_dump()["kind"] != needed:
+            can = isinstance(frame, Basis) and frame.is_periodic
+            remedy = f"generate them with output.kind = {kind}" if can else "use them as they are"
             raise InputError(
                 f"The {kind} frame has the span of a {needed} basis, and these outputs have "
-                f"another; generate them with output.kind = {kind}."
+                f"another; {remedy}."
             )
         with explained("output"):
             frame = FRAMES[kind].over(frame)

@@ -33,8 +33,6 @@ def mean_and_deviation(parts: Iterable[Array]) -> tuple[Array, Array]:
         count += part.size // part.shape[1]
     variance = np.maximum(0, second / count - np.square(first / count))
     deviation = np.sqrt(variance.mean(1, keepdims=True) if part.ndim == 2 else variance)
-    mean, deviation = (
-        np.asarray(origin + np.divide(first, count)),
-        np.where(deviation > 0, deviation, 1),
-    )
+    mean = np.asarray(origin + np.divide(first, count))
+    deviation = np.where(deviation > 0, deviation, 1)
     return mean[0].astype(part.dtype), deviation[0].astype(part.dtype)

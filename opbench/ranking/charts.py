@@ -10,41 +10,26 @@ from opbench import figures
 from opbench.baselines import BASELINES
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry
+from opbench.spaces import Euclidean
 from opbench.tables import printable
 
 # A colour for each module of baselines, so that a family of models reads as one.
-COLOURS = [
-    "#777777",
-    "#B8A000",
-    figures.ORANGE,
-    figures.GREEN,
-    figures.BLUE,
-    figures.PURPLE,
-    "#8C564B",
-    figures.SKY,
-    "#2F4F4F",
-    "#7B3294",
-    "#7B3294",
-]
+COLOURS = ["#777777", "#B8A000", figures.ORANGE, figures.GREEN, figures.BLUE, figures.PURPLE]
+COLOURS += ["#8C564B", figures.SKY, "#2F4F4F", "#7B3294", "#1B7837"]
 MARKERS = "osD^vP*X"
-COLUMNS = 2
+IN_VIEW = 1e-2  # a line this far below every curve would only squeeze them
 
 
 def _style(model: str, entrants: Sequence[str]) -> dict[str, Any]:
     if model not in BASELINES:
         number = entrants.index(model)
         colour = ("black", figures.RED)[number % 2]
-        return {
-            "color": colour,
-            "marker": MARKERS[number % len(MARKERS)],
-            "linewidth": 2,
-            "zorder": 5,
-        }
+        marker = MARKERS[number % len(MARKERS)]
+        return {"color": colour, "marker": marker, "linewidth": 2, "zorder": 5}
     modules = list(dict.fromkeys(baseline.module for baseline in BASELINES.values()))
     module = BASELINES[model].module
-    variant = [name for name, baseline in BASELINES.items() if baseline.module == module].index(
-        model
-    )
+    family = [name for name, baseline in BASELINES.items() if baseline.module == module]
+    variant = family.index(model)
     dashes = ("-", "--", "-.", ":")[variant % 4]
     colour = COLOURS[modules.index(module) % len(COLOURS)]
     return {"color": colour, "marker": MARKERS[variant], "linestyle": dashes, "linewidth": 1}
@@ -53,7 +38,7 @@ def _style(model: str, entrants: Sequence[str]) -> dict[str, Any]:
 def _chart(
     board: Board, panels: dict[str, list[Setting]], position: Callable[[Setting], float], label: str
 ) -> tuple[Figure, list[Any]]:
-    columns = min(COLUMNS, len(panels))
+    columns = 2 if len(panels) == 4 else min(3, len(panels))
     rows = -(-len(panels) // columns)
     figure = Figure((3.7 * columns + 2, 3.3 * rows + 0.3), layout="constrained")
     grid = list(figure.subplots(rows, columns, sharey=True, squeeze=False).flat)
@@ -63,12 +48,8 @@ def _chart(
             entry for setting in settings for entry in board.standings[setting] if not entry.failure
         ]
         for model in (*entrants, *BASELINES):
-            _curve(
-                axes,
-                [e for e in entries if e.first.model == model],
-                position,
-                _style(model, entrants),
-            )
+            own = [entry for entry in entries if entry.first.model == model]
+            _curve(axes, own, position, _style(model, entrants))
         _floors(axes, board, entries)
         axes.set(xscale="log", yscale="log", title=title, xlabel=label)
         axes.grid(alpha=0.25, linewidth=0.5)
@@ -88,13 +69,8 @@ def _curve(
     x = np.array([position(entry.first.setting) for entry in entries])
     value, low, high = np.array([entry.estimate("mse") for entry in entries]).T
     # A leading space, since matplotlib hides labels that begin with an underscore.
-    axes.plot(
-        x,
-        value,
-        markersize=3.5,
-        label=" " + figures.literal(printable(entries[0].first.model)),
-        **style,
-    )
+    label = " " + figures.literal(printable(entries[0].first.model))
+    axes.plot(x, value, markersize=3.5, label=label, **style)
     axes.vlines(x, low, high, color=style["color"], linewidth=0.7, alpha=0.7)
     cut = [not entry.converged for entry in entries]
     hollow = {"linestyle": "", "markersize": 3.5, "markerfacecolor": "white", "zorder": 6}
@@ -106,13 +82,14 @@ def _curve(
 def _floors(axes: Any, board: Board, entries: list[Entry]) -> None:
     metadata, line = board.metadata, {"color": "black", "linewidth": 0.7}
     labels = ((metadata.label_error or 0) * metadata.signal) ** 2
-    if labels:
+    lowest = IN_VIEW * min((entry.mse for entry in entries), default=0)
+    if labels > lowest:
         axes.axhline(labels, linestyle=":", label="error of the labels", **line)
-    floors = [entry.first.score.mse_floor for entry in entries if entry.first.score]
+    floor = max((entry.first.score.mse_floor for entry in entries if entry.first.score), default=0)
     # Below the labels' own error, a floor tells nothing more.
-    if floors and max(floors) > labels:
+    if floor > max(labels, lowest):
         axes.axhline(
-            max(floors), linestyle=(0, (6, 3, 1, 3)), label="highest floor of a score", **line
+            floor, dashes=(12, 4), label="the truth, in the coarsest\nform of output", **line
         )
 
 
@@ -146,15 +123,10 @@ def against_size(board: Board) -> Figure:
         if (kappa := board.metadata.kappa) and errors and len(settings) > 1:
             n, rate = np.array([settings[0].n, settings[-1].n]), kappa / (kappa + 1)
             guide = np.median(errors) * (n / n[0]) ** -rate
-            axes.plot(
-                n,
-                guide,
-                color="grey",
-                linewidth=4,
-                alpha=0.3,
-                zorder=0,
-                label=f"proven slope $n^{{-{rate:.2g}}}$",
-            )
+            is_number = isinstance(board.metadata.spaces.y, Euclidean)
+            model = "sobolev-ball" if is_number else "sparse ReLU FrameNet"
+            label = f"$n^{{-{rate:.2g}}}$, proven for\n{model}"
+            axes.plot(n, guide, color="grey", linewidth=4, alpha=0.3, zorder=0, label=label)
     return _with_legend(figure)
 
 

@@ -22,10 +22,8 @@ def name_models(models: Models) -> dict[str, Fit]:
     """Each model is a `fit` function, or FILE.py:fit, or NAME=FILE.py:fit."""
     if isinstance(models, Mapping):
         return {name: _entrant(model)[1] for name, model in models.items()}
-    entrants = [
-        _entrant(model)
-        for model in ([models] if isinstance(models, str) or callable(models) else models)
-    ]
+    listed = [models] if isinstance(models, str) or callable(models) else models
+    entrants = [_entrant(model) for model in listed]
     if len(dict(entrants)) < len(entrants):
         raise InputError("Two models have the same name; give each its own, as NAME=FILE.py:fit.")
     return dict(entrants)

@@ -8,7 +8,7 @@ from typing import Any
 from opbench import baselines as registry
 from opbench.errors import InputError
 from opbench.loader import choose_noise
-from opbench.loading import Location
+from opbench.loading import Location, names_recipe
 from opbench.noise import Noise
 from opbench.ranking.contest import Contest, results_folder, score_saved
 from opbench.ranking.entrants import Models, name_models
@@ -76,6 +76,12 @@ def leaderboard(
         _noises(metadata, sigma, noise_level, noise),
     )
     repeats = checked(Count, "repeats", repeats)
+    kind = metadata.resolved.problem["kind"] if metadata.resolved else ""
+    if repeats > 1 and "@" in kind and not names_recipe(dataset):
+        raise InputError(
+            "Repeats draw new data, and this problem is defined in a file; give its recipe, not "
+            "the store, or leave out --repeats."
+        )
     train_grid, grids = _grids(metadata, train_grid, test_grids)
     folder = results_folder(out or f"{metadata.name}-leaderboard")
 

@@ -106,5 +106,6 @@ def write_report(board: Board) -> None:
         "tex": "\n".join(map(Table.as_latex, tables.tables(board))),
         "html": page,
     }
+    (folder / "summary.tex").write_text(tables.summary(board).as_latex(), encoding="utf-8")
     for suffix, text in texts.items():
         (folder / f"leaderboard.{suffix}").write_text(text, encoding="utf-8")

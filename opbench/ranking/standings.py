@@ -72,9 +72,8 @@ class Entry:
             return False
         shares = np.array([values.var(ddof=1) / len(values) for values in logs]) + 1e-30
         freedom = shares.sum() ** 2 / (shares**2 / [len(values) - 1 for values in logs]).sum()
-        return bool(
-            abs(logs[0].mean() - logs[1].mean()) <= stdtrit(freedom, 0.975) * np.sqrt(shares.sum())
-        )
+        margin = stdtrit(freedom, 0.975) * np.sqrt(shares.sum())
+        return bool(abs(logs[0].mean() - logs[1].mean()) <= margin)
 
 
 @dataclass
@@ -126,8 +125,7 @@ def _fit_rates(entries: list[Entry]) -> None:
     for model in {entry.first.model for entry in entries}:
         own = [entry for entry in entries if entry.first.model == model]
         if len(own) > 1 and all(e.converged and 0 < e.mse < np.inf for e in own):
-            slope = np.polyfit(
-                np.log([e.first.setting.n for e in own]), np.log([e.mse for e in own]), 1
-            )[0]
+            sizes, errors = np.log([(e.first.setting.n, e.mse) for e in own]).T
+            slope = np.polyfit(sizes, errors, 1)[0]
             for entry in own:
                 entry.rate = -float(slope)

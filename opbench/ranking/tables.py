@@ -62,17 +62,35 @@ def _table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
         for result in board.results
         if result.failure and result.setting.model_copy(update={"n": setting.n}) == setting
     }
-    return Table(
-        title(board, setting),
-        header,
-        [[row[name] for name in header] for row in rows],
-        [*notes, *failed.values()],
-    )
+    cells = [[row[name] for name in header] for row in rows]
+    return Table(title(board, setting), header, cells, [*notes, *failed.values()])
 
 
 def tables(board: Board, every_size: bool = False) -> list[Table]:
     standings = board.standings if every_size else board.headline
     return [_table(board, setting, entries) for setting, entries in standings.items()]
+
+
+def summary(board: Board) -> Table:
+    """The models against the noise, at the largest training size."""
+    columns = {}
+    for setting, entries in board.headline.items():
+        name = f"sigma = {setting.noise.sigma:g}" + f", grid {setting.test_grid}" * bool(
+            setting.test_grid
+        )
+        columns[name] = {_cells(entry)["model"]: entry for entry in entries}
+    models = dict.fromkeys(model for column in columns.values() for model in column)
+
+    def cell(entry: Entry | None) -> str:
+        if entry is None or entry.failure:
+            return "failed" if entry else "-"
+        return _value(entry.estimate("mse")) + " (cut)" * (not entry.converged)
+
+    rows = [[model, *(cell(column.get(model)) for column in columns.values())] for model in models]
+    n = max(setting.n for setting in board.headline)
+    notes = [CUT] * any("(cut)" in text for row in rows for text in row[1:])
+    about = f"{board.metadata.name}: mean squared Y-norm error at n = {n:,}"
+    return Table(about, ["model", *columns], rows, notes)
 
 
 def as_text(board: Board) -> str:

@@ -19,7 +19,18 @@ from opbench.spaces.spline import Biorthogonal, Spline
 from opbench.spaces.wavelet import Wavelet
 from opbench.values import Array, Positive, Value
 
-__all__ = ["BASES", "FRAMES", "Basis", "Euclidean", "Fourier", "Frame", "Nodal", "Space", "Spaces"]
+__all__ = [
+    "BASES",
+    "FRAMES",
+    "Basis",
+    "Euclidean",
+    "Fourier",
+    "Frame",
+    "Nodal",
+    "Space",
+    "Spaces",
+    "Spline",
+]
 
 Orthonormal = Fourier | Wavelet | Spline | Sine | Cosine
 Oblique = Biorthogonal | Pyramid

@@ -19,8 +19,8 @@ class Euclidean(Shaped):
 
     def _no_values(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError(
-            "These samples are not functions, so they have no grid or points; use x and y, and "
-            "reshape them to x_space.shape and y_space.shape."
+            "These samples are not functions, and have no grid or points; take their entries as "
+            "they are stored, with no grid, and no format that needs one."
         )
 
     grid = check_points = decoder = encoder = element_encoder = _no_values

@@ -103,7 +103,7 @@ class Biorthogonal(_Hats, Frame):
     @classmethod
     def over(cls, span: Basis) -> Self:
         if span.sobolev:
-            raise InputError("Biorthogonal outputs are measured in L2; leave out output.sobolev.")
+            raise InputError("Biorthogonal outputs are measured in L2; set output.sobolev to 0.")
         return cls(dim=span.dim, modes=span.modes)
 
     def in_hats(self, level: int) -> Array:

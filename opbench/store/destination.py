@@ -75,9 +75,8 @@ class Destination:
         with held:
             try:
                 if self.retired.exists() and is_store(self.staging) and not self.path.exists():
-                    self.staging.replace(
-                        self.path
-                    )  # a replacement was killed between its two moves
+                    # A replacement was killed between its two moves.
+                    self.staging.replace(self.path)
                 yield
             finally:
                 self.lock.unlink(missing_ok=True)

@@ -129,11 +129,8 @@ class Store:
     @property
     def remedy(self) -> str:
         """How damage is repaired."""
-        made = (
-            "run its opbench generate (or cache fill) command"
-            if self.metadata.recipe
-            else "import it"
-        )
+        made = "run its opbench generate (or cache fill) command"
+        made = made if self.metadata.recipe else "import it"
         return f"{made} again to repair them"
 
     def samples_of(self, split: str, block: int) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from opbench.atomic import replacing
 from opbench.formulas import COORDINATES
 from opbench.store import chunks
 from opbench.store.metadata import SPLITS, Metadata, sealed
@@ -34,11 +35,14 @@ def axis_names(dim: int) -> list[str]:
     return [f"grid_{name}" for name in COORDINATES[:dim]]
 
 
+def _attributes(metadata: Metadata) -> dict[str, Any]:
+    return {"opbench": sealed(metadata.model_dump(mode="json"))}
+
+
 def begin(path: Path, metadata: Metadata) -> None:
     """A store with no finished samples is its root alone. Its arrays are declared at the end."""
     stamped = metadata.model_copy(update={"versions": library_versions()})
-    attributes = {"opbench": sealed(stamped.model_dump(mode="json"))}
-    root = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+    root = {"zarr_format": 3, "node_type": "group", "attributes": _attributes(stamped)}
     _write_whole(path / "zarr.json", json.dumps(root).encode())
 
 
@@ -63,16 +67,11 @@ def _layout(metadata: Metadata) -> dict[str, Any]:
         group.create_array(name, dimension_names=dimensions, **options)
 
     files: dict[str, Any] = {}
-    root = zarr.create_group(
-        files, attributes={"opbench": sealed(metadata.model_dump(mode="json"))}
-    )
+    root = zarr.create_group(files, attributes=_attributes(metadata))
     records = root.create_group("records")
     for split in SPLITS:
-        group, arrays, size = (
-            root.create_group(split),
-            metadata.arrays(split),
-            metadata.sizes[split],
-        )
+        group = root.create_group(split)
+        arrays, size = metadata.arrays(split), metadata.sizes[split]
         for name, shape in arrays.items():
             axes = axis_names(len(shape)) if name == "y_field" else [f"{name[0]}_mode"]
             layout = {"shape": (size, *shape), "chunks": (metadata.block_length, *shape)}
@@ -122,14 +121,8 @@ def _write_chunk(path: Path, chunk: Array) -> None:
 
 
 def _write_whole(path: Path, *parts: bytes | memoryview) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f"{path.name}.partial")
-    try:
-        with unfinished.open("wb") as file:
-            file.writelines(parts)
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    with replacing(path) as unfinished, unfinished.open("wb") as file:
+        file.writelines(parts)
 
 
 def library_versions(*others: str) -> dict[str, str]:

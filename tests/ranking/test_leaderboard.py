@@ -125,6 +125,9 @@ def test_the_command_ranks_a_model_file_among_the_shipped_baselines(capsys):
     names = {f"leaderboard.{kind}" for kind in ("json", "csv", "md", "tex", "html")}
     names |= {f"error_vs_{axis}.{kind}" for axis in ("n", "sigma") for kind in ("png", "pdf")}
     assert names <= {path.name for path in folder.iterdir()}
+    summary = (folder / "summary.tex").read_text()
+    assert r"model & $\sigma$ = 0 & $\sigma$ = 0.001 \\" in summary
+    assert summary.count(r"\times 10^{-") == 2 * (1 + len(suited_to(describe("darcy"))))
     assert {
         json.loads(line)["model"]
         for line in (folder / "runs.jsonl").read_text().split("\n")

@@ -169,6 +169,7 @@ def test_biorthogonal_obstacles_are_their_coefficients_and_stay_below_the_soluti
         ({"input.kind": "biorthogonal", "input.modes": 50}, "give 64 modes"),
         ({"output.kind": "biorthogonal", "output.modes": 50}, "give 64 modes"),
         ({"output.kind": "biorthogonal", "output.sobolev": 1}, "measured in L2"),
+        ({"output.kind": "spline"}, "out of reach"),
         ({"output.kind": "pyramid", "output.modes": 9000}, "at most 8,192"),
         ({"output.kind": "pyramid", "problem.boundary": "dirichlet"}, "boundary condition"),
     ],
@@ -181,3 +182,21 @@ def test_a_frame_that_cannot_serve_is_refused(keys, cause):
 def test_a_view_needs_a_frame_of_the_same_span(darcy):
     with pytest.raises(opbench.InputError, match="span of a spline"):
         opbench.load(darcy, n=1).in_frame("biorthogonal")
+
+
+def test_a_view_keeps_truncated_inputs_and_refuses_truncated_outputs(darcy):
+    train = opbench.load(darcy, n=1)
+    assert train.truncate(x_modes=8).in_frame("pyramid").x.shape == (1, 8)
+    with pytest.raises(opbench.InputError, match="before truncate"):
+        train.truncate(y_modes=8).in_frame("pyramid")
+
+
+def test_a_model_on_the_leaderboard_cannot_answer_in_another_frame_unnoticed():
+    def fit(train):
+        mean = train.in_frame("orthonormal").y.mean(0)
+        return lambda inputs: np.tile(mean, (len(inputs), 1))
+
+    store = opbench.generate("darcy", n=9, n_val=0, n_test=4, set={"output.kind": "pyramid"})
+    ours, mean = opbench.leaderboard(store, fit, baselines="mean", progress=False).results
+    assert "own frame" in ours.failure
+    assert mean.score.relative_l2 < 0.3
