@@ -14,6 +14,7 @@ dependencies:
   - mpich
   - mpi4py
   - numba
+  - libblas=*=*openblas  # faster than MKL on AMD processors
   # the rest of pyproject.toml's dependencies
   - filelock
   - fsspec

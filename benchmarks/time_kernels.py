@@ -71,8 +71,8 @@ def darcy():
     # Two small matrices and a product, in each cell of each line.
     flops = 1 + 2 * (4 * points**2 + 2 * points) / (points - 1)
     yield "Darcy: the operator", lambda: applied(operator, p, q), mesh.nodes, "f8", flops, 88, 32
-    # Four dense transforms and three scalings.
-    call, flops = lambda: inverted(solver.preconditioner, p), 8 * mesh.side + 3
+    # Four transforms, each a fold and two dense halves, and three scalings.
+    call, flops = lambda: inverted(solver.preconditioner, p), 4 * (mesh.side + 1) + 3
     yield "Darcy: fast diagonalisation", call, mesh.nodes, "f4", flops, 72, 24
 
 
