@@ -5,8 +5,9 @@ import shutil
 from harness import OPBENCH, timed
 
 TRIVIAL_MODEL = "def fit(train):\n    return lambda inputs: train.y[[0] * len(inputs)]\n"
+GUESS = "import numpy, opbench; numpy.save('guess', opbench.load('scored.zarr', 'test').y)"
 
-# Each with its small size. given.zarr has that many samples in each split.
+# With the small size: given.zarr has that many training samples, and scored.zarr test ones.
 COMMANDS = {
     "--help": None,
     "list": None,
@@ -26,21 +27,22 @@ COMMANDS = {
     "plot given.zarr": 1000,
     "export given.zarr out.h5 --grid 85": 1000,
     "import given.h5 --out out.zarr": 1000,
-    "score given.zarr guess.npy": 1000,
+    "score scored.zarr guess.npy": 1000,
     "leaderboard given.zarr --model trivial.py --sizes {n}": 1000,
     "rates given.zarr --studies outputs,inputs": 1000,
 }
 
 
 def _inputs(folder, n):
-    import numpy as np
-
-    import opbench
-
+    """In other processes, or this one's memory would count towards every command's peak."""
     folder.mkdir()
-    store = opbench.generate("darcy", n=n, n_test=n, out=folder / "given.zarr", progress=False)
-    opbench.export(store, folder / "given.h5", grid=85)
-    np.save(folder / "guess.npy", 1.01 * opbench.load(store, "test").on_grid(64).y)
+    for command in (
+        f"generate darcy --n {n} --out given.zarr",
+        f"generate darcy --n 1 --n-test {n} --out scored.zarr",
+        "export given.zarr given.h5 --grid 85",
+    ):
+        timed(*OPBENCH, *command.split(), folder=folder)
+    timed("-c", GUESS, folder=folder)
     (folder / "trivial.py").write_text(TRIVIAL_MODEL)
     return set(folder.iterdir())
 

@@ -10,9 +10,7 @@ import tempfile
 from pathlib import Path
 
 import commands as command_lines
-import cost as cost_figure
 from harness import OPBENCH, fill, generation, markdown, medians, result, script, timed
-from time_function import CASES, STORES
 
 # Settings that no kernel was tuned for, with how many samples to time.
 SETTINGS = [
@@ -130,6 +128,8 @@ def kernels(_):
 
 
 def cost(_):
+    import cost as cost_figure
+
     panels = cost_figure.measure()
     print(json.dumps(panels))
     if "--write" in sys.argv:
@@ -142,6 +142,8 @@ def commands(scratch):
 
 
 def functions(scratch):
+    from time_function import CASES, STORES
+
     for recipe, n in STORES.items():
         timed(*OPBENCH, "generate", recipe, "--n", n, "--n-val", 0, "--n-test", 0, folder=scratch)
     rows = []
@@ -197,7 +199,8 @@ def loading(scratch):
     table("large", ["what", "figure"], rows)
 
 
-ALL = darcy, cores, obstacle, settings, kernels, cost, commands, million, functions, loading
+# The last two import much, which would count towards the peak memory of later commands.
+ALL = darcy, cores, obstacle, settings, kernels, commands, million, loading, functions, cost
 PARTS = {part.__name__: part for part in ALL}
 
 if __name__ == "__main__":

@@ -65,12 +65,12 @@ def darcy():
     solver = warmed("darcy")[0].solver
     mesh, (p, q, *_), points = solver.mesh, solver.work, solver.mesh.line.degree + 1
     terms = solver.weighted[:-2], solver.weighted[-2]
-    operator = Operator(*terms, *solver.cell_matrices, mesh.side, mesh.dim, solver.work[4:])
+    operator = Operator(*terms, *solver.cell_matrices, False, mesh.side, mesh.dim, solver.work[4:])
     applied = njit(lambda operator, p, q: apply(operator, p, q))
     inverted = njit(lambda chosen, r: preconditioners.precondition(chosen, r))
     # Two small matrices and a product, in each cell of each line.
-    flops = 1 + 2 * (4 * points**2 + 2 * points) / (points - 1)
-    yield "Darcy: the operator", lambda: applied(operator, p, q), mesh.nodes, "f8", flops, 88, 32
+    flops = 2 * (4 * points**2 + 2 * points) / (points - 1)
+    yield "Darcy: the operator", lambda: applied(operator, p, q), mesh.nodes, "f8", flops, 72, 24
     # Four transforms, each a fold and two dense halves, and three scalings.
     call, flops = lambda: inverted(solver.preconditioner, p), 4 * (mesh.side + 1) + 3
     yield "Darcy: fast diagonalisation", call, mesh.nodes, "f4", flops, 72, 24

@@ -9,16 +9,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from opbench.errors import IncompleteError
-from opbench.recipes import Resolved
 from opbench.store import SPLITS, Store, chunks, writer
 from opbench.values import Natural, checked
 from opbench_generators.blocks import Gap, survey
-from opbench_generators.problems import PROBLEMS, is_known
+from opbench_generators.problems import is_known
 from opbench_generators.progress import Progress
 from opbench_generators.sampler import Sampler, make_sampler
 from opbench_generators.solvers import load_solver, missing_library
-
-MAX_DOLFINX_CELL = 300  # nodes; with more in a cell, it needs minutes to set up
 
 
 @dataclass(frozen=True)
@@ -46,11 +43,11 @@ def verify(
     """Check every digest, and solve `samples` samples of each split again.
 
     The solver is dolfinx where that is installed, since it shares no solving code with the default.
-    At degree 6 and above in 3D it is too slow to set up, and has to be asked for.
     """
     opened, count = Store(store), checked(Natural, "samples", samples)
     metadata = opened.metadata
-    solver = solver or _independent_solver(metadata.resolved)
+    has_mesh = metadata.resolved and metadata.resolved.mesh
+    solver = solver or ("dolfinx" if has_mesh and not missing_library("dolfinx") else "batched")
     load_solver(solver)
     total = sum(metadata.sizes[split] for split in SPLITS)
     if not total:
@@ -88,13 +85,6 @@ def verify(
         if wrong:
             remedy = f"{store} does not match its recipe; generate it again with --overwrite."
     return Verdict(findings, checks, remedy)
-
-
-def _independent_solver(resolved: Resolved | None) -> str:
-    if resolved is None or resolved.mesh is None or missing_library("dolfinx"):
-        return "batched"
-    is_slow = (resolved.mesh.degree + 1) ** resolved.dim > MAX_DOLFINX_CELL
-    return "batched" if is_slow and resolved.problem["kind"] in PROBLEMS else "dolfinx"
 
 
 def _chosen(intact: dict[str, list[Gap]], count: int, length: int) -> Iterator[tuple[str, int]]:

@@ -48,7 +48,7 @@ def make_parser() -> Parser:
     verify = add("verify", "check every digest, and solve some samples again")
     verify.add_argument("store", help="a store's path or URL")
     verify.add_argument("--samples", metavar="N", help="to solve again in each split (default: 4)")
-    verify.add_argument("--solver", help="default: dolfinx where it is installed and quick")
+    verify.add_argument("--solver", help="default: dolfinx where it is installed, else batched")
 
     plot = add("plot", "draw inputs, solutions, observations and the decay of coefficients")
     plot.add_argument("dataset", help=DATASET)

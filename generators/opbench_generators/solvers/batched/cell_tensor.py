@@ -51,10 +51,12 @@ class Affine(NamedTuple):
     source: float
     law: float
 
-    def at(self, inputs: Array, source: Array) -> Array:
+    def at(self, inputs: Array, source: Array, weights: Array | float = 1) -> Array:
         """The part that does not depend on u: a row for each sample, or one for them all."""
-        shared = (self.constant + self.source * source)[None]
-        return shared + self.input * inputs if self.input else shared
+        if self.input and not (self.constant or self.source):
+            return inputs * (self.input * weights)
+        shared = ((self.constant + self.source * source) * weights)[None]
+        return shared + inputs * (self.input * weights) if self.input else shared
 
 
 class Coefficients(NamedTuple):

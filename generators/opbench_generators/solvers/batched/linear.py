@@ -58,12 +58,12 @@ def conjugate_gradients(
         apply(operator, p, q)
         step = if_greater(rho, goal, ratio(rho, dot(p, q)), 0)
         for node in range(len(u)):
-            store(u, node, load(u, node) + step * load(p, node))
             store(r, node, load(r, node) - step * load(q, node))
         z = precondition(preconditioner, r)
         previous, rho = rho, dot(r, z)
         keep = if_greater(rho, goal, ratio(rho, previous), 0)
         for node in range(len(u)):
+            store(u, node, load(u, node) + step * load(p, node))
             store(p, node, load(z, node) + keep * load(p, node))
     return MAX_ITERATIONS
 
@@ -91,7 +91,7 @@ class LinearSolver(threading.local):
     def _weigh(self, inputs: Array, every: bool = False) -> None:
         for term, packed in zip(self.form.terms, self.weighted, strict=True):
             if every or term.input:
-                lanes.interleave(term.at(inputs, self.mesh.source) * self.mesh.weights, packed)
+                lanes.interleave(term.at(inputs, self.mesh.source, self.mesh.weights), packed)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         fields = self.mesh.pad(inputs)
@@ -104,7 +104,7 @@ class LinearSolver(threading.local):
     def _solve(self, inputs: Array, solutions: Array) -> Array:
         self._weigh(inputs)
         diffusion, reaction, b = self.weighted[:-2], self.weighted[-2], self.weighted[-1]
-        sizes = self.mesh.side, self.mesh.dim
+        sizes = any(self.form.reaction), self.mesh.side, self.mesh.dim
         operator = Operator(diffusion, reaction, *self.cell_matrices, *sizes, self.work[4:])
         left = np.empty(LANES)
         count = conjugate_gradients(

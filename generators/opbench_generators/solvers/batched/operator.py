@@ -18,6 +18,7 @@ class Operator(NamedTuple):
     reaction: Array
     derivative: Matrix  # on one cell
     divergence: Matrix
+    reacts: bool  # or else the reaction is zero, and need not take up the cache
     side: int
     dim: int
     scratch: Array  # (2, nodes, LANES), touched only if the diffusion couples the axes
@@ -64,11 +65,11 @@ def _couple_axes(operator: Operator, u: Array, out: Array) -> None:
 
 @subroutine
 def apply(operator: Operator, u: Array, out: Array) -> None:
-    diffusion, reaction, derivative, divergence, side, dim, _ = operator
+    diffusion, reaction, derivative, divergence, reacts, side, dim, _ = operator
     points = len(derivative)
     flux = np.empty((points, LANES))
     for node in range(len(u)):
-        store(out, node, load(reaction, node) * load(u, node))
+        store(out, node, load(reaction, node) * load(u, node) if reacts else zero(out))
     if len(diffusion) > dim:
         _couple_axes(operator, u, out)
     for axis in range(dim):

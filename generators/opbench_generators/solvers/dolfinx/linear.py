@@ -47,7 +47,10 @@ class LinearSolver:
             ksp.setNormType(PETSc.KSP.NormType.NATURAL)
         if comm.size == 1:
             ksp.getPC().setType("cholesky" if definite else "lu")
-            ksp.getPC().setFactorOrdering("nd")
+            if discretisation.dim == 3:  # PETSc's own factorisation would take minutes
+                ksp.getPC().setFactorSolverType("mumps")
+            else:
+                ksp.getPC().setFactorOrdering("nd")
         else:
             ksp.getPC().setType("hypre")
         ksp.setTolerances(rtol=discretisation.tolerance, max_it=MAX_ITERATIONS)
