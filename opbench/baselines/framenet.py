@@ -33,6 +33,7 @@ DECAYS = (0.5, 0.75, 1, 1.25)
 # Where no theorem gives the sizes, validation chooses between depths and numbers of units.
 UNPROVEN = {1: ((3, 0), (2, 1024)), 2: ((2, 0), (2, 1024))}
 USEFUL = 0.98  # the deep block must bring the held-out error below this share
+LUCK = 3  # standard deviations
 
 
 class _Candidate(NamedTuple):
@@ -198,7 +199,9 @@ class _Builder:
         last = slice(-training.held_out(len(z)), None)
         removed = (np.mean(targets[last] ** 2) - outcome.error) * len(axes) * spread**2
         before = np.mean((residual[last] ** 2).sum(1)) + 1e-300
-        if removed <= (1 - USEFUL) * max(before - noise.sum(), before / 20):
+        # Noise that lies in a few modes does not average out, and can favour a block by chance.
+        luck = LUCK**2 * np.ptp(noise) / training.held_out(len(z))
+        if removed <= luck + (1 - USEFUL) * max(before - noise.sum(), before / 20):
             return [], 1.0, outcome
         layers = [
             (part.weight.detach().double().numpy(), part.bias.detach().double().numpy())

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from opbench.convergence.learning import against_parameters, against_samples
 from opbench.convergence.report import Rates
 from opbench.convergence.series import AXES, Series
 from opbench.convergence.truncation import Truncations
 from opbench.errors import InputError, unknown
-from opbench.loading import Location
+from opbench.loading import Location, names_recipe
 from opbench.ranking.contest import Contest, results_folder
 from opbench.ranking.protocol import Protocol, training_sizes
 from opbench.ranking.results import SHIPPED_RATES, shipped_results
@@ -44,7 +45,7 @@ def rates(
         noise_level: In the study of samples, relative to the signal. The default is the dataset's.
         repeats: Each draws other samples, noise and model seeds.
         device: Handed to the models.
-        out: The folder to write. The default is NAME-rates.
+        out: The folder to write. The default is NAME-rates, after the recipe or the store.
         resume: Reuse the fits in that folder.
         refit: Fit the models even where their results ship.
         progress: Report on stderr.
@@ -63,7 +64,8 @@ def rates(
     sizes, repeats = training_sizes(dataset, metadata, sizes), checked(Count, "repeats", repeats)
     level = checked(Positive | None, "noise_level", noise_level)
     level = level or metadata.noise.level(metadata.spaces.y, metadata.signal) or NOISE_LEVEL
-    folder = results_folder(out or f"{metadata.name}-rates")
+    name = metadata.name if names_recipe(dataset) else Path(dataset).stem
+    folder = results_folder(out or f"{name}-rates")
 
     reporter, series = Progress(progress), list[Series]()
     shipped = [] if refit else shipped_results(SHIPPED_RATES)
@@ -84,6 +86,6 @@ def rates(
             f"No study of {' or '.join(asked)} applies to {metadata.name}; leave out --studies, or "
             "see opbench leaderboard for the models' slopes."
         )
-    measured = Rates(metadata.name, series, contest.open())
+    measured = Rates(name, series, contest.open())
     measured.write()
     return measured

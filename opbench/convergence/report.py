@@ -45,10 +45,10 @@ class Rates:
 
     def draw(self, *paths: Path) -> None:
         studies = list(dict.fromkeys(series.study for series in self.series))
-        columns = min(2, len(studies))
+        columns = 2 if len(studies) == 4 else len(studies)
         rows = -(-len(studies) // columns)
         with matplotlib.rc_context(figures.STYLE):
-            figure = Figure((4.6 * columns, 3.5 * rows + 0.2), layout="constrained")
+            figure = Figure(((4.6 if columns < 3 else 3.6) * columns, 3.5 * rows + 0.2), layout="constrained")
             for number, study in enumerate(studies, start=1):
                 axes = figure.add_subplot(rows, columns, number)
                 _panel(axes, study, [series for series in self.series if series.study == study])
@@ -97,5 +97,10 @@ def _panel(axes: Any, study: str, shown: list[Series]) -> None:
         axes.plot([], [], "--", color="grey", linewidth=0.9, label="proven slope")
     title, across, up = AXES[study]
     axes.set(xscale="log", yscale="log", title=title, xlabel=across, ylabel=up)
+    if study in ("outputs", "inputs"):
+        axes.set_xticks(x, [f"{count:g}" for count in x])
+        axes.set_xticks([], minor=True)
+    if len(shown) > 1:  # room for the legend
+        axes.set_ylim(bottom=axes.get_ylim()[0] / 3)
     axes.grid(alpha=0.25, linewidth=0.5)
     axes.legend(loc="lower left", fontsize=7)
