@@ -48,7 +48,9 @@ class Rates:
         columns = 2 if len(studies) == 4 else len(studies)
         rows = -(-len(studies) // columns)
         with matplotlib.rc_context(figures.STYLE):
-            figure = Figure(((4.6 if columns < 3 else 3.6) * columns, 3.5 * rows + 0.2), layout="constrained")
+            figure = Figure(
+                ((4.6 if columns < 3 else 3.6) * columns, 3.5 * rows + 0.2), layout="constrained"
+            )
             for number, study in enumerate(studies, start=1):
                 axes = figure.add_subplot(rows, columns, number)
                 _panel(axes, study, [series for series in self.series if series.study == study])
