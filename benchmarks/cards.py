@@ -42,11 +42,18 @@ def card(name, measured):
     board = shipped_board(name)
     metadata, sizes = board.metadata, board.metadata.sizes
     seconds = measured["ms"] * (sizes.train + sizes.val + sizes.test) / 1e3
+    # A closed-form map has no tolerance, only the rounding of what is stored.
+    resolved = metadata.resolved
+    what, error = (
+        ("tolerance", resolved.tolerance)
+        if resolved.mesh
+        else ("label error", metadata.label_error)
+    )
     facts = [
         f"With its validation and test sets, {sizes.train:,} samples take {seconds:.1f} s of one "
         f"core and {readable(metadata.bytes_on_disk(sizes))} of disk.",
-        f"The label error is {best_baseline(board) / metadata.label_error:,.0f} times below the "
-        "least relative L2 error of any baseline here.",
+        f"The {what} is {best_baseline(board) / error:,.0f} times below the least relative L2 "
+        "error of any baseline here.",
     ]
     if "contrast" in measured:
         facts.append(f"The median contrast, max a over min a, is {measured['contrast']:g}.")

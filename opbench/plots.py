@@ -116,7 +116,7 @@ def _scatter(data: Dataset) -> Figure:
         if x.shape[1] == 1:
             axes.scatter(x, y, 8, figures.BLUE)
         else:
-            figure.colorbar(axes.scatter(*x.T[:2], 24, y, cmap="RdBu_r"))
+            figure.colorbar(axes.scatter(*x.T[:2], 24, y))
         axes.set(title=title, xlabel="$x_1$", ylabel="$x_2$" if x.shape[1] > 1 else "$y$")
     return figure
 

@@ -104,8 +104,10 @@ class LinearSolver(threading.local):
     def _solve(self, inputs: Array, solutions: Array) -> Array:
         self._weigh(inputs)
         diffusion, reaction, b = self.weighted[:-2], self.weighted[-2], self.weighted[-1]
-        sizes = any(self.form.reaction), self.mesh.side, self.mesh.dim
-        operator = Operator(diffusion, reaction, *self.cell_matrices, *sizes, self.work[4:])
+        reacts, side, dim = any(self.form.reaction), self.mesh.side, self.mesh.dim
+        operator = Operator(
+            diffusion, reaction, *self.cell_matrices, reacts, side, dim, self.work[4:]
+        )
         left = np.empty(LANES)
         count = conjugate_gradients(
             operator, self.preconditioner, b, self.work, self.tolerance, left
