@@ -1,6 +1,7 @@
 """Measuring the label and truncation errors of a resolved recipe, against a finer mesh."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ from opbench.recipes import Mesh, Resolved
 from opbench.spaces import Basis, Space
 from opbench.values import Array
 from opbench_generators.sampler import MeshSampler, memory_per_thread
-from opbench_generators.solvers.base import Split
+from opbench_generators.solvers.base import Discretisation, Split
 
 # Rare samples can have most of the error, so there are as many probes as a budget of nodes buys.
 MIN_PROBES, MAX_PROBES = 32, 4096
 ERROR_NODES, SIGNAL_NODES = 2**22, 2**23
 MIN_TAIL_SIDE = 32
+MODES_AT_ONCE = 2**18  # thousands of probes in a wide basis would fill gigabytes
 
 
 class Errors(NamedTuple):
@@ -46,8 +48,20 @@ def _with_cells(resolved: Resolved, cells: int, **changes: object) -> Resolved:
     return resolved.model_copy(update={"mesh": mesh, **changes})
 
 
-def _relative(error: Array, truth: Array, factor: float = 1) -> Errors:
-    errors, norms = (error**2).sum(1), (truth**2).sum(1)
+def _labels(mesh: Discretisation, space: Space, solutions: Array) -> Iterator[Array]:
+    """Orthonormal coefficients, of a few solutions at a time."""
+    step = max(1, MODES_AT_ONCE // space.modes)
+    for part in np.split(solutions, range(step, len(solutions), step)):
+        yield space.to_orthonormal(mesh.encode(space, part))
+
+
+def _squares(*arrays: Array) -> Array:
+    """The squared norms of each array's rows."""
+    return np.array([np.vecdot(rows, rows) for rows in arrays])
+
+
+def _relative(errors: Array, norms: Array, factor: float = 1) -> Errors:
+    """From the squared norms of the errors, and of the truths."""
     squares = errors / np.where(norms > 0, norms, norms.mean())
     return Errors(factor * math.sqrt(squares.mean()), factor * math.sqrt(squares.max()))
 
@@ -56,8 +70,8 @@ def signals(resolved: Resolved, split: Split | None) -> tuple[float, float]:
     """The solutions' typical norm in the output space, and in L2."""
     sampler, space = MeshSampler(resolved, split=split), resolved.spaces.y.span
     solutions = _solutions(sampler, _affordable(sampler, SIGNAL_NODES))
-    labels = space.to_orthonormal(sampler.mesh.encode(space, solutions))
-    own, l2 = (typical_norm(np.linalg.norm(y, axis=1)) for y in (labels, labels * space.weight))
+    squares = [_squares(y, y * space.weight) for y in _labels(sampler.mesh, space, solutions)]
+    own, l2 = map(typical_norm, np.sqrt(np.hstack(squares)))
     return own, l2
 
 
@@ -93,22 +107,26 @@ class Probe:
                 "Every solution is zero, so there is nothing to learn; change the source."
             )
 
-    def _encode(self, which: int, space: Space) -> Array:
-        return space.to_orthonormal(self.meshes[which].encode(space, self.solutions[which]))
+    def _labels(self, which: int, space: Space) -> Iterator[Array]:
+        return _labels(self.meshes[which], space, self.solutions[which])
 
     def label_error(self, space: Space) -> tuple[Errors, float]:
         """The error of the stored coefficients, and the order at which it is falling."""
-        coarse, labels, reference = (self._encode(which, space) for which in range(3))
-        if not reference.any():
+        parts = zip(*(self._labels(which, space) for which in range(3)), strict=True)
+        coarse_errors, errors, norms = np.hstack(
+            [
+                _squares(coarse - reference, labels.astype(self.dtype) - reference, reference)
+                for coarse, labels, reference in parts
+            ]
+        )
+        if not norms.any():
             raise InputError("The stored modes of every solution are zero; raise output.modes.")
-        far = _relative(coarse - reference, reference).rms
-        difference = labels.astype(self.dtype) - reference
-        near = _relative(difference, reference).rms
+        far, near = _relative(coarse_errors, norms).rms, _relative(errors, norms).rms
         coarser, cells, finer = self.cells
         order = math.log(far / near, cells / coarser) if far > near > 0 and cells > coarser else 1
         order = min(max(order, 1), 2 * self.mesh.degree)
         # Richardson's estimate: the finer mesh's own error hides a part of this mesh's.
-        return _relative(difference, reference, 1 / (1 - (cells / finer) ** order)), order
+        return _relative(errors, norms, 1 / (1 - (cells / finer) ** order)), order
 
     def truncation_error(self, space: Space) -> Errors:
         """What lies beyond the stored modes, up to twice as far out, or between the nodes."""
@@ -121,7 +139,7 @@ class Probe:
                 values.reshape(len(values), -1) * np.sqrt(mesh.weights)
                 for values in (stored, mesh.outputs(solutions))
             )
-            return _relative(stored - truth, truth)
+            return _relative(*_squares(stored - truth, truth))
         wide = space.with_side(2 * max(space.side, self.input_side, MIN_TAIL_SIDE // space.dim))
-        reference = self._encode(2, wide)
-        return _relative(reference[:, space.modes :], reference)
+        squares = [_squares(y[:, space.modes :], y) for y in self._labels(2, wide)]
+        return _relative(*np.hstack(squares))
