@@ -2,6 +2,8 @@ ENV ?= $(CURDIR)/.conda
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 RUN := PATH="$(ENV)/bin:$$PATH"
 READY := $(ENV)/.ready
+# The tests start hundreds of Pythons, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: test docs test-pip faults bench resolve
 

@@ -11,7 +11,7 @@ import pytest
 import cards
 import opbench
 from opbench import baselines
-from support import OPBENCH, PROJECT, python, run
+from support import OPBENCH, PROJECT, cli, python, run
 
 PAGES = [
     str(page.relative_to(PROJECT))
@@ -25,7 +25,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_a_pages_examples_run(page):
+def test_a_pages_examples_run(page, capsys):
     shutil.copytree(PROJECT / "examples", "examples")
     # Installing is tested by `make test-pip`, and by the environment that these tests run in.
     lines = [part.strip() for block in blocks(page, "bash") for part in re.split("&&|\n", block)]
@@ -35,8 +35,13 @@ def test_a_pages_examples_run(page):
         if line.startswith(("opbench", "mpiexec"))
     ]
     for words in commands:
-        at = words.index("opbench")
-        assert "failed" not in run(*words[:at], *OPBENCH, *words[at + 1 :]).stdout
+        if words[0] == "mpiexec":
+            at = words.index("opbench")
+            run(*words[:at], *OPBENCH, *words[at + 1 :])
+        else:
+            status, out, error = cli(capsys, *words[1:])
+            assert status == 0, error
+            assert "failed" not in out
     code = "\n".join(blocks(page, "python"))
     assert commands or code
     python(code)

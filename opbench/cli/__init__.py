@@ -1,5 +1,7 @@
 """The command line. Each command parses, calls one library function and prints."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -12,7 +14,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options = vars(make_parser().parse_args(arguments))
         from opbench.cli import commands  # only now, so that --help is quick
 
-        getattr(commands, options.pop("command"))(**options)
+        command = options.pop("command")
+        # Collecting numba's objects at exit takes half a second. A user's model may need that
+        # collection to close its files.
+        if command != "leaderboard":
+            atexit.register(gc.freeze)
+        getattr(commands, command)(**options)
     except OpbenchError as error:
         return _fail(str(error), error.exit_status)
     except BrokenPipeError:

@@ -16,6 +16,7 @@ Fit = Callable[..., Callable[[Any], Any]]
 Models = str | Fit | Sequence[str | Fit] | Mapping[str, str | Fit]
 
 PLACEHOLDERS = ("n", "sigma", "repeat", "grid")
+NAMING = "NAME=FILE.py:fit, or in Python as {NAME: fit}"
 
 
 def name_models(models: Models) -> dict[str, Fit]:
@@ -25,7 +26,7 @@ def name_models(models: Models) -> dict[str, Fit]:
     listed = [models] if isinstance(models, str) or callable(models) else models
     entrants = [_entrant(model) for model in listed]
     if len(dict(entrants)) < len(entrants):
-        raise InputError("Two models have the same name; give each its own, as NAME=FILE.py:fit.")
+        raise InputError(f"Two models have the same name; give each its own, as {NAMING}.")
     return dict(entrants)
 
 

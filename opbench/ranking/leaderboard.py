@@ -11,7 +11,7 @@ from opbench.loader import choose_noise
 from opbench.loading import Location, names_recipe
 from opbench.noise import Noise
 from opbench.ranking.contest import Contest, results_folder, score_saved
-from opbench.ranking.entrants import Models, name_models
+from opbench.ranking.entrants import NAMING, Models, name_models
 from opbench.ranking.protocol import Protocol, training_sizes
 from opbench.ranking.report import write_report
 from opbench.ranking.results import Result, shipped_results
@@ -70,7 +70,7 @@ def leaderboard(
     fits, patterns = name_models(models), dict(predictions or {})
     given = [*fits, *patterns]
     for name in (name for name in given if [*given, *registry.names()].count(name) > 1):
-        raise InputError(f"The name {name} is taken; give that model another, as NAME=FILE.py:fit.")
+        raise InputError(f"The name {name} is taken; give that model another, as {NAMING}.")
     sizes, noises = (
         training_sizes(dataset, metadata, sizes),
         _noises(metadata, sigma, noise_level, noise),
