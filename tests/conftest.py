@@ -20,6 +20,12 @@ def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def few_probes(monkeypatch):
+    """For tests on a pinned mesh, which would spend most of their time on its label error."""
+    monkeypatch.setattr("opbench_generators.probe.MAX_PROBES", 32)
+
+
 def _generated(tmp_path_factory, recipe, **keys):
     out = tmp_path_factory.mktemp("stores") / f"{recipe}.zarr"
     return opbench.generate(recipe, out=out, progress=False, **keys)

@@ -42,21 +42,9 @@ def test_the_tutorials_reaction_diffusion_runs_batched_and_solves_its_equation()
     board = opbench.leaderboard(recipe, baselines="ridge", sizes=30, progress=False)
     assert board.results[0].score.relative_l2 < 0.3
 
+    flags = ["--n-val", 0, "--n-test", 8, "--out", "ranks.zarr"]
     for n in (20, 40):
-        run(
-            *OPBENCH,
-            "generate",
-            recipe,
-            "--n",
-            n,
-            "--n-val",
-            0,
-            "--n-test",
-            8,
-            "--out",
-            "ranks.zarr",
-            ranks=2,
-        )
+        run(*OPBENCH, "generate", recipe, "--n", n, *flags, ranks=2)
     assert_same_data("ranks.zarr", store, tolerance=1e-9)
 
 

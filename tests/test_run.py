@@ -172,7 +172,7 @@ for name, keys in {"darcy": {"cells": 2}, "obstacle-nonlinear": {"dim": 1, "cell
     assert [int(growth) < 3e6 for growth in python(code).stdout.split()] == [True, True]
 
 
-def test_a_batch_spans_blocks_that_are_shorter_than_it(monkeypatch):
+def test_a_batch_spans_blocks_that_are_shorter_than_it(monkeypatch, few_probes):
     whole = opbench.generate("obstacle", n=21, n_val=3, n_test=0, cells=16, progress=False)
     monkeypatch.setattr("opbench.store.metadata.MAX_BLOCK_LENGTH", 2)
     for n in (5, 21):

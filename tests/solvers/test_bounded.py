@@ -70,7 +70,7 @@ def test_a_closed_form_free_boundary_is_reached_at_second_order(
         ("obstacle", {"cells": 64, "input.kind": "fourier", "output.kind": "fourier"}),
     ],
 )
-def test_every_sample_is_feasible_and_complementary(recipe, keys):
+def test_every_sample_is_feasible_and_complementary(recipe, keys, few_probes):
     fields = opbench.load(recipe, n=200, set=keys).on_grid()
     u, phi = fields.y_clean[:, 0].astype(float), fields.x[:, 0]
     assert (u >= phi).all()
