@@ -15,7 +15,7 @@ validation:
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.indexes, navigation.sections]
+  features: [content.code.copy, navigation.indexes, navigation.sections, toc.integrate]
 
 markdown_extensions:
   - pymdownx.highlight

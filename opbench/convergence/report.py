@@ -1,6 +1,7 @@
 """The table and the figure of measured and proven rates."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,8 @@ class Rates:
     def as_json(self) -> str:
         return json.dumps({"dataset": self.name, "series": [*map(_plain, self.series)]}, indent=1)
 
-    def draw(self, *paths: Path) -> None:
+    def draw(self, *paths: str | os.PathLike[str]) -> None:
+        """Save the figure, as .png, .pdf or .svg."""
         studies = list(dict.fromkeys(series.study for series in self.series))
         columns = 2 if len(studies) == 4 else len(studies)
         rows = -(-len(studies) // columns)
@@ -55,7 +57,7 @@ class Rates:
                 axes = figure.add_subplot(rows, columns, number)
                 _panel(axes, study, [series for series in self.series if series.study == study])
             figure.suptitle(figures.literal(printable(self.name)))
-            for path in paths:
+            for path in map(figures.check_image_path, paths):
                 figures.save(figure, path)
 
     def write(self) -> None:
@@ -100,7 +102,8 @@ def _panel(axes: Any, study: str, shown: list[Series]) -> None:
     title, across, up = AXES[study]
     axes.set(xscale="log", yscale="log", title=title, xlabel=across, ylabel=up)
     if study in ("outputs", "inputs"):
-        axes.set_xticks(x, [f"{count:g}" for count in x])
+        ticks = x[:: 1 + len(x) // 9]
+        axes.set_xticks(ticks, [f"{count:g}" for count in ticks])
         axes.set_xticks([], minor=True)
     if len(shown) > 1:  # room for the legend
         axes.set_ylim(bottom=axes.get_ylim()[0] / 3)
