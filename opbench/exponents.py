@@ -6,6 +6,7 @@ into the outputs whose coefficients, times j^t, are square summable.
 
 from typing import NamedTuple
 
+from opbench.formulas import is_smooth
 from opbench.spaces import Basis, Fourier
 from opbench.store import Metadata
 
@@ -49,6 +50,10 @@ def exponents(metadata: Metadata) -> Exponents | None:
     if kind == "obstacle" and x.sobolev >= 1:
         derivatives = 1.0  # their section 7.1
     elif kind == "darcy" and in_waves and x.sobolev > x.dim / 2 >= 1:
+        if not all(
+            is_smooth(f, x.dim) for f in (resolved.problem["source"], resolved.spaces.offset)
+        ):
+            return None
         derivatives = 1 + x.sobolev - x.dim / 2  # Reinhardt, Wang and Zech, appendix E.1
     else:
         return None

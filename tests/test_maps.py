@@ -126,6 +126,7 @@ def test_least_squares_over_a_ball_matches_a_general_optimiser(radius):
         ("regression", {"tolerance": 1e-9}, "out of reach"),
         ("darcy", {"output.hoelder": 2}, "less than 1"),
         ("darcy", {"output.hoelder": 0.5}, "out of reach"),
+        ("darcy", {"output.hoelder": 0.5, "output.sobolev": 1}, "no finite H.1 norm"),
     ],
 )
 def test_a_bad_key_is_refused_with_its_cause(recipe, keys, cause):

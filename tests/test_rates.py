@@ -95,9 +95,17 @@ def test_a_bad_request_is_refused_and_leaves_nothing(capsys, arguments, cause):
         ("singular-values", {"problem.function": "x^0.9"}, [None]),
         ("darcy", {"output.hoelder": 0.5, "tolerance": 0.1}, [0.25, 0.4875]),
         ("darcy", {"dim": 1}, [None, None]),
+        ("darcy", {"problem.source": "sign(sin(2*pi*x))", "cells": 4}, [None, None]),
     ],
 )
 def test_a_truncation_rate_is_claimed_only_where_it_is_proven(recipe, keys, proven):
-    store = opbench.generate(recipe, n=2, n_val=0, n_test=1, set=keys, progress=False)
+    store = opbench.generate(recipe, n=2, n_val=0, n_test=0, set=keys, progress=False)
     rates = opbench.rates(store, studies=["outputs", "inputs"], repeats=1, progress=False)
     assert [series.proven for series in rates.series] == pytest.approx(proven)
+
+
+def test_a_study_without_points_says_so_and_keeps_the_others():
+    store = opbench.generate("darcy", n=2, n_test=0, dim=1, set={"output.modes": 7}, progress=False)
+    outputs, inputs = opbench.rates(store, repeats=1, progress=False).series
+    assert len(outputs.x) == 0 < len(inputs.x)
+    assert "too few points" in Path("darcy-rates/rates.md").read_text()

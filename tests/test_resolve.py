@@ -115,6 +115,10 @@ def test_a_tolerance_out_of_reach_is_refused_with_the_reason(recipe, keys, reaso
         ({"smoothness": 6, "measure.law": "ball"}, 2, 2),
         ({"output.hoelder": 0.5, "output.modes": 50}, 1.05, None),
         ({"input.link": "exp"}, 1.05, None),
+        ({"problem.source": "sin(2*pi*x) * exp(cos(2*pi*y))"}, 1.05, 1),
+        ({"problem.source": "sign(sin(2*pi*x))"}, 1.05, None),
+        ({"problem.source": "y - 0.5"}, 1.05, None),
+        ({"input.offset": "1 + abs(x - 0.5)"}, 1.05, None),
     ],
 )
 def test_a_rate_is_claimed_only_where_the_theorem_gives_one(keys, r0, kappa):

@@ -82,6 +82,11 @@ def _output(recipe: Recipe, problem: Problem, kind: str, side: int) -> Space:
             "A random obstacle needs the torus, and its nodal field is stored beside its modes; "
             "leave out problem.boundary and output.kind."
         )
+    if table.hoelder and (table.sobolev or 0) >= table.hoelder + 1 / 2:
+        raise InputError(
+            f"The cusps of output.hoelder = {table.hoelder:g} have no finite H^{table.sobolev:g} "
+            f"norm; set output.sobolev below {table.hoelder + 1 / 2:g}."
+        )
     others = table.model_dump(exclude_none=True, exclude={"kind", "grid", "hoelder"})
     if (table.kind == "nodal") != bool(table.grid) or (table.grid and others):
         raise InputError(

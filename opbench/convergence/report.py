@@ -20,7 +20,10 @@ NOTES = [
     "RWZ is Reinhardt, Wang and Zech; SSZ is Schwab, Stein and Zech.",
 ]
 CUT = "(k cut): a step budget ended k of the fits."
-FEW = "A slope needs three sizes, and errors clear of the labels' own; try a tighter tolerance."
+FEW = (
+    "A slope needs three points. For fits, give three --sizes. For truncations, keep more modes, "
+    "or tighten the tolerance: errors near the labels' own are left out."
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,10 @@ def _plain(series: Series) -> dict[str, Any]:
 
 
 def _panel(axes: Any, study: str, shown: list[Series]) -> None:
+    title, across, up = AXES[study]
+    if not any(len(series.x) for series in shown):
+        axes.set(title=f"{title}: no points", xticks=[], yticks=[])
+        return
     for series, colour in zip(shown, COLOURS, strict=False):
         measured, x = series.measured, series.x
         label = f"{series.label}: {measured.value:.2f}" if measured else series.label
@@ -99,7 +106,6 @@ def _panel(axes: Any, study: str, shown: list[Series]) -> None:
             axes.plot(x, bound, "--", color=colour, linewidth=0.9)
     if any(series.proven is not None for series in shown):
         axes.plot([], [], "--", color="grey", linewidth=0.9, label="proven slope")
-    title, across, up = AXES[study]
     axes.set(xscale="log", yscale="log", title=title, xlabel=across, ylabel=up)
     if study in ("outputs", "inputs"):
         ticks = x[:: 1 + len(x) // 9]

@@ -102,7 +102,9 @@ class Dataset:
         """The input coefficients over `x_scale`, in any view. For a cube they fill [-1, 1]."""
         scale = self.metadata.x_scale
         if scale is None:
-            raise InputError("These inputs are fields, with no x_scale and so no x_unit; use x.")
+            raise InputError(
+                "These inputs are not coefficients of a known size, so use x, not x_unit."
+            )
         whole = Selection(Coefficients.whole(self._observations), self._selection.samples)
         x = self.x if isinstance(self._view, Coefficients) else whole.whole("x")
         return x / np.where(scale > 0, scale, 1)[: x.shape[1]].astype(x.dtype)

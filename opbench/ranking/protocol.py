@@ -46,8 +46,6 @@ class Protocol:
     def __init__(self, dataset: Location, largest: int, device: str) -> None:
         self.dataset, self.largest, self.device = dataset, largest, device
         self.metadata = describe(dataset)
-        if not self.metadata.sizes.test:
-            raise InputError(f"{dataset} has no test samples; generate or import it with some.")
         self.training_set = lru_cache(maxsize=1)(self._training_set)
 
     @cached_property
@@ -58,6 +56,10 @@ class Protocol:
         self, noise: Noise, n: int, train_grid: int | None, test_grid: int | None
     ) -> Setting:
         metadata = self.metadata
+        if not metadata.sizes.test:
+            raise InputError(
+                f"{self.dataset} has no test samples; generate or import it with some."
+            )
         test = {"test_seed": metadata.test_seed, "n_test": metadata.sizes.test}
         grids = {"train_grid": train_grid, "test_grid": test_grid}
         return Setting.model_validate(

@@ -7,6 +7,7 @@ or on the unit cube with u = 0 on its boundary. The input is the permeability a.
 
 from ufl import grad, inner
 
+from opbench.formulas import is_smooth
 from opbench.measures import Measure
 from opbench.recipes.resolved import Bases
 from opbench.spaces import Fourier
@@ -39,6 +40,8 @@ class Darcy(Problem):
         if spaces.link != "identity" or measure.law == "normal":
             return None
         if not (isinstance(x, Fourier) and isinstance(y, Fourier)):
+            return None
+        if not all(is_smooth(formula, x.dim) for formula in (self.source, spaces.offset)):
             return None
         return _theorem(x.dim, measure, y.sobolev)[1] or None
 
