@@ -37,11 +37,11 @@ def test_a_pages_examples_run(page, capsys):
     for words in commands:
         if words[0] == "mpiexec":
             at = words.index("opbench")
-            run(*words[:at], *OPBENCH, *words[at + 1 :])
+            out = run(*words[:at], *OPBENCH, *words[at + 1 :]).stdout
         else:
             status, out, error = cli(capsys, *words[1:])
             assert status == 0, error
-            assert "failed" not in out
+        assert "failed" not in out
     code = "\n".join(blocks(page, "python"))
     assert commands or code
     python(code)
