@@ -6,7 +6,7 @@ into the outputs whose coefficients, times j^t, are square summable.
 
 from typing import NamedTuple
 
-from opbench.formulas import is_smooth
+from opbench.formulas import are_smooth
 from opbench.spaces import Basis, Fourier
 from opbench.store import Metadata
 
@@ -50,9 +50,7 @@ def exponents(metadata: Metadata) -> Exponents | None:
     if kind == "obstacle" and x.sobolev >= 1:
         derivatives = 1.0  # their section 7.1
     elif kind == "darcy" and in_waves and x.sobolev > x.dim / 2 >= 1:
-        if not all(
-            is_smooth(f, x.dim) for f in (resolved.problem["source"], resolved.spaces.offset)
-        ):
+        if not are_smooth(resolved.problem["source"], resolved.spaces.offset, dim=x.dim):
             return None
         derivatives = 1 + x.sobolev - x.dim / 2  # Reinhardt, Wang and Zech, appendix E.1
     else:

@@ -68,13 +68,17 @@ def evaluate(formula: str, coordinates: Sequence[Array]) -> Array:
     return np.broadcast_to(values, np.broadcast_shapes(*(axis.shape for axis in coordinates)))
 
 
-def is_smooth(formula: str, dim: int) -> bool:
-    """On the torus, as far as a grid can tell: its spectrum falls to the level of rounding."""
+def are_smooth(*formulas: str, dim: int) -> bool:
+    """On the torus, as far as a grid can tell: each spectrum falls to the level of rounding."""
     size = 256 if dim < 3 else 64
     axes = np.meshgrid(*[(np.arange(size) + 0.5) / size] * dim, indexing="ij", sparse=True)
-    spectrum = np.abs(np.fft.fftn(_evaluate(formula, axes) * np.ones((size,) * dim)))
-    highest = max(spectrum.take(size // 2 + np.arange(-4, 5), axis).max() for axis in range(dim))
-    return bool(highest <= 1e-10 * spectrum.max())
+    highest = size // 2 + np.arange(-4, 5)
+    values = (np.broadcast_to(_evaluate(formula, axes), (size,) * dim) for formula in formulas)
+    return all(
+        spectrum.take(highest, axis).max() <= 1e-10 * spectrum.max()
+        for spectrum in map(np.abs, map(np.fft.fftn, values))
+        for axis in range(dim)
+    )
 
 
 def _canonical(value: object) -> str:

@@ -7,7 +7,7 @@ or on the unit cube with u = 0 on its boundary. The input is the permeability a.
 
 from ufl import grad, inner
 
-from opbench.formulas import is_smooth
+from opbench.formulas import are_smooth
 from opbench.measures import Measure
 from opbench.recipes.resolved import Bases
 from opbench.spaces import Fourier
@@ -41,7 +41,7 @@ class Darcy(Problem):
             return None
         if not (isinstance(x, Fourier) and isinstance(y, Fourier)):
             return None
-        if not all(is_smooth(formula, x.dim) for formula in (self.source, spaces.offset)):
+        if not are_smooth(self.source, spaces.offset, dim=x.dim):
             return None
         return _theorem(x.dim, measure, y.sobolev)[1] or None
 
