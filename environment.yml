@@ -28,6 +28,7 @@ dependencies:
   - python-xxhash
   - pywavelets
   - scipy
+  - tenacity
   - threadpoolctl
   - tqdm
   - xarray

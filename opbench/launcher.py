@@ -21,3 +21,14 @@ def launched() -> tuple[int, int]:
 def is_first() -> bool:
     """Whether this process speaks for its job."""
     return launched()[0] == 0
+
+
+def raised_on_all_ranks(error: BaseException) -> BaseException:
+    """Mark an error that every rank of the job raises, so that only the first reports it."""
+    vars(error)["on_all_ranks"] = True
+    return error
+
+
+def is_echo(error: BaseException) -> bool:
+    """Whether another rank reports this error."""
+    return "on_all_ranks" in vars(error) and not is_first()

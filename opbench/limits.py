@@ -40,9 +40,9 @@ def reuse_freed_memory() -> None:
 
 
 def require_memory(size: float, job: str, remedy: str) -> None:
-    import psutil
+    from opbench.memory import available_memory  # loading by path has no need of psutil
 
-    available = psutil.virtual_memory().available
+    available = available_memory()
     if size > available:
         raise InputError(
             f"{job} needs about {readable(size)} of memory and {readable(available)} is free; "

@@ -12,6 +12,8 @@ LATEX: dict[str, Any] = {
 }
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+# At the start of a row, these would be read as options of the line break before it.
+LATEX |= {character: f"{{{character}}}" for character in "[]*"}
 
 
 def printable(text: str) -> str:

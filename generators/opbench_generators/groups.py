@@ -12,6 +12,7 @@ from typing import Any
 from mpi4py import MPI
 
 from opbench.errors import OpbenchError
+from opbench.launcher import raised_on_all_ranks
 from opbench.values import Array
 from opbench_generators.solvers import make_solver
 from opbench_generators.solvers.base import Discretisation, Solver, Split
@@ -66,7 +67,7 @@ def in_groups(ranks: int, run: Callable[[Team, Split], None]) -> None:
         while isinstance(order := group.comm.bcast(None), tuple):
             group.obey(*order)
         if order is not None:
-            raise order
+            raise raised_on_all_ranks(order)
         return
     try:
         run(MpiTeam(leaders), group.split)

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import psutil
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from opbench.errors import InputError
 from opbench.limits import MAX_THREADS, require_disk, require_memory
+from opbench.memory import available_memory
 from opbench.recipes import Recipe, read_recipe, recipe_name
+from opbench.recipes.schema import flatten
 from opbench.store import SPLITS, Metadata, Sizes, Store
 from opbench.store.destination import Destination
 from opbench.values import Count, checked
@@ -23,9 +24,11 @@ from opbench_generators.plan import plan
 from opbench_generators.problems import make_problem
 from opbench_generators.progress import Progress
 from opbench_generators.sampler import Sampler, make_sampler, memory_per_thread
-from opbench_generators.solvers import default_solver, load_solver
+from opbench_generators.solvers import default_solver, load_solver, require_solver
 from opbench_generators.solvers.base import Split
 from opbench_generators.team import Team, assemble_team
+
+Threads = Annotated[Count, Field(le=MAX_THREADS)]
 
 
 def generate(
@@ -42,7 +45,7 @@ def generate(
 ) -> Path:
     """Make a dataset, or finish, extend or repair the one at `out`. Returns its path.
 
-    Collective under MPI: every rank calls it with the same arguments.
+    Collective under MPI: every rank calls it with the same arguments, or it is refused.
 
     Args:
         recipe: A built-in recipe's name, or the path of a TOML file.
@@ -62,12 +65,11 @@ def generate(
     chosen = team.each(lambda: choose_solver(wanted, solver, Progress(progress and team.rank == 0)))
     name = recipe_name(recipe)
     path = f"{name}.zarr" if out is None else out
-    ranks = checked(Count, "ranks_per_sample", ranks_per_sample)
-    if ranks > 1 and (chosen != "dolfinx" or team.size % ranks):
-        raise InputError(
-            f"--ranks-per-sample {ranks} needs --solver dolfinx, and mpiexec with a multiple of "
-            f"{ranks} ranks; this run has {team.size}."
-        )
+    ranks = team.each(lambda: _ranks_per_sample(ranks_per_sample, chosen, team))
+    where = {"--out": os.path.abspath(os.path.expanduser(path)), "--overwrite": overwrite}
+    how = {"--solver": chosen, "--ranks-per-sample": ranks}
+    team.require_same(flatten(wanted.model_dump()) | where | how)
+    team.each(lambda: require_solver(chosen))
     load_solver(chosen)
 
     def write(leaders: Team, split: Split | None = None) -> None:
@@ -82,15 +84,29 @@ def generate(
     return Path(path).expanduser()
 
 
+def _ranks_per_sample(asked: int, solver: str, team: Team) -> int:
+    ranks: int = checked(Count, "ranks_per_sample", asked)
+    if ranks > 1 and (solver != "dolfinx" or team.size % ranks):
+        raise InputError(
+            f"--ranks-per-sample {ranks} needs --solver dolfinx, and mpiexec with a multiple of "
+            f"{ranks} ranks; this run has {team.size}."
+        )
+    return ranks
+
+
 def choose_solver(recipe: Recipe, asked: str | None, progress: Progress) -> str:
     if recipe.problem.kind in MAPS:
         if asked not in (None, "batched"):
             raise InputError(f"{recipe.problem.kind} is in closed form; leave out --solver.")
         return "batched"
     problem = make_problem(recipe.problem.model_dump(), recipe.dim)
+    solver, reason = default_solver(problem, recipe.dim)
+    if asked == "batched" and reason:
+        raise InputError(
+            f"The batched solver cannot run this form, since {reason}; use --solver dolfinx."
+        )
     if asked is not None:
         return asked
-    solver, reason = default_solver(problem, recipe.dim)
     if reason:
         progress.say(
             f"Solving with {solver}: the batched solver cannot run this form, since {reason}."
@@ -111,7 +127,7 @@ class Run:
     ) -> None:
         self.split = split
         self.name, self.recipe, self.team, self.solver = name, recipe, team, solver
-        self.threads = checked(Annotated[Count, Field(le=MAX_THREADS)] | None, "threads", threads)
+        self.threads = team.each(lambda: checked(Threads | None, "threads", threads))
         self.progress = Progress(progress and team.rank == 0)
         self.sampler: Sampler | None = None
 
@@ -171,7 +187,7 @@ class Run:
     def _threads(self, metadata: Metadata) -> int:
         assert metadata.resolved
         each = memory_per_thread(metadata.resolved, self.split) * self.team.neighbours
-        affordable = psutil.virtual_memory().available // (2 * each)
+        affordable = available_memory() // (2 * each)
         threads: int = self.threads or max(1, min(self.team.cores, affordable))
         require_memory(each * threads, "This run", "use fewer threads, ranks or cells")
         return threads

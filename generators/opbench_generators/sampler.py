@@ -13,7 +13,7 @@ from opbench.store import Metadata
 from opbench.values import Array
 from opbench_generators.maps import make_map
 from opbench_generators.problems import make_problem
-from opbench_generators.solvers import default_solver, make_solver
+from opbench_generators.solvers import default_solver, make_solver, other_solver
 from opbench_generators.solvers.base import Discretisation, Split
 
 # The share of the label tolerance that is left to the solver. A bounded solver is held closer,
@@ -104,8 +104,8 @@ class MeshSampler(Sampler):
         tolerance *= LINEAR_SHARE if problem.contact is None else BOUNDED_SHARE
         mild = spaces.link == "identity"
         self.mesh = mesh = Discretisation(problem, line, dim, tolerance, mild, resolved.hoelder)
-        solver = solver or default_solver(problem, dim)[0]
-        self.solver = split(mesh) if split else make_solver(solver, mesh)
+        self.solver_name = "dolfinx" if split else solver or default_solver(problem, dim)[0]
+        self.solver = split(mesh) if split else make_solver(self.solver_name, mesh)
         self.threaded = self.solver.threaded
         self.batch = _batch_length(mesh.nodes) if self.threaded else 4
         self.at_nodes = _physical_input(spaces, [line.nodes] * dim)
@@ -122,10 +122,16 @@ class MeshSampler(Sampler):
         solutions, converged = self.solver(inputs)
         if not converged.all():
             raise SolveError(
-                f"The solver did not converge for {split} sample {samples[~converged][0]}; "
-                "try a smaller measure.radius, or the other --solver."
+                f"The {self.solver_name} solver did not converge for {split} sample "
+                f"{samples[~converged][0]}; {self._remedy(split)}."
             )
         return solutions
+
+    def _remedy(self, split: str) -> str:
+        remedy = "check that the equation has a solution, or try a smaller measure.radius"
+        # The probes are solved by the default solver, whichever is asked for.
+        other = split != "probe" and other_solver(self.solver_name, self.problem, self.mesh.dim)
+        return f"{remedy} or --solver {other}" if other else remedy
 
     def labelled(self, x: Array, split: str, samples: Array) -> dict[str, Array]:
         solutions = self.solve(x, split, samples)

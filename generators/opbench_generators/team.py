@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 from opbench.errors import InputError, OpbenchError
-from opbench.launcher import launched
+from opbench.launcher import launched, raised_on_all_ranks
 
 T = TypeVar("T")
 Report = Callable[[int], object]
@@ -66,6 +66,19 @@ class Team:
     def pool(self, found: list[T]) -> list[T]:
         """All the ranks' items."""
         return found
+
+    def require_same(self, arguments: dict[str, Any]) -> None:
+        """Refuse ranks that were asked for different things, since they write one store."""
+        first, *others = self.pool([arguments])
+        for rank, other in enumerate(others, start=1):
+            if other != first:
+                key = min(key for key in first | other if first.get(key) != other.get(key))
+                message = (
+                    f"The ranks of a job write one store, but {key} is {first.get(key)} on rank 0 "
+                    f"and {other.get(key)} on rank {rank}; give all the same arguments, or start "
+                    "a job for each."
+                )
+                raise raised_on_all_ranks(InputError(message))
 
     def distribute(self, items: list[T], work: Worker[T], report: Report) -> None:
         """Like `share`, with the items handed out in order to whichever rank needs more."""
@@ -163,7 +176,7 @@ class MpiTeam(Team):
         # Other kinds of exception may not survive pickling.
         plain = isinstance(failure, OpbenchError | OSError | KeyboardInterrupt)
         shared = failure if plain else OpbenchError(f"Rank {first} failed: {failure!r}")
-        raise self.comm.bcast(shared, root=first) from failure
+        raise raised_on_all_ranks(self.comm.bcast(shared, root=first)) from failure
 
     def pool(self, found: list[T]) -> list[T]:
         return [item for items in self.comm.allgather(found) for item in items]
@@ -175,14 +188,16 @@ def assemble_team() -> Team:
     if size == 1 and "mpi4py.MPI" not in sys.modules:
         return Team()
     if find_spec("mpi4py") is None:
-        raise InputError(
+        message = (
             f"This is one of {size} launched processes, and without mpi4py they cannot share the "
             "work; install opbench's mpi extra, or run one process, which uses threads."
         )
+        raise raised_on_all_ranks(InputError(message))
     team = MpiTeam()
     if team.size == 1 < size:
-        raise InputError(
+        message = (
             f"The launcher started {size} processes, but mpi4py sees only one; use the mpiexec of "
             "the MPI that mpi4py was built for."
         )
+        raise raised_on_all_ranks(InputError(message))
     return team if team.size > 1 else Team()

@@ -7,38 +7,46 @@ from collections.abc import Sequence
 
 from opbench.cli.parser import make_parser
 from opbench.errors import OpbenchError
+from opbench.launcher import is_echo, launched
+
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # importing numba and zarr makes several times as many
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = vars(make_parser().parse_args(arguments))
+        command = options.pop("command")
+        if command != "leaderboard":  # a user's model may rely on collections to close its files
+            gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+            atexit.register(_collect_once)
         from opbench.cli import commands  # only now, so that --help is quick
 
-        command = options.pop("command")
-        # Collecting numba's objects at exit takes half a second. A user's model may need that
-        # collection to close its files.
-        if command != "leaderboard":
-            atexit.register(gc.freeze)
         getattr(commands, command)(**options)
-    except OpbenchError as error:
-        return _fail(str(error), error.exit_status)
     except BrokenPipeError:
         return 1
-    except OSError as error:
-        where = f" ({error.filename})" if error.filename else ""
-        return _fail(
-            f"{error.strerror or error}{where}; put that right, and run the command again.", 1
-        )
-    except MemoryError:
-        return _fail("Out of memory; ask for fewer samples, threads or grid points.", 1)
-    except KeyboardInterrupt:
-        return _fail("Stopped.", 130)
+    except (OpbenchError, OSError, MemoryError, KeyboardInterrupt) as error:
+        message, status = _explained(error)
+        rank, _ = launched()
+        if not is_echo(error):
+            speaker = f"opbench, rank {rank}" if rank else "opbench"
+            sys.stderr.write(f"{speaker}: {message}\n")
+        return status
     return 0
 
 
-def _fail(message: str, status: int) -> int:
-    from opbench.launcher import is_first
+def _collect_once() -> None:
+    """Python's own collections at exit take half a second. With none, basix reports leaks."""
+    gc.collect()
+    gc.freeze()
 
-    if is_first():
-        print(f"opbench: {message}", file=sys.stderr)
-    return status
+
+def _explained(error: BaseException) -> tuple[str, int]:
+    """What to tell the user, and the exit status."""
+    if isinstance(error, OpbenchError):
+        return str(error), error.exit_status
+    if isinstance(error, OSError):
+        where = f" ({error.filename})" if error.filename else ""
+        return f"{error.strerror or error}{where}; put that right, and run the command again.", 1
+    if isinstance(error, MemoryError):
+        return "Out of memory; ask for fewer samples, threads or grid points.", 1
+    return "Stopped.", 130

@@ -72,6 +72,11 @@ class Destination:
             raise InputError(
                 f"Another process is writing {self.shown}; wait for it, or choose another --out."
             ) from None
+        except OSError as error:
+            raise InputError(
+                f"The file system of {self.shown} refuses a lock ({error.strerror}); write to one "
+                "with flock, such as a local disk, and copy the store."
+            ) from None
         with held:
             try:
                 if self.retired.exists() and is_store(self.staging) and not self.path.exists():

@@ -10,7 +10,7 @@ import fsspec
 import numpy as np
 import xxhash
 
-from opbench.errors import DamageError, InputError
+from opbench.errors import DamageError, InputError, OpbenchError
 from opbench.store import chunks
 from opbench.store.metadata import FORMAT, Metadata, sealed
 from opbench.values import Array, explained
@@ -113,6 +113,14 @@ class Store:
 
     def fetch(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
         """A file's bytes; none if it does not exist."""
+        if self.is_local:
+            return self._fetch(key, start, end)
+        from opbench.store.remote import patiently
+
+        opening = key == "zarr.json"
+        return patiently(lambda: self._fetch(key, start, end), self.location, opening)
+
+    def _fetch(self, key: str, start: int | None, end: int | None) -> bytes:
         # A connection does not survive a fork, so each process makes its own.
         if self._connection is None or self._connection[0] != os.getpid():
             url = self._url
@@ -150,7 +158,9 @@ class Store:
             )
         try:
             content = self.fetch("zarr.json")
-        except Exception as error:  # each of fsspec's back ends has exceptions of its own
+        except OpbenchError as error:
+            raise InputError(str(error)) from error
+        except OSError as error:
             raise InputError(f"Cannot open {self.location}: {error}") from error
         fields = opbench_attribute(content)
         if fields is None:

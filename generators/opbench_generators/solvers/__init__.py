@@ -18,13 +18,17 @@ def missing_library(name: str) -> str | None:
     return next((library for library in SOLVERS[name] if find_spec(library) is None), None)
 
 
-def load_solver(name: str) -> None:
-    """Import a solver. Collective under MPI, since importing PETSc is."""
+def require_solver(name: str) -> None:
     if library := missing_library(name):
         raise InputError(
             f"The {name} solver needs {library}, which is not installed; use --solver batched, or "
             "the conda environment of environment.yml."
         )
+
+
+def load_solver(name: str) -> None:
+    """Import a solver. Collective under MPI, since importing PETSc is."""
+    require_solver(name)
     import_module(f"{__name__}.{name}")
 
 
@@ -42,6 +46,13 @@ def default_solver(problem: Problem, dim: int) -> tuple[str, str | None]:
             ) from None
         return "dolfinx", error.reason
     return "batched", None
+
+
+def other_solver(name: str, problem: Problem, dim: int) -> str | None:
+    """Another solver that is installed, and can run this problem."""
+    if name == "batched":
+        return None if missing_library("dolfinx") else "dolfinx"
+    return "batched" if default_solver(problem, dim)[0] == "batched" else None
 
 
 def is_definite(mesh: Discretisation) -> bool:

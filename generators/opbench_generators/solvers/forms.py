@@ -4,11 +4,15 @@ from typing import Any, NamedTuple
 
 import basix.ufl
 import ufl
-from ufl.algorithms import expand_derivatives
+from ufl.algorithms import compute_form_data, expand_derivatives, extract_type
+from ufl.algorithms.check_arities import ArityMismatch
+from ufl.classes import ComplexValue, Imag
 
 from opbench.errors import InputError
 from opbench_generators.problems.base import Expression, Fields, Problem
 from opbench_generators.solvers.base import CELLS, lobatto_rule
+
+NOT_A_PAIR = "must return a(u, v) and L(v), each times dx"
 
 
 class Forms(NamedTuple):
@@ -23,19 +27,43 @@ class Forms(NamedTuple):
 
 
 def abstract_forms(problem: Problem, dim: int) -> Forms:
+    """The forms, if the solvers can give every term of them its meaning."""
+    name = f"{type(problem).__name__}.forms"
     mesh = ufl.Mesh(basix.ufl.element("Lagrange", CELLS[dim], 1, shape=(dim,)))
     V = ufl.FunctionSpace(mesh, basix.ufl.element("Lagrange", CELLS[dim], 1))
     u, fields = ufl.Coefficient(V), Fields(*(ufl.Coefficient(V) for _ in Fields._fields))
     try:
         a, L = problem.forms(u, ufl.TestFunction(V), fields, ufl.dx(mesh, metadata=lobatto_rule(1)))
         valid: Any = len(a.arguments()) == len(L.arguments()) == 1 and u in a.coefficients()
-    except Exception as error:
-        raise InputError(f"{type(problem).__name__}.forms failed: {error!r}.") from error
-    if not valid:
+        flaw = _flaw(a - L, problem, fields) if valid else NOT_A_PAIR
+        if flaw is None:  # what a form compiler would stumble over
+            compute_form_data(a - L, do_apply_geometry_lowering=True)
+    except (Exception, ArityMismatch) as error:
         raise InputError(
-            f"{type(problem).__name__}.forms must return a(u, v) and L(v), each times dx."
-        )
+            f"{name} failed: {error!r:.200}; u and v are real scalars, and each term must be "
+            "linear in v."
+        ) from error
+    if flaw:
+        raise InputError(f"{name} {flaw}.")
     return Forms(a, L, u, fields)
+
+
+def _flaw(residual: Expression, problem: Problem, fields: Fields) -> str | None:
+    kinds = {integral.integral_type() for integral in residual.integrals()}
+    if "exterior_facet" in kinds:
+        reason = "the torus has no boundary" if problem.periodic else "v = 0 on the walls"
+        return f"has a term in ds, but {reason}; remove it, as flux conditions are not supported"
+    if kinds != {"cell"}:
+        return "has a term on facets or at points, which no solver assembles; use dx alone"
+    if any(integral.subdomain_id() != "everywhere" for integral in residual.integrals()):
+        return "names a subdomain, and the mesh has none; use dx, times a conditional of position"
+    if extract_type(residual, ComplexValue) or extract_type(residual, Imag):
+        return "is complex, and opbench solves for one real unknown; write a real equation"
+    if residual.constants():
+        return "has a ufl.Constant, which has no value; use a number, or a key of the problem"
+    if fields.law in residual.coefficients() and not problem.law:
+        return "uses fields.law; give the problem a property law"
+    return None
 
 
 def is_linear(problem: Problem, dim: int, frozen_law: bool = False) -> bool:

@@ -106,9 +106,8 @@ def _check_structure(problem: Problem, dim: int, forms: Forms) -> None:
     whole = expand_derivatives(forms.a - forms.L)
     reasons = {
         "it is nonlinear in u": not is_linear(problem, dim, frozen_law=problem.contact is not None),
-        "it has integrals of its own": any(
-            (i.integral_type(), i.metadata()) != ("cell", lobatto_rule(1))
-            for i in whole.integrals()
+        "it has a quadrature rule of its own": any(
+            integral.metadata() != lobatto_rule(1) for integral in whole.integrals()
         ),
         "it depends on position other than through its fields": extract_type(
             whole, GeometricQuantity

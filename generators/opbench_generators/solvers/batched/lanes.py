@@ -8,9 +8,12 @@ maps the value to whatever vector registers the processor has.
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
@@ -23,7 +26,21 @@ LANES = 16
 CACHE_LINE = 64
 TRANSPOSED_AT_ONCE = 128  # rows, so that a transposition stays in the first-level cache
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+SOURCES = xxhash.xxh3_64_hexdigest(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiled on first use, and kept on disk for this version of all the kernels' files."""
+    # numba watches only the function's own file, but it names its cache after the function.
+    function.__qualname__ += f"_{SOURCES}"
+    compiled = njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
+        compiled.enable_caching()
+    return compiled
+
+
 # Called from kernels alone, which saves compiling a wrapper for Python.
 subroutine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 

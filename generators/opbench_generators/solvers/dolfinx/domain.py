@@ -1,6 +1,9 @@
 """A dolfinx space with its boundary condition, and the way to and from our arrays of nodes."""
 
-from contextlib import ExitStack
+import os
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import dolfinx_mpc
@@ -91,15 +94,27 @@ class Domain:
 
     def compile(self, form: Expression) -> Any:
         """Under a lock, so that processes neither race nor trip over a killed one's files."""
-        folder = user_cache_path("opbench-forms", ensure_exists=True)
         with ExitStack() as held:
+            folder = self.comm.bcast(_forms_folder(held) if self.comm.rank == 0 else None)
             if self.comm.rank == 0:  # dolfinx compiles there, and the other ranks wait for it
                 held.enter_context(FileLock(folder / "lock"))
                 for source in folder.glob("*.c"):
                     if not source.with_suffix(".c.cached").exists():
                         source.unlink()
             options = {"cache_dir": folder, "cffi_extra_compile_args": COMPILER_FLAGS}
-            return fem.form(form, jit_options=options)
+            compiled = fem.form(form, jit_options=options)
+            self.comm.Barrier()  # a temporary folder must outlast every rank's use of it
+            return compiled
+
+
+def _forms_folder(held: ExitStack) -> Path:
+    """In the user's cache, or where that cannot be written, a folder that lasts while `held`."""
+    folder = user_cache_path("opbench-forms")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if os.access(folder, os.W_OK):
+        return folder
+    return Path(held.enter_context(TemporaryDirectory()))
 
 
 def _is_far(x: Array) -> Array:
