@@ -47,11 +47,17 @@ def clear(name: str | None = None) -> list[Path]:
     return chosen
 
 
+def _key(recipe: Recipe) -> str:
+    if shipped := shipped_resolution(recipe):
+        return fingerprint([recipe.identity(), shipped.resolved.data_hash])
+    from opbench_generators.solvers.forms import form_signature
+
+    return fingerprint([recipe.identity(), {"form": form_signature(recipe)}])
+
+
 def provide(name: str, recipe: Recipe, sizes: Sizes, recheck: bool = False) -> Path:
     """The path of a cached store with at least these sizes. Of several processes, one generates."""
-    shipped = shipped_resolution(recipe)
-    key = fingerprint([recipe.identity(), shipped and shipped.resolved.data_hash])
-    path = folder() / f"{name}-{key}.zarr"
+    path = folder() / f"{name}-{_key(recipe)}.zarr"
 
     def is_ready() -> bool:
         held = Store(path).metadata.sizes if is_store(path) else Sizes()

@@ -1,8 +1,8 @@
 """Functions of position that recipes give as text. They are parsed, and never executed."""
 
 import ast
-from collections.abc import Callable, Sequence
-from typing import Annotated
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -15,7 +15,7 @@ COORDINATES = ("x", "y", "z")
 FUNCTIONS: dict[str, Callable[..., Array]] = {
     name: getattr(np, name) for name in ("sin", "cos", "tanh", "exp", "log", "sqrt", "abs", "sign")
 }
-EXTREMES = {"min": np.minimum, "max": np.maximum}
+EXTREMES: dict[str, Callable[..., Array]] = {"min": np.minimum, "max": np.maximum}
 OPERATORS: dict[type, Callable[..., Array]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -40,7 +40,7 @@ def _value(node: ast.expr, names: dict[str, Array]) -> Array:
         case ast.UnaryOp(operator, operand) if type(operator) in OPERATORS:
             return OPERATORS[type(operator)](_value(operand, names))
         case ast.Call(ast.Name(id=name), [first, second], []) if name in EXTREMES:
-            return np.asarray(EXTREMES[name](_value(first, names), _value(second, names)))
+            return EXTREMES[name](_value(first, names), _value(second, names))
         case ast.Call(ast.Name(id=name), [argument], []) if name not in EXTREMES:
             if name not in FUNCTIONS:
                 raise unknown("function", name, FUNCTIONS)
@@ -51,11 +51,22 @@ def _value(node: ast.expr, names: dict[str, Array]) -> Array:
     )
 
 
-def _evaluate(formula: str, coordinates: Sequence[Array]) -> Array:
+def value_of(node: ast.expr, coordinates: Iterable[Any]) -> Any:
+    """A parsed formula's value, for arrays or whatever else NumPy's functions act on."""
     names = {"pi": np.array(np.pi), **dict(zip(COORDINATES, coordinates, strict=False))}
+    with np.errstate(all="ignore"):
+        return _value(node, names)
+
+
+def axes_in(node: ast.expr) -> list[int]:
+    """The coordinates that a parsed formula uses, by number."""
+    names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+    return [axis for axis, name in enumerate(COORDINATES) if name in names]
+
+
+def _evaluate(formula: str, coordinates: Sequence[Array]) -> Array:
     try:
-        with np.errstate(all="ignore"):
-            return _value(ast.parse(formula, mode="eval").body, names)
+        return np.asarray(value_of(ast.parse(formula, mode="eval").body, coordinates))
     except (SyntaxError, OverflowError, RecursionError, MemoryError):
         raise InputError("write a formula such as 1 + 0.5 * sin(2 * pi * x)") from None
 

@@ -20,9 +20,14 @@ MAX_IMPORTED_POINTS = 2**24
 MAX_GRID_POINTS = 2**27
 MAX_GRID_POINTS_PER_AXIS = 2**16
 MAX_RECIPE_BYTES = 2**16
+MAX_PROBLEM_BYTES = 2 * 10**6
 MAX_FORMULA_LENGTH = 1000
 MAX_THREADS = 1024
 MIN_TOLERANCE = 1e-12
+
+
+def most_refined_side(dim: int) -> int:
+    return min(MAX_NODES_PER_AXIS, round(MAX_REFINED_NODES ** (1 / dim)))
 
 
 def readable(size: float) -> str:

@@ -5,10 +5,12 @@
     bounded       eps_i independent and uniform within sqrt(6) / (pi i), so |eps| <= 1
     pointwise     independent N(0, 1) at each point of a view, in place of each mode
 
+Nodes have no order from coarse to fine, so on a grid mode i is the grid's i-th longest wave.
 Every sigma rescales the same draw.
 """
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
@@ -17,7 +19,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from opbench.errors import unknown
-from opbench.spaces import Space
+from opbench.spaces import Nodal, Space
 from opbench.streams import Stream
 from opbench.values import Array, NonNegative, Value
 
@@ -60,18 +62,36 @@ Sigma = Annotated[NonNegative, Field(le=1e12)]
 class Noise(Value):
     kind: NoiseKind = "white"
     sigma: Sigma = 0.0
+    in_waves: bool = Field(default=False, exclude_if=operator.not_)  # of a grid, and not its nodes
+
+    @classmethod
+    def on(cls, space: Space, kind: str, sigma: float) -> "Noise":
+        decays = MODELS[kind].profile is not np.ones
+        return cls(kind=kind, sigma=sigma, in_waves=decays and isinstance(space, Nodal))
 
     @classmethod
     def at_level(cls, kind: str, level: float, space: Space, signal: float) -> "Noise":
         """The noise whose root mean square norm is `level` times the signal's."""
-        return cls(kind=kind, sigma=level / cls(kind=kind, sigma=1).level(space, signal))
+        return cls.on(space, kind, level / cls.on(space, kind, 1).level(space, signal))
 
     @property
     def in_modes(self) -> bool:
         return MODELS[self.kind].in_modes
 
     def level(self, space: Space, signal: float) -> float:
-        return math.sqrt(self.variances(space.span.modes if self.in_modes else 1).sum()) / signal
+        if not self.in_modes:
+            return self.sigma / signal
+        variances = self.variances(space.span.modes)
+        if isinstance(space, Nodal):
+            # Walls have no noise, and take their share of the waves away too.
+            free = space.is_free
+            variances = variances[: free.sum()] if self.in_waves else variances[free]
+        return math.sqrt(variances.sum()) / signal
+
+    def variances_along(self, axes: Array, space: Nodal) -> Array:
+        """Of the noise's inner products with some rows of orthonormal coordinates."""
+        rows = space.to_waves(axes) if self.in_waves else axes
+        return np.asarray(rows**2 @ self.variances(rows.shape[1]))
 
     def variances(self, modes: int) -> Array:
         """Of each orthonormal coordinate of the noise."""
@@ -92,5 +112,7 @@ class Noise(Value):
 
     def observe(self, clean: Array, space: Space, seed: int, split: str, samples: Array) -> Array:
         """The noisy coefficients of the numbered samples."""
-        noise = space.from_orthonormal(self.draw(seed, split, samples, space.span.modes))
-        return (clean + noise).astype(clean.dtype)
+        noise = self.draw(seed, split, samples, space.span.modes)
+        if self.in_waves and isinstance(space, Nodal):
+            noise = space.from_waves(noise)
+        return (clean + space.from_orthonormal(noise)).astype(clean.dtype)

@@ -6,8 +6,9 @@ from typing import Any
 from opbench.limits import readable
 from opbench.loading import Location, names_recipe
 from opbench.recipes import read_recipe, recipe_name
-from opbench.spaces import Euclidean, Nodal
+from opbench.spaces import Euclidean, Nodal, Spaces
 from opbench.store import SPLITS, Metadata, Sizes, Store
+from opbench.tables import printable
 from opbench_generators.plan import plan
 from opbench_generators.progress import Progress
 
@@ -26,6 +27,7 @@ def info(dataset: Location) -> dict[str, Any]:
     metadata = describe(dataset)
     kappa = metadata.kappa
     return metadata.model_dump(mode="json") | {
+        **metadata.details.model_dump(mode="json"),
         "bytes": metadata.bytes_on_disk(metadata.sizes),
         "noise_level": metadata.noise.level(metadata.spaces.y, metadata.signal),
         "proven_rate": kappa and kappa / (kappa + 1),
@@ -52,9 +54,12 @@ def info_text(dataset: Location) -> str:
         sizes = f"smoothness {measure.smoothness:g}, radius {measure.radius:.5g}"
         is_vector = isinstance(spaces.x, Euclidean) and spaces.x.dim == 1
         lines["Measure"] = f"{measure.law}, {'on [-1, 1]' if is_vector else sizes}"
-    lines["Input"] = _space_text(spaces.x)
-    if not isinstance(spaces.x, Euclidean):
-        lines["Input"] += f"; offset {spaces.offset}, link {spaces.link}"
+        if measure.tau:
+            lines["Measure"] += f", tau {measure.tau:g}"
+    lines |= _origin_lines(metadata)
+    lines["Input"] = _input_text(resolved.spaces if resolved else spaces)
+    if resolved and resolved.shown:
+        lines["Stored as"] = f"the physical input at {_space_text(resolved.shown)}"
     mapped = f"sign(u) |u|^{resolved.hoelder:g} in " if resolved and resolved.hoelder else ""
     lines["Output"] = f"{mapped}{_space_text(spaces.y)}; {metadata.dtype}"
     lines |= _error_lines(metadata)
@@ -79,11 +84,35 @@ def written_text(path: Location) -> str:
     noise = "noisy=True" if metadata.noise.sigma else "noise_level=0.03"
     lines = {
         "Samples": size_line(metadata),
+        **_origin_lines(metadata),
         **_error_lines(metadata),
         "Load": f"opbench.load({quoted})",
         "With noise": f"opbench.load({quoted}, {noise})",
     }
     return _table(f"The data is in {path}", lines)
+
+
+def _origin_lines(metadata: Metadata) -> dict[str, str]:
+    details = metadata.details
+    lines = {
+        f"File {number}": (
+            f"{part.file}: {' -> '.join(part.arrays)}; {part.samples:,} {part.split} samples; "
+            f"{part.grid}"
+        )
+        for number, part in enumerate(details.imported_files, start=1)
+    }
+    if details.problem_files:
+        lines["Code"] = f"the store keeps the text of {', '.join(details.problem_files)}"
+    return lines
+
+
+def _input_text(spaces: Spaces) -> str:
+    if isinstance(spaces.x, Euclidean):
+        return _space_text(spaces.x)
+    text = f"{_space_text(spaces.x)}; offset {spaces.offset}, link {spaces.link}"
+    if spaces.levels:
+        text += " ({:g} below zero, and else {:g})".format(*spaces.levels)
+    return text
 
 
 def _error_lines(metadata: Metadata) -> dict[str, str]:
@@ -94,9 +123,9 @@ def _error_lines(metadata: Metadata) -> dict[str, str]:
     elif resolved and resolved.mesh and metadata.recipe:
         pinned = metadata.recipe.mesh.cells is not None
         why = "as pinned" if pinned else f"for a tolerance of {resolved.tolerance:g}"
-        lines["Label error"] = (
-            f"{metadata.label_error:.1e} ({resolved.mesh.describe(resolved.dim)}, {why})"
-        )
+        worst = metadata.details.worst_label_error
+        sizes = f"{metadata.label_error:.1e}" + (f", and {worst:.1e} at worst" if worst else "")
+        lines["Label error"] = f"{sizes} ({resolved.mesh.describe(resolved.dim)}, {why})"
         lines["Truncation"] = (
             f"{metadata.truncation_error:.1e} beyond {resolved.spaces.y.span.modes:,} modes"
         )
@@ -115,4 +144,5 @@ def _space_text(space: Any) -> str:
 
 
 def _table(title: str, lines: dict[str, str]) -> str:
-    return "\n".join([title, *(f"  {label:<12} {text}" for label, text in lines.items())])
+    rows = [title, *(f"  {label:<12} {text}" for label, text in lines.items())]
+    return "\n".join(map(printable, rows))

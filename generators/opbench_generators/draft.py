@@ -1,13 +1,14 @@
 """A recipe's first resolution: the problem's defaults filled in, and its conditions checked."""
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from opbench import formulas
 from opbench.elements import Line
 from opbench.errors import InputError
-from opbench.limits import MAX_NODES, MAX_NODES_PER_AXIS
+from opbench.limits import MAX_NODES, MAX_NODES_PER_AXIS, most_refined_side
 from opbench.measures import Measure
 from opbench.recipes import Mesh, Recipe, Resolved
 from opbench.recipes.resolved import Bases, precision_for
@@ -16,8 +17,10 @@ from opbench.spaces import BASES, FRAMES, Basis, Nodal, Space
 from opbench.spaces.sine import Cosine
 from opbench.spaces.spline import Biorthogonal
 from opbench.values import explained
+from opbench_generators.features import seeing_side
 from opbench_generators.problems import Problem, make_problem
 from opbench_generators.problems.base import Defaults
+from opbench_generators.solvers.position import position_formulas
 
 CHECK_POINTS = 2**18
 
@@ -27,19 +30,22 @@ def draft(recipe: Recipe) -> Resolved:
     defaults = problem.defaults(recipe.dim)
     tolerance = recipe.tolerance or defaults.tolerance
     dtype = precision_for(tolerance)
-    if problem.mean_zero:
-        _check_mean_zero(problem.source, recipe.dim)
 
     asked = {"smoothness": defaults.smoothness} | recipe.measure.model_dump(exclude_none=True)
     unit = Measure.model_validate(asked | {"radius": 1})
     spaces = _spaces(recipe, problem, defaults, unit)
+    mesh = _mesh(recipe, defaults, problem)
+    # First, since the checks below sample the formulas too.
+    side_for_formulas(problem, spaces, mesh)
+    if problem.mean_zero:
+        _check_mean_zero(problem.source, recipe.dim)
     radius = _radius(recipe.measure.radius, unit, spaces, problem)
     grid = recipe.input.grid
     return Resolved(
-        problem={"kind": recipe.problem.kind, **problem.model_dump(exclude_none=True)},
+        problem=_problem_keys(recipe.problem.kind, problem),
         spaces=spaces,
         measure=unit.model_copy(update={"radius": radius}),
-        mesh=_mesh(recipe, defaults, problem),
+        mesh=mesh,
         tolerance=tolerance,
         dtype=dtype,
         # A map of the solution can no longer be compared with the bound.
@@ -47,6 +53,35 @@ def draft(recipe: Recipe) -> Resolved:
         shown=_nodal("input", grid, recipe.dim, problem) if grid else None,
         hoelder=recipe.output.hoelder,
     )
+
+
+def _problem_keys(kind: str, problem: Problem) -> dict[str, Any]:
+    keys = {"kind": kind, **problem.model_dump(exclude_none=True)}
+    # Written out or left out, the default boundary must give one data hash.
+    if problem.periodic and type(problem).model_fields["boundary"].default is None:
+        keys.pop("boundary", None)
+    return keys
+
+
+def named_formulas(problem: Problem, spaces: Bases) -> dict[str, str]:
+    """Every fixed function of position in the equation, with what a user calls it."""
+    in_form = dict.fromkeys(position_formulas(problem, spaces.x.dim), "A function in the form")
+    return in_form | {spaces.offset: "input.offset", problem.source: "problem.source"}
+
+
+def side_for_formulas(problem: Problem, spaces: Bases, mesh: Mesh) -> int:
+    """How many nodes along an axis it takes to see all their features."""
+    dim, sides = spaces.x.dim, []
+    most = max(most_refined_side(dim), mesh.cells * mesh.degree)
+    for formula, name in named_formulas(problem, spaces).items():
+        side = seeing_side(formula, dim, most)
+        if side is None:
+            raise InputError(
+                f"{name} has a feature too narrow for a mesh of {most:,} nodes a side "
+                f"({formula:.80}), so no label error could be trusted; widen or smooth it."
+            )
+        sides.append(side)
+    return max(sides)
 
 
 def _spaces(recipe: Recipe, problem: Problem, defaults: Defaults, measure: Measure) -> Bases:

@@ -12,6 +12,9 @@ from opbench.noise import typical_norm
 from opbench.recipes import Mesh, Resolved
 from opbench.spaces import Basis, Space
 from opbench.values import Array
+from opbench_generators.draft import named_formulas, side_for_formulas
+from opbench_generators.features import revealing_cells
+from opbench_generators.problems import make_problem
 from opbench_generators.sampler import MeshSampler, memory_per_thread
 from opbench_generators.solvers.base import Discretisation, Split
 
@@ -80,19 +83,23 @@ class Probe:
 
     def __init__(self, resolved: Resolved, split: Split | None) -> None:
         assert resolved.mesh
-        assert isinstance(resolved.spaces.x, Basis)
         self.mesh = mesh = resolved.mesh
         self.dtype = resolved.dtype
-        # The finer mesh must see all of the input, or both meshes could miss the same part.
+        problem, spaces = make_problem(resolved.problem, resolved.dim), resolved.spaces
+        assert isinstance(spaces.x, Basis)
+        # The finer mesh must see all of the input and the formulas, or both could miss a part.
+        formula_side = side_for_formulas(problem, spaces, mesh)
         finer = math.ceil(mesh.cells * (2 if mesh.degree < 4 else 1.5))
-        finer = max(finer, math.ceil(2 * resolved.spaces.x.side / mesh.degree))
-        coarser = max(mesh.cells // 2, 2 if mesh.degree == 1 else 1)
-        reference = _with_cells(resolved, finer, tolerance=resolved.tolerance / 20)
+        finer = max(finer, math.ceil(max(2 * spaces.x.side, formula_side) / mesh.degree))
         require_memory(
-            memory_per_thread(reference, split),
+            memory_per_thread(_with_cells(resolved, finer), split),
             f"Measuring the error of {mesh.describe(resolved.dim)}",
             "use fewer cells or input modes, or a looser tolerance",
         )
+        texts = list(named_formulas(problem, spaces))
+        finer = revealing_cells(texts, resolved.dim, resolved.line, finer)
+        coarser = max(mesh.cells // 2, 2 if mesh.degree == 1 else 1)
+        reference = _with_cells(resolved, finer, tolerance=resolved.tolerance / 20)
         samplers = [
             MeshSampler(each, split=split)
             for each in (_with_cells(resolved, coarser), resolved, reference)
@@ -101,7 +108,7 @@ class Probe:
         self.cells = coarser, mesh.cells, finer
         self.solutions = [_solutions(sampler, count) for sampler in samplers]
         self.meshes = [sampler.mesh for sampler in samplers]
-        self.input_side = resolved.spaces.x.side
+        self.data_side = max(spaces.x.side, formula_side)
         if not self.solutions[-1].any():
             raise InputError(
                 "Every solution is zero, so there is nothing to learn; change the source."
@@ -140,6 +147,6 @@ class Probe:
                 for values in (stored, mesh.outputs(solutions))
             )
             return _relative(*_squares(stored - truth, truth))
-        wide = space.with_side(2 * max(space.side, self.input_side, MIN_TAIL_SIDE // space.dim))
+        wide = space.with_side(2 * max(space.side, self.data_side, MIN_TAIL_SIDE // space.dim))
         squares = [_squares(y[:, space.modes :], y) for y in self._labels(2, wide)]
         return _relative(*np.hstack(squares))

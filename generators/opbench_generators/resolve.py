@@ -3,7 +3,7 @@
 import math
 
 from opbench.errors import InputError
-from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS, MAX_NODES_PER_AXIS, MAX_REFINED_NODES
+from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS, most_refined_side
 from opbench.recipes import Mesh, Recipe, Resolution, Resolved
 from opbench.recipes.resolved import rounded
 from opbench.spaces import Basis, Frame, Spline
@@ -60,6 +60,7 @@ def resolve(recipe: Recipe, split: Split | None = None, progress: Progress = SIL
     return Resolution(
         resolved=resolved,
         label_error=rounded(error.rms),
+        worst_label_error=rounded(error.worst),
         truncation_error=rounded(truncation.rms),
         signal=signal,
         l2_signal=None if l2_signal == signal else l2_signal,
@@ -69,8 +70,7 @@ def resolve(recipe: Recipe, split: Split | None = None, progress: Progress = SIL
 
 def _finer(mesh: Mesh, resolved: Resolved, error: Errors, order: float) -> Mesh:
     excess = _excess(error, resolved.tolerance)
-    side = min(MAX_NODES_PER_AXIS, round(MAX_REFINED_NODES ** (1 / resolved.dim)))
-    most = side // mesh.degree
+    most = most_refined_side(resolved.dim) // mesh.degree
     # Even the best order that this degree can show would not get there.
     best = CUSP_ORDER if resolved.hoelder else 2 * mesh.degree
     if excess * (mesh.cells / most) ** best > 1 or mesh.cells >= most:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,7 +22,7 @@ from opbench.values import Count, checked
 from opbench_generators.blocks import Gap, fill, survey
 from opbench_generators.maps import MAPS
 from opbench_generators.plan import plan
-from opbench_generators.problems import make_problem
+from opbench_generators.problems import PROBLEMS, make_problem
 from opbench_generators.progress import Progress
 from opbench_generators.sampler import Sampler, make_sampler, memory_per_thread
 from opbench_generators.solvers import default_solver, load_solver, require_solver
@@ -146,7 +147,7 @@ class Run:
     ) -> tuple[Path, Sizes]:
         """Refuse what cannot work, and only then lock the store and make sure that it exists."""
         begun = self._continued(destination)
-        metadata = begun or plan(self.name, self.recipe, self.progress, self.split)
+        metadata = begun or self._plan
         chunks = destination.working.rglob("c.*[0-9]") if begun else ()
         written = sum(chunk.stat().st_size for chunk in chunks)
         require_disk(metadata.bytes_on_disk(asked) - written, destination.path)
@@ -162,21 +163,46 @@ class Run:
 
     def _continued(self, destination: Destination) -> Metadata | None:
         begun = destination.begun()
-        if begun is None:
-            return None
-        old, new = begun.recipe.identity() if begun.recipe else {}, self.recipe.identity()
-        if old == new:
+        other = begun and (self._other_recipe(begun) or self._other_equation(destination))
+        if not other:
             return begun
         if destination.replacing:
             return None
+        raise InputError(
+            f"{destination.shown} holds {other}; choose another --out, or pass --overwrite."
+        )
+
+    def _other_recipe(self, begun: Metadata) -> str | None:
+        if begun.recipe is None:
+            return "imported data"
+        old, new = begun.recipe.identity(), self.recipe.identity()
         keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+        # A key that only one of them has may merely write out what the other leaves to be chosen.
+        one_sided = begun.recipe.physics().keys() ^ self.recipe.physics().keys()
+        if not keys or (one_sided.issuperset(keys) and self._plan.data_hash == begun.data_hash):
+            return None
         changes = (
             f"{k} is {old.get(k, 'unset')} there and {new.get(k, 'unset')} here" for k in keys
         )
-        held = f"another recipe ({', '.join(changes)})" if old else "imported data"
-        raise InputError(
-            f"{destination.shown} holds {held}; choose another --out, or pass --overwrite."
-        )
+        return f"another recipe ({', '.join(changes)})"
+
+    def _other_equation(self, destination: Destination) -> str | None:
+        """A user's equation may depend on more than its code, so one sample is solved again."""
+        if self.recipe.problem.kind in PROBLEMS | MAPS:
+            return None
+        store = Store(destination.working)
+        split = next((split for split in SPLITS if store.intact(split, 0)), None)
+        if split is None:
+            return None
+        sampler = self._sampler(store.metadata)
+        difference = sampler.difference(store, split, 0)
+        if difference <= sampler.resolved.tolerance:
+            return None
+        return f"solutions of another equation ({split} sample 0 now differs by {difference:.1e})"
+
+    @cached_property
+    def _plan(self) -> Metadata:
+        return plan(self.name, self.recipe, self.progress, self.split)
 
     def _sampler(self, metadata: Metadata) -> Sampler:
         assert metadata.resolved

@@ -9,7 +9,7 @@ from opbench.errors import SolveError
 from opbench.limits import reuse_freed_memory
 from opbench.recipes import Resolved
 from opbench.spaces import Spaces
-from opbench.store import Metadata
+from opbench.store import Metadata, Store
 from opbench.values import Array
 from opbench_generators.maps import make_map
 from opbench_generators.problems import make_problem
@@ -70,6 +70,14 @@ class Sampler(ABC):
             clean, space = arrays["y_clean"], metadata.spaces.y
             arrays["y_noisy"] = metadata.noise.observe(clean, space, seed, split, samples)
         return arrays
+
+    def difference(self, store: Store, split: str, number: int) -> float:
+        """The largest relative difference, over a stored sample's arrays, from one made anew."""
+        samples, ratios = np.array([number]), []
+        for name, fresh in self.stored(store.metadata, split, samples).items():
+            distance = np.linalg.norm(store.read(split, name, samples) - fresh)
+            ratios.append(distance / (np.linalg.norm(fresh) or 1))
+        return float(np.max(ratios))
 
 
 def make_sampler(

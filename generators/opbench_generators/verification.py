@@ -14,7 +14,7 @@ from opbench.values import Natural, checked
 from opbench_generators.blocks import Gap, survey
 from opbench_generators.problems import is_known
 from opbench_generators.progress import Progress
-from opbench_generators.sampler import Sampler, make_sampler
+from opbench_generators.sampler import make_sampler
 from opbench_generators.solvers import load_solver, missing_library
 
 
@@ -25,12 +25,13 @@ class Verdict:
     findings: list[str]
     checks: list[str]
     remedy: str
+    conclusion: str  # if nothing was found
 
     def __bool__(self) -> bool:
         return not self.findings
 
     def __str__(self) -> str:
-        return "\n".join([*self.checks, *(self.findings or ["The store is sound."])])
+        return "\n".join([*self.checks, *(self.findings or [self.conclusion])])
 
 
 def verify(
@@ -64,14 +65,16 @@ def verify(
             bar.update(gap.wanted)
     checks = [f"Checked the digests of {total:,} samples."]
     remedy = f"{store} has damaged parts; {opened.remedy}."
+    conclusion = "The store is sound."
 
     if metadata.resolved and not is_known(metadata.resolved.problem["kind"]):
         checks.append("Nothing was solved again: a store cannot make opbench run a problem's file.")
+        conclusion = "The samples are as they were written. Their labels were not checked."
     elif metadata.resolved and count:
         with threadpool_limits(1):
             sampler = make_sampler(metadata.resolved, solver)
             differences = {
-                f"{split} sample {number}": _difference(opened, sampler, split, number)
+                f"{split} sample {number}": sampler.difference(opened, split, number)
                 for split, number in _chosen(intact, count, metadata.block_length)
             }
         wrong = {name: d for name, d in differences.items() if not d <= metadata.resolved.tolerance}
@@ -84,7 +87,7 @@ def verify(
         )
         if wrong:
             remedy = f"{store} does not match its recipe; generate it again with --overwrite."
-    return Verdict(findings, checks, remedy)
+    return Verdict(findings, checks, remedy, conclusion)
 
 
 def _chosen(intact: dict[str, list[Gap]], count: int, length: int) -> Iterator[tuple[str, int]]:
@@ -94,15 +97,6 @@ def _chosen(intact: dict[str, list[Gap]], count: int, length: int) -> Iterator[t
         blocks = [gaps[k] for k in random.integers(len(gaps), size=count)] if gaps else []
         numbers = {gap.block * length + int(random.integers(gap.wanted)) for gap in blocks}
         yield from ((split, number) for number in sorted(numbers))
-
-
-def _difference(store: Store, sampler: Sampler, split: str, number: int) -> float:
-    """The largest relative difference, over the stored arrays, from a sample made anew."""
-    samples, ratios = np.array([number]), []
-    for name, fresh in sampler.stored(store.metadata, split, samples).items():
-        distance = np.linalg.norm(store.read(split, name, samples) - fresh)
-        ratios.append(distance / (np.linalg.norm(fresh) or 1))
-    return float(np.max(ratios))
 
 
 def _damaged_layout(store: Store) -> Iterator[str]:

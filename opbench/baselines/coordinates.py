@@ -64,7 +64,7 @@ def regression(train: Dataset) -> Regression:
     if isinstance(space, Nodal):
         y = space.to_orthonormal(train.y.astype(float))
         axes = principal_axes(y, MAX_COMPONENTS)
-        y, noise = y @ axes.T, axes**2 @ noise
+        y, noise = y @ axes.T, train.noise.variances_along(axes, space)
         arrays |= {"y_axes": space.from_orthonormal(axes), "grid": np.array(space.shape)}
     elif isinstance(space, Euclidean):
         order = arrays["y_order"] = np.argsort(space.frequency, kind="stable")[:MAX_OUTPUTS]

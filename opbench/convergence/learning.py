@@ -63,7 +63,7 @@ def against_samples(
         }
     for kind in kinds:
         sigma = Noise.at_level(kind, level, metadata.spaces.y, metadata.signal).sigma
-        noise = Noise(kind=kind, sigma=rounded(sigma, digits=2))
+        noise = Noise.on(metadata.spaces.y, kind, rounded(sigma, digits=2))
         for model, bound in models.items():
             fits = _fits(contest, model, noise, [(n, {}) for n in sizes], repeats)
             yield _series("samples", f"{model}, {kind} noise {noise.sigma:g}", fits, *bound)

@@ -52,12 +52,14 @@ def choose_noise(
             kind, level, metadata.spaces.y, metadata.signal_beside(Noise(kind=kind))
         )
     if sigma is not None:
-        return Noise(kind=kind, sigma=checked(Sigma, "sigma", sigma))
+        return Noise.on(metadata.spaces.y, kind, checked(Sigma, "sigma", sigma))
     if not noisy and noise is None:
         return Noise()
     if not metadata.noise.sigma:
         raise InputError("This dataset has no noise of its own; give sigma or noise_level.")
-    return Noise(kind=kind, sigma=metadata.noise.sigma)
+    if noise is None:
+        return metadata.noise
+    return Noise.on(metadata.spaces.y, kind, metadata.noise.sigma)
 
 
 @dataclass(frozen=True)

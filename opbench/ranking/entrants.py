@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from opbench.errors import InputError
-from opbench.userfiles import import_file
+from opbench.userfiles import UserFile
 
 Fit = Callable[..., Callable[[Any], Any]]
 Models = str | Fit | Sequence[str | Fit] | Mapping[str, str | Fit]
@@ -44,7 +44,7 @@ def _entrant(model: str | Fit) -> tuple[str, Fit]:
         # Imported here, so that a file that crashes is a failed row like any other.
         return getattr(module(), function)(train, **arguments)
 
-    module = cache(lambda: import_file(path.resolve()))
+    module = cache(lambda: UserFile(path).run())
     return name or (path.stem if function == "fit" else f"{path.stem}:{function}"), fit
 
 

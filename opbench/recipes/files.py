@@ -10,15 +10,16 @@ from typing import Any
 
 import opbench_datasets
 from opbench.errors import InputError, unknown
-from opbench.limits import MAX_RECIPE_BYTES
+from opbench.limits import MAX_PROBLEM_BYTES, MAX_RECIPE_BYTES, readable
 from opbench.recipes.resolved import Resolution, fingerprint
 from opbench.recipes.schema import KEYS, TABLES, Recipe, flatten
+from opbench.userfiles import UserFile
 from opbench.values import DOTTED_THOUSANDS, explained
 
 BUILT_IN = Path(opbench_datasets.__file__).parent
 # The user's own problems, by kind. Only a recipe that this process read adds one, so a store's
 # metadata can never cause a file to be run.
-PROBLEM_FILES: dict[str, tuple[Path, str]] = {}
+PROBLEM_FILES: dict[str, UserFile] = {}
 SHORTHANDS = {
     "problem": "problem.kind",
     "noise": "noise.kind",
@@ -51,9 +52,7 @@ def read_recipe(source: str | os.PathLike[str], changes: Mapping[str, Any] = {})
     if changed.keys() & {"noise.sigma", "noise.level"}:
         keys.pop("noise.sigma", None)
         keys.pop("noise.level", None)
-    if changed.keys() & {"mesh.cells", "mesh.degree"}:
-        # A pinned mesh decides the error, unless a tolerance is asked for along with it.
-        keys.pop("tolerance", None)
+    own_cells = str(keys.get("mesh.cells"))
     keys |= changed
     if ".py" in str(kind := keys.get("problem.kind")):
         keys["problem.kind"] = _name_file(
@@ -64,14 +63,27 @@ def read_recipe(source: str | os.PathLike[str], changes: Mapping[str, Any] = {})
         table, _, name = key.rpartition(".")
         (tables.setdefault(table, {}) if table else tables)[name] = value
     with explained():
-        return Recipe.model_validate(tables)
+        recipe = Recipe.model_validate(tables)
+    pins_mesh = "mesh.cells" in changed and str(recipe.mesh.cells) != own_cells
+    if pins_mesh and "tolerance" not in changed and not shipped_resolution(recipe):
+        # Another mesh decides the error, unless a tolerance is asked for along with it.
+        return recipe.model_copy(update={"tolerance": None})
+    return recipe
 
 
 def shipped_resolution(recipe: Recipe) -> Resolution | None:
-    """Built-in recipes come resolved, as do copies that differ in sizes, seeds or noise."""
+    """Built-in recipes come resolved. So do copies with other sizes, seeds or noise, and those that
+    write out what resolving chose."""
+    asked = recipe.physics()
     for name in built_in():
-        if _built_in_physics(name) == recipe.physics():
-            return Resolution.model_validate_json((BUILT_IN / name / "resolved.json").read_bytes())
+        own = _built_in_physics(name)
+        if all(asked.get(key) == value for key, value in own.items()):
+            shipped = Resolution.model_validate_json(
+                (BUILT_IN / name / "resolved.json").read_bytes()
+            )
+            chosen = shipped.resolved.as_keys() | own
+            if all(chosen.get(key) == value for key, value in asked.items()):
+                return shipped
     return None
 
 
@@ -92,15 +104,25 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def _name_file(kind: str, folder: Path) -> str:
-    """The kind for FILE.py:Class. It follows the file's content, as the data does."""
+    """The kind for FILE.py:Class. It follows the file and its own modules, as the data does."""
     file, _, name = kind.rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
         raise InputError(f"problem.kind cannot be {kind!r}: name yours as FILE.py:Class.")
     path = (folder / Path(file).expanduser()).resolve()
     if not path.is_file():
         raise InputError(f"There is no file {path}; check problem.kind.")
-    kind = f"{name}@{fingerprint(path.read_bytes().decode('latin-1').splitlines())}"
-    PROBLEM_FILES[kind] = path, name
+    code = UserFile(path)
+    try:
+        code.run()  # only that shows which modules it uses
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Loading {name} from {path} failed: {error!r}.") from error
+    if sum(map(len, code.texts().values())) > MAX_PROBLEM_BYTES:
+        raise InputError(
+            f"A store keeps the text of {path} and of the modules beside it that it imports, up to "
+            f"{readable(MAX_PROBLEM_BYTES)}; move the rest into a package."
+        )
+    kind = f"{name}@{fingerprint(code.contents())}"
+    PROBLEM_FILES[kind] = code
     return kind
 
 

@@ -8,7 +8,7 @@ from opbench.elements import Line
 from opbench.errors import InputError
 from opbench.limits import MIN_TOLERANCE
 from opbench.measures import Measure
-from opbench.recipes.schema import Cells, Degree, Exponent
+from opbench.recipes.schema import Cells, Degree, Exponent, flatten
 from opbench.spaces import Nodal, Sampled, Spaces
 from opbench.values import NonNegative, Positive, Value
 
@@ -71,6 +71,18 @@ class Resolved(Value):
         """A bound makes the solution rough, so that its nodal values are stored too."""
         return None if self.contact is None else (self.line.size,) * self.dim
 
+    def as_keys(self) -> dict[str, Any]:
+        """The recipe that writes out every choice, as dotted keys."""
+        spaces = self.spaces
+        tables = {
+            "problem": {"boundary": "periodic"} | self.problem,
+            "input": spaces.x.model_dump() | {"offset": spaces.offset},
+            "output": spaces.y.model_dump(),
+            "measure": self.measure.model_dump(),
+            "mesh": self.mesh.model_dump() if self.mesh else {},
+        }
+        return flatten(tables) | {"tolerance": self.tolerance}
+
     @property
     def data_hash(self) -> str:
         return fingerprint(self.model_dump(exclude_none=True))
@@ -79,6 +91,7 @@ class Resolved(Value):
 class Resolution(Value):
     resolved: Resolved
     label_error: NonNegative
+    worst_label_error: NonNegative | None = None  # among the probes, where a mesh has them
     truncation_error: NonNegative
     signal: Positive  # the typical norm of a solution
     l2_signal: Positive | None = None  # the same in L2, where the output space has another norm

@@ -5,22 +5,25 @@ The norm is that of L2, by the grid's own quadrature rule.
 
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from opbench.elements import Line, scatter
-from opbench.limits import MAX_IMPORTED_POINTS
+from opbench.limits import MAX_GRID_POINTS
 from opbench.spaces.base import Separable, Shaped
 from opbench.spaces.grid import Grid, GridSize, Placement, place
 from opbench.spaces.transform import Transform
 from opbench.values import Array, Count
 
+if TYPE_CHECKING:
+    from opbench.spaces.gridwaves import Waves
+
 
 class Nodal(Shaped, Separable):
     kind: Literal["nodal"] = "nodal"
-    modes: Annotated[Count, Field(le=MAX_IMPORTED_POINTS)]
+    modes: Annotated[Count, Field(le=MAX_GRID_POINTS)]
     placement: Placement = "left"
     periodic: bool = True
     zero_boundary: bool = False  # the functions, and so the noise, vanish at the outer vertices
@@ -42,10 +45,36 @@ class Nodal(Shaped, Separable):
         return coefficients * self._root_weights
 
     def from_orthonormal(self, coordinates: Array) -> Array:
-        values = coordinates / self._root_weights
-        if self.zero_boundary:
-            values *= (self.index % (np.array(self.shape) - 1)).all(1)
-        return values
+        return coordinates / self._root_weights * self.is_free
+
+    @cached_property
+    def is_free(self) -> Array:
+        """A mask of the nodes that are not on a wall."""
+        return np.pad(np.ones(self._free_shape, bool), int(self.zero_boundary)).ravel()
+
+    @property
+    def _free_shape(self) -> tuple[int, ...]:
+        return tuple(side - 2 * self.zero_boundary for side in self.shape)
+
+    @cached_property
+    def _waves(self) -> "Waves":
+        from opbench.spaces.gridwaves import waves  # it imports scipy
+
+        return waves(self._free_shape, self.placement, self.periodic, self.zero_boundary)
+
+    def to_waves(self, coordinates: Array) -> Array:
+        """Rows of orthonormal coordinates, in the grid's waves from the longest to the shortest."""
+        inside = coordinates[:, self.is_free].reshape(-1, *self._free_shape)
+        return self._waves.analyse(inside).reshape(len(inside), -1)[:, self._waves.order]
+
+    def from_waves(self, amplitudes: Array) -> Array:
+        """The inverse. Amplitudes beyond the last wave are left out."""
+        order, count = self._waves.order, len(amplitudes)
+        box, coordinates = np.empty((count, len(order))), np.zeros((count, self.modes))
+        box[:, order] = amplitudes[:, : len(order)]
+        inside = self._waves.synthesise(box.reshape(count, *self._free_shape))
+        coordinates[:, self.is_free] = inside.reshape(count, -1)
+        return coordinates
 
     def grid(self, size: GridSize, centred: bool = False) -> Grid:
         return Grid.checked(size, self.dim, "centre" if centred else self.placement)

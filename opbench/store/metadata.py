@@ -4,10 +4,11 @@ import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from opbench.noise import Noise
 from opbench.recipes import Recipe, Resolution, Resolved
+from opbench.recipes.files import PROBLEM_FILES
 from opbench.recipes.resolved import Precision, fingerprint
 from opbench.recipes.schema import Size
 from opbench.spaces import Nodal, Spaces
@@ -34,6 +35,25 @@ class Sizes(Value):
         return int(getattr(self, split))
 
 
+class ImportedFile(Value):
+    """Where some of an import's samples came from."""
+
+    file: str
+    arrays: tuple[str, str]
+    split: str
+    samples: Size
+    grid: str
+
+
+class Details(Value):
+    """The root attribute `opbench_details`. Nothing in it is needed to read the samples."""
+
+    model_config = ConfigDict(extra="ignore")
+    worst_label_error: NonNegative | None = None
+    problem_files: dict[str, str] = Field(default_factory=dict)  # text, which is never run
+    imported_files: tuple[ImportedFile, ...] = ()
+
+
 class Metadata(Value):
     format: Literal[1] = 1
     name: str
@@ -54,13 +74,19 @@ class Metadata(Value):
     sizes: Sizes = Sizes()  # the last that were finished
     solver: str | None = None
     versions: dict[str, str] = Field(default_factory=dict)
+    details: Details = Field(default_factory=Details, exclude=True)
 
     @classmethod
     def of_recipe(cls, name: str, recipe: Recipe, resolution: Resolution) -> "Metadata":
         resolved, asked = resolution.resolved, recipe.noise
-        noise = Noise(kind=asked.kind, sigma=asked.sigma or 0)
+        noise = Noise.on(resolved.spaces.y, asked.kind, asked.sigma or 0)
         if asked.level is not None:
             noise = Noise.at_level(asked.kind, asked.level, resolved.spaces.y, resolution.signal)
+        measured, code = dict(resolution), PROBLEM_FILES.get(recipe.problem.kind)
+        details = Details(
+            worst_label_error=measured.pop("worst_label_error"),
+            problem_files=code.texts() if code else {},
+        )
         return cls(
             name=name,
             recipe=recipe,
@@ -70,7 +96,8 @@ class Metadata(Value):
             seed=recipe.seed,
             test_seed=recipe.test_seed,
             data_hash=resolved.data_hash,
-            **dict(resolution),
+            details=details,
+            **measured,
         ).with_block_length()
 
     def with_block_length(self) -> "Metadata":

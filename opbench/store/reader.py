@@ -173,19 +173,22 @@ class Store:
                 f"{self.location} has store format {fields['format']}, and this opbench reads up "
                 f"to {FORMAT}; upgrade opbench."
             )
-        if sealed(fields)["checksum"] != fields.pop("checksum", None):
+        details = opbench_attribute(content, "opbench_details") or sealed({})
+        if any(
+            sealed(part)["checksum"] != part.pop("checksum", None) for part in (fields, details)
+        ):
             raise DamageError(
                 f"The metadata of {self.location} has changed since it was written; restore its "
                 "zarr.json, or make it again with --overwrite."
             )
         with explained(f"{self.location}: metadata"):
-            return Metadata.model_validate(fields)
+            return Metadata.model_validate(fields | {"details": details})
 
 
-def opbench_attribute(root_metadata: bytes) -> dict[str, Any] | None:
+def opbench_attribute(root_metadata: bytes, name: str = "opbench") -> dict[str, Any] | None:
     """Our attribute in the text of a root zarr.json, if it has one."""
     try:
-        fields = json.loads(root_metadata[:MAX_METADATA_BYTES])["attributes"]["opbench"]
+        fields = json.loads(root_metadata[:MAX_METADATA_BYTES])["attributes"][name]
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
     return fields if isinstance(fields, dict) else None

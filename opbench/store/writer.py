@@ -36,7 +36,10 @@ def axis_names(dim: int) -> list[str]:
 
 
 def _attributes(metadata: Metadata) -> dict[str, Any]:
-    return {"opbench": sealed(metadata.model_dump(mode="json"))}
+    return {
+        "opbench": sealed(metadata.model_dump(mode="json")),
+        "opbench_details": sealed(metadata.details.model_dump(mode="json", exclude_defaults=True)),
+    }
 
 
 def begin(path: Path, metadata: Metadata) -> None:

@@ -1,14 +1,16 @@
 """The equations. A new one is a module and an entry in PROBLEMS, a plugin, or a user's file."""
 
 import inspect
+import sys
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
+from types import ModuleType
 from typing import Any
 
 from opbench.errors import InputError, unknown
 from opbench.recipes.files import PROBLEM_FILES
-from opbench.userfiles import import_file
+from opbench.userfiles import UserFile
 from opbench.values import from_table
 from opbench_generators.maps import MAPS
 from opbench_generators.problems.base import Problem
@@ -26,26 +28,44 @@ def _plugins() -> EntryPoints:
     return entry_points(group="opbench.problems")
 
 
-@cache
 def _problem_class(kind: str) -> type[Problem]:
     if kind in PROBLEMS:
         return PROBLEMS[kind]
+    if kind in PROBLEM_FILES:
+        return _from_file(kind, PROBLEM_FILES[kind])
+    if "@" in kind:
+        raise InputError("This problem is defined in a file; give its recipe, not the store.")
     if not is_known(kind):
-        if "@" in kind:
-            raise InputError("This problem is defined in a file; give its recipe, not the store.")
         raise unknown("problem", kind, [*PROBLEMS, *MAPS, *_plugins().names])
-    path, name = PROBLEM_FILES.get(kind, (None, kind))
     try:
-        found = getattr(import_file(path), name) if path else _plugins()[kind].load()
+        found = _plugins()[kind].load()
     except Exception as error:
-        raise InputError(
-            f"Loading {name} from {path or 'its package'} failed: {error!r}."
-        ) from error
+        raise InputError(f"Loading {kind} from its package failed: {error!r}.") from error
+    return _checked(kind, found)
+
+
+def _checked(name: str, found: Any) -> type[Problem]:
     if not (isinstance(found, type) and issubclass(found, Problem)) or inspect.isabstract(found):
         raise InputError(
             f"{name} is not a problem; derive it from opbench.Problem, and give it forms."
         )
     return found
+
+
+@cache
+def _from_file(kind: str, code: UserFile) -> type[Problem]:
+    """The file's class, with forms that may import the file's own modules."""
+    name, module = kind.partition("@")[0], code.run()
+    if not hasattr(module, name):
+        raise InputError(f"{code.path} has no class {name}; check problem.kind.")
+    found = _checked(name, getattr(module, name))
+    # Ranks that share a mesh send each other the problem, and find its class by these names.
+    sys.modules[kind] = home = ModuleType(kind)
+    with code.active():
+        found.model_rebuild()
+        wrapped = type(name, (found,), {"__module__": kind, "forms": code.active()(found.forms)})
+    setattr(home, name, wrapped)
+    return wrapped
 
 
 def make_problem(table: Mapping[str, Any], dim: int) -> Problem:
