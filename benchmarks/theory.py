@@ -21,7 +21,7 @@ VARIANTS = {
 
 def ship(name, folder):
     path = BUILT_IN / name / SHIPPED_RATES
-    results = [*read_results(path), *read_results(folder / JOURNAL)]
+    results = [*read_results(path), *read_results(folder / JOURNAL, print)]
     if lines := sorted({result.line for result in results if result.score}):
         path.write_text("".join(lines))
 

@@ -25,4 +25,7 @@ for _ in range(30):
         (model(batch["x"]) - batch["y"]).square().sum(1).mean().backward()
         optimiser.step()
 
-print(f"relative L2 error {opbench.score(model(torch.from_numpy(test.x)), test).relative_l2:.4f}")
+# Coefficients belong to a dataset's spaces, and a test set of another measure has other ones.
+inputs = test.x_in(train.metadata.spaces)[:, :32]
+predictions = test.y_space.convert(model(torch.tensor(inputs)).detach().numpy(), train.y_space)
+print(f"relative L2 error {opbench.score(predictions, test).relative_l2:.4f}")

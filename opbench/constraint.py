@@ -25,6 +25,6 @@ def project(prediction: Any, obstacle: Any) -> Any:
         return np.maximum(prediction, np.reshape(obstacle, shapes[0]))
     import torch
 
-    return torch.maximum(
-        prediction, torch.as_tensor(obstacle, device=prediction.device).reshape(shapes[0])
-    )
+    # torch warns of an array that is read-only, as a dataset's are.
+    bound = obstacle if torch.is_tensor(obstacle) else torch.tensor(np.asarray(obstacle))
+    return torch.maximum(prediction, bound.to(prediction.device).reshape(shapes[0]))

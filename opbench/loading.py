@@ -11,6 +11,7 @@ from opbench import cache
 from opbench.errors import InputError, unknown
 from opbench.limits import MAX_SAMPLES
 from opbench.loader import Dataset, check_split, choose_noise, from_store
+from opbench.loader.selection import precision_of
 from opbench.noise import NoiseKind, Sigma
 from opbench.recipes import built_in, is_recipe, read_recipe, recipe_name
 from opbench.store import Sizes, Store
@@ -34,6 +35,13 @@ def names_recipe(dataset: Location) -> bool:
     return is_recipe(dataset)
 
 
+def short_name(dataset: Location) -> str:
+    """Of a recipe or a store, for the files that are made from it."""
+    if names_recipe(dataset):
+        return recipe_name(dataset)
+    return Path(os.path.abspath(os.fspath(dataset).partition("::")[0])).stem
+
+
 def splits_of(dataset: Location) -> dict[str, int]:
     """The size of each split that has samples."""
     if names_recipe(dataset):
@@ -52,6 +60,7 @@ def load(
     sigma: float | None = None,
     noise_level: float | None = None,
     noise: str | None = None,
+    dtype: Any = None,
     set: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """Load a split. `y` is clean unless noise is asked for, and the test split always is.
@@ -65,9 +74,12 @@ def load(
         sigma: Give noise of this size in its place.
         noise_level: Or of this size relative to the signal, as 0.03 for 3%.
         noise: "white", "subgaussian", "bounded" or "pointwise".
+        dtype: "float32" or "float64". The default is the store's, which is float64 only where
+            float32 would spoil the stated error.
         set: Keys to change in the recipe, as {"smoothness": 3}.
     """
     check_split(split)
+    precision = precision_of(dtype)
     n = checked(Annotated[Count, Field(le=MAX_SAMPLES)] | None, "n", n)
     if names_recipe(dataset):
         # A typing error should not have to wait for the data.
@@ -81,6 +93,5 @@ def load(
     elif set:
         raise InputError("A store's recipe is fixed; pass set only with a recipe's name.")
     store = Store(dataset)
-    return from_store(
-        store, split, n, choose_noise(store.metadata, noisy, sigma, noise_level, noise)
-    )
+    chosen = choose_noise(store.metadata, noisy, sigma, noise_level, noise)
+    return from_store(store, split, n, chosen, dtype=precision)

@@ -1,6 +1,7 @@
 """`opbench.stream`: endless fresh samples, solved as they are asked for."""
 
 import itertools
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ from pydantic import Field
 from opbench.errors import InputError
 from opbench.loader import choose_noise
 from opbench.loader.observations import KEYS, InMemory, Observations
-from opbench.loader.selection import Batch, Selection
+from opbench.loader.selection import Batch, Selection, precision_of
 from opbench.loader.views import Coefficients, OnGrid, View
 from opbench.loading import Location, names_recipe
 from opbench.recipes import read_recipe, recipe_name
@@ -30,6 +31,9 @@ def stream(
     *,
     grid: GridSize | None = None,
     coords: str | None = None,
+    centred: bool = False,
+    endpoint: bool | None = None,
+    dtype: Any = None,
     noisy: bool = False,
     sigma: float | None = None,
     noise_level: float | None = None,
@@ -41,15 +45,16 @@ def stream(
 ) -> Iterator[Batch]:
     """Endless {"x": ..., "y": ...} from a recipe's law, or from that of a store's recipe.
 
-    They come from a random stream of their own, so none is in any train, val or test split. Give
-    each process its `rank`, or all of them get the same samples. `grid` and `coords` are those of
-    `Dataset.on_grid`, and the noise is chosen as in `load`. Without `batch_size`, samples come
-    singly.
+    They come from a random stream of their own, so none is in any train, val or test split. The
+    workers of a torch DataLoader share one stream between them. Give each other process its `rank`,
+    and each new stream that should differ its `seed`. `grid`, `coords`, `centred` and `endpoint`
+    are those of `Dataset.on_grid`, and the noise and `dtype` are chosen as in `load`. Without
+    `batch_size`, samples come singly.
     """
     size = checked(Count | None, "batch_size", batch_size) or 1
     world_size = checked(Count, "world_size", world_size)
     rank = checked(Annotated[Natural, Field(lt=world_size)], "rank", rank)
-    seed = checked(Seed, "seed", seed)
+    seed, precision = checked(Seed, "seed", seed), precision_of(dtype)
     progress = Progress(shown=True)
     if names_recipe(dataset):
         metadata = plan(recipe_name(dataset), read_recipe(dataset, set or {}), progress)
@@ -65,9 +70,9 @@ def stream(
     )
     view: View = Coefficients.whole(observations)
     if grid is not None:
-        view = OnGrid(observations, metadata.spaces.y.grid(grid), coords)
-    elif coords is not None:
-        raise InputError("Coordinates are channels of a grid; give grid as well.")
+        view = OnGrid(observations, metadata.spaces.y.grid(grid, centred, endpoint), coords)
+    elif coords is not None or centred or endpoint:
+        raise InputError("coords, centred and endpoint describe a grid; give grid as well.")
     view.needs("y")
     with progress.noting_compilation():
         sampler = make_sampler(metadata.resolved)
@@ -75,12 +80,23 @@ def stream(
 
     def batches() -> Iterator[Batch]:
         length = size * -(-sampler.batch // size)
-        for turn in itertools.count(rank, world_size):
+        for number, turn in enumerate(itertools.count(rank, world_size)):
+            if not _is_mine(number):
+                continue
             samples = turn * length + np.arange(length)
             source.first, source.arrays = samples[0], sampler.stored(metadata, SPLIT, samples)
-            ready = Selection(view, samples).read(KEYS, np.arange(length))
+            ready = Selection(view, samples, precision).read(KEYS, np.arange(length))
             for start in range(0, length, size):
+                if not _is_mine(number):  # the stream was begun before its process forked
+                    break
                 chosen = start if batch_size is None else slice(start, start + size)
                 yield {key: array[chosen] for key, array in ready.items()}
 
     return batches()
+
+
+def _is_mine(number: int) -> bool:
+    """Whether this process should give a stream's numbered part. DataLoader workers take turns."""
+    torch_data = sys.modules.get("torch.utils.data")
+    worker = torch_data and torch_data.get_worker_info()
+    return not worker or number % worker.num_workers == worker.id

@@ -7,11 +7,15 @@ happens to a feature that lies between the nodes, and to a jump that both mispla
 import ast
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from numpy.linalg import norm
 
 from opbench import formulas
 from opbench.elements import Line
+from opbench.limits import most_refined_side
 from opbench.spaces import Fourier
 from opbench.spaces.sine import Cosine
 from opbench.spaces.transform import along_axes
@@ -27,9 +31,11 @@ NEGLIGIBLE = 1e-12  # of the formula's size
 SEARCH_DEPTH, SEARCH_BOXES = 30, 1024
 
 WAVES = 9  # along each axis, that formulas are integrated against
-FINE_POINTS = 2**22
-REVEALED = 0.6  # the share of a mesh's quadrature error that its reference should reveal
-CANDIDATES = 12
+FINE_POINTS, MOST_FINER = 2**22, 64  # of the rule that stands for exact integration
+JUMP = 0.75  # a formula jumps if that rule's points differ by this share of what the mesh's do
+JUMP_FINER = 8
+SHARE_LEFT = 0.3  # of a mesh's quadrature error, that its reference may still have
+CANDIDATES = 16
 
 
 def seeing_side(formula: str, dim: int, most: int) -> int | None:
@@ -123,30 +129,48 @@ def revealing_cells(texts: Sequence[str], dim: int, line: Line, least: int) -> i
 
     For the integrals of the formulas against long waves, that error is known without solving.
     """
-    waves = (Fourier if line.periodic else Cosine)(dim=1, modes=WAVES)
-    weight = 1 / (1 + np.indices((WAVES,) * dim).sum(0))
+    # Its cells divide the mesh's, so that it is exact too where a jump lies between those.
+    affordable = min(round(FINE_POINTS ** (1 / dim)), MOST_FINER * line.size)
+    fine = Line(line.cells * max(line.degree // 3 + 1, affordable // (8 * line.cells))).gauss(8)
+    exact = {text: _moments(text, dim, line.periodic, *fine) for text in texts}
 
-    def moments(text: str, points: Array, weights: Array) -> Array:
-        values = formulas.evaluate(text, np.ix_(*[points] * dim))
-        rule = waves.factors(0, points).T * weights
-        return np.asarray(weight * along_axes([rule] * dim, values[None])[0])
+    @cache
+    def error(text: str, cells: int) -> Array:
+        mesh = replace(line, cells=cells)
+        return _moments(text, dim, line.periodic, mesh.nodes, mesh.weights) - exact[text]
 
-    affordable = min(round(FINE_POINTS ** (1 / dim)), 64 * line.size)
-    fine = Line(max(affordable, 2 * line.size) // 8 | 1).gauss(8)
-    errors = {}
-    for text in texts:
-        exact, own = moments(text, *fine), moments(text, line.nodes, line.weights)
-        if (error := np.linalg.norm(own - exact)) > NEGLIGIBLE * np.linalg.norm(exact):
-            errors[text] = own, error
+    own = {text: error(text, line.cells) for text in texts}
+    inexact = [text for text in texts if norm(own[text]) > NEGLIGIBLE * norm(exact[text])]
+
+    def left(cells: int) -> float:
+        shares = (norm(error(text, cells)) / norm(own[text]) for text in inexact)
+        return float(max(shares, default=0))
 
     def revealed(cells: int) -> float:
-        finer = Line(cells, line.degree, line.periodic)
-        shares = [
-            np.linalg.norm(own - moments(text, finer.nodes, finer.weights)) / error
-            for text, (own, error) in errors.items()
-        ]
-        return float(min(shares, default=1))
+        shares = (norm(own[text] - error(text, cells)) / norm(own[text]) for text in inexact)
+        return float(min(shares))
 
-    candidates = range(least, least + CANDIDATES)
-    enough = (cells for cells in candidates if revealed(cells) >= REVEALED)
-    return next(enough, None) or max(candidates, key=revealed)
+    jumps = any(_step(text, dim, fine[0]) > JUMP * _step(text, dim, line.nodes) for text in texts)
+    if not jumps and left(least) <= SHARE_LEFT:
+        return least
+    # The error at a jump is erratic, and of first order, so the reference is as fine as is cheap.
+    cheap = most_refined_side(dim) * (2 if dim == 1 else 1)
+    top = max(least + CANDIDATES, min(JUMP_FINER * line.cells, cheap // line.degree))
+    candidates = range(top, max(least, top // 2) - 1, -max(1, top // (3 * CANDIDATES) | 1))
+    best = min(candidates, key=left)
+    return best if left(best) <= SHARE_LEFT else max(candidates, key=revealed)
+
+
+def _moments(formula: str, dim: int, periodic: bool, points: Array, weights: Array) -> Array:
+    """Its integrals against the first waves, by a rule. Shorter ones matter less to a solution."""
+    waves = (Fourier if periodic else Cosine)(dim=1, modes=WAVES)
+    rule = waves.factors(0, points).T * weights
+    values = formulas.evaluate(formula, np.ix_(*[points] * dim))
+    integrals = along_axes([rule] * dim, values[None])[0]
+    return np.asarray(integrals / (1 + np.indices(integrals.shape).sum(0)))
+
+
+def _step(formula: str, dim: int, points: Array) -> float:
+    """The largest difference between the values at neighbouring points."""
+    values = formulas.evaluate(formula, np.ix_(*[points] * dim))
+    return max(float(np.abs(np.diff(values, axis=axis)).max()) for axis in range(dim))

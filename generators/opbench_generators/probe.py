@@ -78,6 +78,15 @@ def signals(resolved: Resolved, split: Split | None) -> tuple[float, float]:
     return own, l2
 
 
+def _require_room(resolved: Resolved, cells: int, split: Split | None) -> None:
+    assert resolved.mesh
+    require_memory(
+        memory_per_thread(_with_cells(resolved, cells), split),
+        f"Measuring the error of {resolved.mesh.describe(resolved.dim)}",
+        "use fewer cells or input modes, or a looser tolerance",
+    )
+
+
 class Probe:
     """The probe samples on a recipe's mesh, on a finer one, and on a coarser one for the order."""
 
@@ -91,13 +100,10 @@ class Probe:
         formula_side = side_for_formulas(problem, spaces, mesh)
         finer = math.ceil(mesh.cells * (2 if mesh.degree < 4 else 1.5))
         finer = max(finer, math.ceil(max(2 * spaces.x.side, formula_side) / mesh.degree))
-        require_memory(
-            memory_per_thread(_with_cells(resolved, finer), split),
-            f"Measuring the error of {mesh.describe(resolved.dim)}",
-            "use fewer cells or input modes, or a looser tolerance",
-        )
+        _require_room(resolved, finer, split)
         texts = list(named_formulas(problem, spaces))
         finer = revealing_cells(texts, resolved.dim, resolved.line, finer)
+        _require_room(resolved, finer, split)
         coarser = max(mesh.cells // 2, 2 if mesh.degree == 1 else 1)
         reference = _with_cells(resolved, finer, tolerance=resolved.tolerance / 20)
         samplers = [

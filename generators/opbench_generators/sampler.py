@@ -11,6 +11,7 @@ from opbench.recipes import Resolved
 from opbench.spaces import Spaces
 from opbench.store import Metadata, Store
 from opbench.values import Array
+from opbench_generators.features import seeing_side
 from opbench_generators.maps import make_map
 from opbench_generators.problems import make_problem
 from opbench_generators.solvers import default_solver, make_solver, other_solver
@@ -21,6 +22,7 @@ from opbench_generators.solvers.base import Discretisation, Split
 LINEAR_SHARE = 1 / 4
 BOUNDED_SHARE = 1 / 100
 TIGHTEST_FOR_HOELDER = 1e-6
+SLOW_SIDE = 16  # an offset varies slowly if this many nodes a side see all of it
 
 MIN_BATCH, MAX_BATCH = 16, 256
 NODES_PER_BATCH = 2**17  # more spills out of the cache, and less leaves threads waiting for the GIL
@@ -110,7 +112,7 @@ class MeshSampler(Sampler):
                 min(tolerance, TIGHTEST_FOR_HOELDER), tolerance ** (1 / resolved.hoelder)
             )
         tolerance *= LINEAR_SHARE if problem.contact is None else BOUNDED_SHARE
-        mild = spaces.link == "identity"
+        mild = spaces.link == "identity" and bool(seeing_side(spaces.offset, dim, SLOW_SIDE))
         self.mesh = mesh = Discretisation(problem, line, dim, tolerance, mild, resolved.hoelder)
         self.solver_name = "dolfinx" if split else solver or default_solver(problem, dim)[0]
         self.solver = split(mesh) if split else make_solver(self.solver_name, mesh)
@@ -118,7 +120,7 @@ class MeshSampler(Sampler):
         self.batch = _batch_length(mesh.nodes) if self.threaded else 4
         self.at_nodes = _physical_input(spaces, [line.nodes] * dim)
         shown = resolved.shown
-        self.as_shown = shown and _physical_input(spaces, shown.grid(shown.shape).axes)
+        self.as_shown = shown and _physical_input(spaces, shown.nodes.axes)
 
     def solve(self, x: Array, split: str, samples: Array) -> Array:
         """The nodal solutions for these input coefficients."""

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -10,10 +11,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from opbench.baselines import fitted
 from opbench.baselines.model import Model
 from opbench.errors import unknown
 from opbench.exchange.arrayfiles import reading
 from opbench.extras import require
+from opbench.loader import Dataset
 from opbench.spaces import Euclidean
 from opbench.store import Metadata
 
@@ -23,6 +26,7 @@ class Baseline(NamedTuple):
     needs: str | None = None  # a library beyond NumPy
     settings: tuple[tuple[str, Any], ...] = ()
     suits: Callable[[Metadata], bool] = lambda _: True  # the data that it is fitted to by default
+    bytes_per_sample: int = 0  # of memory that a fit takes, beyond the data
 
 
 def _has_grids(metadata: Metadata) -> bool:
@@ -80,17 +84,25 @@ def get(name: str) -> Callable[..., Model]:
     check(name)
     if name not in BASELINES:
         return cast(Callable[..., Model], entry_points(group=PLUGINS)[name].load())
-    module, needs, settings, _ = BASELINES[name]
-    if needs:
-        require(needs, f"The {name} baseline")
-    return partial(import_module(f"{__name__}.{module}").fit, **dict(settings))
+    baseline = BASELINES[name]
+    if baseline.needs:
+        require(baseline.needs, f"The {name} baseline")
+    return partial(import_module(f"{__name__}.{baseline.module}").fit, **dict(baseline.settings))
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """A model that `Model.save` wrote. The file holds numbers only, and runs no code."""
+def load(path: str | os.PathLike[str], fitted_to: Dataset | None = None) -> Model:
+    """A model that `Model.save` wrote. The file holds arrays only, and runs no code.
+
+    Args:
+        path: The file.
+        fitted_to: Any split of its training data. Files of opbench 0.2 and earlier do not record
+            the size of their inputs, and need this to be right on another measure.
+    """
     with reading(path), np.load(path, allow_pickle=False) as file:
         arrays = dict(file)
         model = Model(arrays=arrays, **json.loads(str(arrays.pop("about"))))
+    if fitted_to is not None and fitted.lacks_record(arrays):
+        model = replace(model, arrays=fitted.with_record(arrays, fitted_to))
     modules = {baseline.module for baseline in BASELINES.values()}
     if model.module not in modules:
         raise unknown("baseline module", model.module, sorted(modules))

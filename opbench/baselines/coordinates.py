@@ -6,12 +6,14 @@ begin with their largest modes.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from opbench.baselines import fitted
 from opbench.baselines.model import Arrays
-from opbench.errors import InputError
 from opbench.loader import Dataset
+from opbench.loader.dataset import over_scale
 from opbench.spaces import Euclidean, Nodal
 from opbench.values import Array
 
@@ -43,7 +45,7 @@ def principal_axes(centred: Array, count: int) -> Array:
 
 def regression(train: Dataset) -> Regression:
     train, resolved = train.as_coefficients(), train.metadata.resolved
-    arrays: Arrays = {"y_modes": np.array(train.y_space.span.modes)}
+    arrays = fitted.record(train) | {"y_modes": np.array(train.y_space.span.modes)}
     law = "uniform"
     if resolved and (scale := train.metadata.x_scale) is not None:
         size, law = scale * train.x_space.weight, resolved.measure.law
@@ -56,8 +58,6 @@ def regression(train: Dataset) -> Regression:
         axes = principal_axes(x - mean, MAX_COMPONENTS)
         size = np.maximum(np.abs((x - mean) @ axes.T).max(0), 1e-30)
         arrays |= {"x_mean": mean, "x_axes": axes / size[:, None]}
-        if isinstance(train.x_space, Nodal):
-            arrays["x_grid"] = np.array(train.x_space.shape)
 
     space = train.y_space.span
     noise = train.noise.variances(space.modes)
@@ -65,7 +65,7 @@ def regression(train: Dataset) -> Regression:
         y = space.to_orthonormal(train.y.astype(float))
         axes = principal_axes(y, MAX_COMPONENTS)
         y, noise = y @ axes.T, train.noise.variances_along(axes, space)
-        arrays |= {"y_axes": space.from_orthonormal(axes), "grid": np.array(space.shape)}
+        arrays |= {"y_axes": space.from_orthonormal(axes)}
     elif isinstance(space, Euclidean):
         order = arrays["y_order"] = np.argsort(space.frequency, kind="stable")[:MAX_OUTPUTS]
         y, noise = train.y[:, order].astype(float), noise[order]
@@ -76,18 +76,20 @@ def regression(train: Dataset) -> Regression:
 
 
 def inputs_of(arrays: Arrays, inputs: Dataset) -> Array:
+    """The vectors z of any inputs, in the spaces and at the scale of the training data."""
+    spaces = fitted.spaces_of(arrays)
     if "x_axes" not in arrays:
-        if inputs.y_space.span.modes != arrays["y_modes"]:
-            raise InputError("This model was fitted to data in other spaces; fit it again.")
-        return inputs.as_coefficients().x_unit[:, arrays.get("x_order", slice(None))].astype(float)
-    view = inputs.on_grid(arrays["x_grid"]) if "x_grid" in arrays else inputs.as_coefficients()
-    return np.asarray((view.x.reshape(len(inputs), -1) - arrays["x_mean"]) @ arrays["x_axes"].T)
+        unit = over_scale(inputs.x_in(spaces), arrays["x_scale"])
+        return unit[:, arrays.get("x_order", slice(None))].astype(float)
+    x = inputs.on_grid(spaces.x.nodes).x if isinstance(spaces.x, Nodal) else inputs.x_in(spaces)
+    return np.asarray((x.reshape(len(inputs), -1) - arrays["x_mean"]) @ arrays["x_axes"].T)
 
 
 def outputs_of(arrays: Arrays, y: Array) -> Array:
     """Predictions from the first few outputs. The others are zero."""
     if "y_axes" in arrays:
-        return (y @ arrays["y_axes"][: y.shape[1]]).reshape(len(y), 1, *arrays["grid"])
+        shape = cast(Nodal, fitted.spaces_of(arrays).y).shape
+        return (y @ arrays["y_axes"][: y.shape[1]]).reshape(len(y), 1, *shape)
     outputs = np.zeros((len(y), int(arrays["y_modes"])), y.dtype)
     outputs[:, arrays.get("y_order", np.arange(y.shape[1]))[: y.shape[1]]] = y
     return outputs

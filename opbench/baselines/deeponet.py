@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from opbench.baselines import fields, training
+from opbench.baselines import fields, fitted, training
 from opbench.baselines.model import Arrays, Model, count_parameters
 from opbench.loader import Dataset
 from opbench.values import Array
@@ -56,7 +56,7 @@ def fit(train: Dataset, steps: int | None = None) -> Model:
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:
-    x = _sensors(arrays, inputs.on_grid(arrays["grid"]))
     view = inputs.subset([0]).on_grid(fields.prediction_grid(arrays, inputs))
+    x = _sensors(arrays, inputs.on_grid(fitted.spaces_of(arrays).y.grid(arrays["grid"])))
     y = training.evaluate(lambda: _Network(x.shape[1], view), arrays, x, inputs)
     return np.asarray(y.reshape(len(x), 1, *view.grid.shape) * arrays["y_std"] + arrays["y_mean"])

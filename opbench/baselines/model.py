@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from opbench.baselines import fitted
+from opbench.baselines.fitted import Arrays as Arrays
 from opbench.loader import Dataset
 from opbench.spaces import Nodal
 from opbench.values import Array
-
-Arrays = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,22 @@ class Model:
     steps: int | None = None
 
     def __call__(self, inputs: Dataset) -> Array:
+        """Predictions in the output space of `inputs`, or on a grid that lies as its grids do."""
+        arrays, space = self.arrays, inputs.y_space
+        if fitted.lacks_record(arrays):
+            arrays = fitted.with_record(arrays, inputs, assumed=True)
         module = import_module(f"opbench.baselines.{self.module}")
-        predictions, space = np.asarray(module.predict(self.arrays, inputs)), inputs.y_space
-        if isinstance(space, Nodal) and predictions.shape[2:] != space.shape:
-            # A model that knows one grid answers on another by interpolation.
-            own = Nodal.on(
-                predictions.shape[2:], placement=space.placement, periodic=space.periodic
-            )
-            return own.decode(predictions.reshape(len(inputs), 1, -1), space.shape)
-        return space.from_span(predictions) if predictions.ndim == 2 else predictions
+        predictions = np.asarray(module.predict(arrays, inputs))
+        own = fitted.spaces_of(arrays).y if "spaces" in arrays else space
+        if predictions.ndim == 2:
+            return space.convert(predictions, own.span)
+        if "y_axes" not in arrays:
+            return predictions
+        # A model that knows one grid answers on another by interpolation.
+        grid = space.grid(space.shape if isinstance(space, Nodal) else predictions.shape[2:])
+        if grid == own.grid(predictions.shape[2:]):
+            return predictions
+        return own.decode(predictions.reshape(len(inputs), 1, -1), grid)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         about = {key: value for key, value in vars(self).items() if key != "arrays"}

@@ -12,6 +12,7 @@ from typing import Any
 import opbench
 from opbench import cache, summary
 from opbench.launcher import is_first
+from opbench.loading import short_name
 from opbench.recipes import built_in, read_recipe
 from opbench.recipes.files import parse_assignment
 
@@ -53,7 +54,7 @@ def verify(**options: Any) -> None:
 
 
 def plot(dataset: str, out: str | None = None, **options: Any) -> None:
-    out = out or f"{summary.describe(dataset).name}.png"
+    out = out or f"{short_name(dataset)}.png"
     opbench.plot(dataset, out, **options)
     print(out)
 
@@ -88,6 +89,10 @@ def leaderboard(
         **options,
     )
     print(as_json(board) if json else f"{board}\n\nTables and figures are in {board.folder}")
+    if failed := sum(bool(result.failure) for result in board.results):
+        raise opbench.OpbenchError(
+            f"{failed} of the {len(board.results)} results failed; their rows say why."
+        )
 
 
 def rates(json: bool = False, **options: Any) -> None:

@@ -61,6 +61,8 @@ def make_parser() -> Parser:
     export.add_argument("out", help="a file; for neuraloperator, a folder")
     export.add_argument("--format", help="hdf5, npz, neuraloperator or pdebench (default: by OUT)")
     export.add_argument("--grid", metavar="N", type=_grid, help="values on a grid, as 64 or 64x32")
+    _placement_flags(export)
+    export.add_argument("--dtype", help="float32 or float64 (default: the store's)")
     export.add_argument("--split", help="one split (default: all; for pdebench, train)")
     export.add_argument("--n", help="the first N training samples")
     export.add_argument("--noisy", action="store_true", help="with the recipe's noise")
@@ -70,15 +72,19 @@ def make_parser() -> Parser:
     bring = add(
         "import", "make a store of someone else's pairs of fields", function="import_fields"
     )
-    bring.add_argument("files", metavar="FILE", nargs="+", help=".mat, .pt, .h5 or .npz")
+    bring.add_argument(
+        "files", metavar="FILE", nargs="*", default=[], help=".mat, .pt, .h5 or .npz"
+    )
     bring.add_argument("--out", metavar="STORE", required=True, help="the store to write")
-    for split in ("val", "test"):
+    for split in ("train", "val", "test"):
         bring.add_argument(
             f"--{split}", metavar="FILE", nargs="+", help=f"files of {split} samples"
         )
     bring.add_argument("--x-key", metavar="NAME", help="the array of inputs")
     bring.add_argument("--y-key", metavar="NAME", help="the array of solutions")
     bring.add_argument("--placement", help="points at left (k/N), vertex (k/(N-1)) or centre")
+    bring.add_argument("--axes", help="the order of the arrays' axes, as xyn with samples last")
+    bring.add_argument("--shape", metavar="NxM", type=_grid, help="the grid of flattened fields")
     bring.add_argument("--periodic", action="store_true", help="the fields are periodic")
     _overwrite_flag(bring, "the opbench store at --out")
 
@@ -86,7 +92,7 @@ def make_parser() -> Parser:
     score.add_argument("dataset", help=DATASET)
     score.add_argument("predictions", help=".npy, .npz, .h5, .pt or .zarr")
     score.add_argument("--form", help="coefficients or grid, where the shape does not tell")
-    score.add_argument("--centred", action="store_true", help="the grid is of cell centres")
+    _reading_flags(score)
     score.add_argument("--json", action="store_true", help="print JSON")
 
     _leaderboard_flags(add("leaderboard", "rank models against the baselines"))
@@ -129,6 +135,7 @@ def _leaderboard_flags(command: Parser) -> None:
         "predictions": ("NAME=PATTERN", "saved files, with {n}, {sigma}, {repeat} and {grid}"),
     }.items():
         command.add_argument(f"--{flag}", metavar=metavar, action="append", help=about)
+    _reading_flags(command)
     for flag, about in {
         "baselines": "names, all or none (default: those that ship, or else the NumPy ones)",
         "sizes": "of the training sets (default: 100,300,1000,3000,10000)",
@@ -169,6 +176,24 @@ def _listed(text: str) -> list[str]:
     if any(re.match(r"0\d", item) for item in items[1:]):
         raise argparse.ArgumentTypeError("commas separate values, so write 1000 or 0.001")
     return items
+
+
+def _placement_flags(command: Parser) -> None:
+    command.add_argument("--centred", action="store_true", help="the points are at (k + 1/2)/N")
+    command.add_argument(
+        "--endpoint",
+        action=argparse.BooleanOptionalAction,
+        help="they are at k/(N - 1), or if not, at k/N",
+    )
+
+
+def _reading_flags(command: Parser) -> None:
+    _placement_flags(command)
+    command.add_argument(
+        "--transposed",
+        action=argparse.BooleanOptionalAction,
+        help="saved predictions have their axes in the order z, y, x",
+    )
 
 
 def _noise_flags(command: Parser) -> None:

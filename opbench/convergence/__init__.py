@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from opbench.convergence.learning import against_parameters, against_samples
-from opbench.convergence.report import Rates
+from opbench.convergence.report import FILES, Rates
 from opbench.convergence.series import AXES, Series
 from opbench.convergence.truncation import Truncations
 from opbench.errors import InputError, unknown
-from opbench.loading import Location, names_recipe
-from opbench.ranking.contest import Contest, results_folder
+from opbench.loading import Location, short_name
+from opbench.ranking.contest import Contest
+from opbench.ranking.folder import Folder
 from opbench.ranking.protocol import Protocol, training_sizes
+from opbench.ranking.resources import require_device
 from opbench.ranking.results import SHIPPED_RATES, shipped_results
 from opbench.summary import describe
 from opbench.values import Count, Positive, checked, several
@@ -64,13 +65,13 @@ def rates(
     sizes, repeats = training_sizes(dataset, metadata, sizes), checked(Count, "repeats", repeats)
     level = checked(Positive | None, "noise_level", noise_level)
     level = level or metadata.noise.level(metadata.spaces.y, metadata.signal) or NOISE_LEVEL
-    name = metadata.name if names_recipe(dataset) else Path(dataset).stem
-    folder = results_folder(out or f"{name}-rates")
+    name, reporter = short_name(dataset), Progress(progress)
+    folder, series = Folder(out, f"{name}-rates", reporter), list[Series]()
+    require_device(device, ["framenet-relu"])
 
-    reporter, series = Progress(progress), list[Series]()
     shipped = [] if refit else shipped_results(SHIPPED_RATES)
     protocol = Protocol(dataset, max(sizes), device)
-    contest = Contest(protocol, folder, resume, reporter, command, shipped)
+    contest = Contest(protocol, folder, resume, command, shipped)
     if "samples" in asked:
         series += against_samples(contest, sizes, level, repeats)
     if "parameters" in asked:
@@ -86,6 +87,8 @@ def rates(
             f"No study of {' or '.join(asked)} applies to {metadata.name}; leave out --studies, or "
             "see opbench leaderboard for the models' slopes."
         )
-    measured = Rates(name, series, contest.open())
+    measured = Rates(name, series, folder.open())
+    if not measured.is_written():
+        folder.set_aside(FILES)
     measured.write()
     return measured

@@ -11,6 +11,8 @@ from opbench.errors import OpbenchError
 from opbench.exponents import exponents
 from opbench.noise import Noise
 from opbench.ranking.contest import Contest
+from opbench.ranking.entrants import Function
+from opbench.ranking.resources import require_room
 from opbench.ranking.results import Result
 from opbench.recipes.resolved import rounded
 from opbench.spaces import Euclidean
@@ -26,10 +28,11 @@ def _fits(
 
     def fit(n: int, arguments: dict[str, Any], repeat: int) -> Result:
         setting = contest.protocol.setting(noise, n, None, None)
-        known = contest.recall(model, arguments, [setting], repeat)
-        (result,) = known or contest.enter(
-            model, "baseline", baselines.get(model), arguments, [setting], repeat
-        )
+        if shipped := contest.shipped(model, arguments, setting, repeat):
+            return shipped
+        require_room(contest.protocol.metadata, setting, [model])
+        entrant = Function(baselines.get(model))
+        (result,) = contest.enter(model, "baseline", entrant, arguments, [setting], repeat)
         if result.failure:
             raise OpbenchError(f"{model} failed at n = {n:,}: {result.failure}.")
         return result

@@ -13,6 +13,7 @@ from opbench import figures
 from opbench.convergence.series import AXES, Series
 from opbench.tables import Table, printable
 
+FILES = [f"rates.{suffix}" for suffix in ("json", "md", "tex", "png", "pdf")]
 COLOURS = figures.BLUE, figures.ORANGE, figures.GREEN, figures.PURPLE
 NOTES = [
     "Each exponent is r in C x^-r, of the squared error for fits and of the norm for truncations.",
@@ -62,6 +63,11 @@ class Rates:
             figure.suptitle(figures.literal(printable(self.name)))
             for path in map(figures.check_image_path, paths):
                 figures.save(figure, path)
+
+    def is_written(self) -> bool:
+        """Whether its folder holds these very measurements."""
+        path = self.folder / "rates.json"
+        return path.exists() and path.read_bytes() == self.as_json().encode()
 
     def write(self) -> None:
         self.draw(self.folder / "rates.png", self.folder / "rates.pdf")

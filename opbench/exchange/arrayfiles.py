@@ -20,7 +20,7 @@ NOTE = "opbench"  # the name under which our exports describe themselves
 
 @dataclass(frozen=True)
 class ArrayFile:
-    """Each array has a `shape`, a `dtype`, and slices along its first axis that can be read."""
+    """Each array has a `shape`, a `dtype`, and slices that can be read."""
 
     arrays: dict[str, Any]
     note: str | None = None
@@ -40,8 +40,9 @@ class _Transposed:
     def dtype(self) -> Any:
         return self.stored.dtype
 
-    def __getitem__(self, samples: slice) -> Array:
-        return np.asarray(self.stored[..., samples]).T
+    def __getitem__(self, index: slice | tuple[slice, ...]) -> Array:
+        slices = index if isinstance(index, tuple) else (index,)
+        return np.asarray(self.stored[..., *slices[::-1]]).T
 
 
 def _hdf5(path: Path, held: ExitStack) -> ArrayFile:

@@ -19,7 +19,7 @@ from opbench.limits import require_disk
 from opbench.loader import Dataset
 from opbench.loading import Location, load, splits_of
 from opbench.spaces import Nodal
-from opbench.spaces.grid import GridSize
+from opbench.spaces.grid import FLAGS, GridSize, asked_placement
 from opbench.values import Array
 
 Splits = Mapping[str, Dataset]
@@ -32,7 +32,7 @@ def _plain_shape(data: Dataset, key: str) -> tuple[int, ...]:
 
 
 def _copy(data: Dataset, key: str, file: Any, name: str, shape: tuple[int, ...]) -> None:
-    target, start = file.create_dataset(name, shape, data.metadata.dtype), 0
+    target, start = file.create_dataset(name, shape, data.dtype), 0
     for part in data.parts(key):
         target[start : start + len(part)] = part.reshape(-1, *shape[1:])
         start += len(part)
@@ -56,7 +56,7 @@ def _npz(splits: Splits, note: Note, path: Path) -> None:
             for key in "xy":
                 # Written in parts, since np.savez would need the whole array in memory.
                 with archive.open(f"{split}_{key}.npy", "w", force_zip64=True) as member:
-                    descr, shape = np.dtype(data.metadata.dtype).str, _plain_shape(data, key)
+                    descr, shape = np.dtype(data.dtype).str, _plain_shape(data, key)
                     header = {"descr": descr, "fortran_order": False, "shape": shape}
                     np.lib.format.write_array_header_1_0(member, header)
                     member.writelines(part.tobytes() for part in data.parts(key))
@@ -66,7 +66,7 @@ def _neuraloperator(splits: Splits, note: Note, path: Path) -> None:
     import torch
 
     (data,) = splits.values()
-    tensors = {key: torch.from_numpy(getattr(data, key)[:, 0]) for key in "xy"}
+    tensors = {key: torch.tensor(getattr(data, key)[:, 0]) for key in "xy"}
     with path.open("wb") as file:
         torch.save(tensors | {NOTE: note.model_dump_json()}, file)
 
@@ -81,7 +81,7 @@ def _pdebench(splits: Splits, note: Note, path: Path) -> None:
         # beta is PDEBench's constant source. One that varies has no such number.
         file.attrs["beta"] = float(source.flat[0]) if np.ptp(source) == 0 else np.nan
         for name, axis in zip("xy", data.grid.axes, strict=True):
-            file[f"{name}-coordinate"] = axis.astype(data.metadata.dtype)
+            file[f"{name}-coordinate"] = axis.astype(data.dtype)
         _copy(data, "x", file, "nu", _plain_shape(data, "x"))
         _copy(data, "y", file, "tensor", data.shape("y"))
 
@@ -97,8 +97,19 @@ SUFFIXES = {".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz"}
 
 def _nodal_space(fields: Dataset) -> Nodal:
     space, (shape, placement) = fields.y_space, fields.grid
-    walls = isinstance(space, Nodal) and space.zero_boundary and placement == "vertex"
+    vanishes = space.zero_boundary if isinstance(space, Nodal) else not space.is_periodic
+    walls = vanishes and placement == "vertex"
     return Nodal.on(shape, placement=placement, periodic=space.is_periodic, zero_boundary=walls)
+
+
+def _require_truth(fields: Dataset) -> None:
+    space, grid = fields.y_space, fields.grid
+    if not space.is_known_on(grid) and grid.placement != space.usual_placement:
+        raise InputError(
+            f"The solutions would be interpolated on {grid}; write them where they are stored, "
+            f"with {FLAGS[space.usual_placement]}."
+        )
+    space.require_known_on(grid)
 
 
 def export(
@@ -107,6 +118,9 @@ def export(
     format: str | None = None,
     *,
     grid: GridSize | None = None,
+    centred: bool = False,
+    endpoint: bool | None = None,
+    dtype: Any = None,
     split: str | None = None,
     n: int | None = None,
     overwrite: bool = False,
@@ -118,7 +132,11 @@ def export(
         dataset: A store, or a recipe's name or file.
         out: A file, or for neuraloperator a folder.
         format: "hdf5", "npz", "neuraloperator" or "pdebench". The default follows `out`'s suffix.
-        grid: Write values on this grid. Without it, hdf5 and npz hold coefficients.
+        grid: Write values on this grid. Without it, hdf5 and npz hold coefficients. Data that
+            is stored on a grid is written only at its own nodes.
+        centred: As in `Dataset.on_grid`. It is PDEBench's default.
+        endpoint: As in `Dataset.on_grid`.
+        dtype: As in `load`.
         split: Write this one alone. A PDEBench file holds one, train by default.
         n: Write only the first n samples of train, or of `split`.
         overwrite: Replace files that exist.
@@ -134,18 +152,21 @@ def export(
         require("torch", "The neuraloperator format")
     split = split or ("train" if format == "pdebench" else None)
     splits = {
-        name: load(dataset, name, n if name in (split, "train") else None, **noise)
+        name: load(dataset, name, n if name in (split, "train") else None, dtype=dtype, **noise)
         for name in ([split] if split else splits_of(dataset) or ["train"])
     }
     first = next(iter(splits.values()))
     if format == "pdebench" and first.y_space.dim != 2:
         raise InputError("PDEBench's Darcy layout is two-dimensional; use another --format.")
 
-    nodal, needs_grid = None, format in ("neuraloperator", "pdebench")
+    nodal, placement = None, asked_placement(centred, endpoint)
+    needs_grid = placement or format in ("neuraloperator", "pdebench")
     if grid is not None or needs_grid or isinstance(first.y_space, Nodal):
-        centred = format == "pdebench"
-        splits = {name: data.on_grid(grid, centred=centred) for name, data in splits.items()}
-        nodal = _nodal_space(next(iter(splits.values())))
+        centred = centred or (format == "pdebench" and placement is None)
+        fields = first.subset([0]).on_grid(grid, centred=centred, endpoint=endpoint)
+        _require_truth(fields)
+        splits = {name: data.on_grid(fields.grid) for name, data in splits.items()}
+        nodal = _nodal_space(fields)
     note = partial(Note, dataset=first.metadata, noise=first.noise, grid=nodal)
 
     files = {out: splits}
@@ -158,7 +179,7 @@ def export(
             remedy = "name a file" if path.is_dir() else "choose another name, or pass --overwrite"
             raise InputError(f"{path} exists; {remedy}.")
     numbers = sum(math.prod(data.shape(key)) for data in splits.values() for key in "xy")
-    require_disk(numbers * np.dtype(first.metadata.dtype).itemsize, out)
+    require_disk(numbers * np.dtype(first.dtype).itemsize, out)
 
     for path, chosen in files.items():
         with replacing(path) as unfinished:

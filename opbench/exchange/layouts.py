@@ -1,28 +1,29 @@
 """Recognising the pairs of fields in someone else's file, and the grid that they lie on."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from opbench.errors import InputError
+from opbench.exchange import axes, coordinates
 from opbench.exchange.arrayfiles import ArrayFile, listing, reading
+from opbench.exchange.axes import Fields
 from opbench.exchange.note import Note
+from opbench.exchange.splitnames import split_of, splits_named
+from opbench.limits import MAX_IMPORTED_POINTS
 from opbench.spaces import Nodal, Spaces
-from opbench.spaces.grid import Placement
+from opbench.spaces.grid import WHERE, Placement
 from opbench.store import SPLITS
-from opbench.values import explained
+from opbench.values import Array, explained
 
-# The names of x and y, and where the layout puts its points.
-LAYOUTS: dict[tuple[str, str], Placement | None] = {
-    ("coeff", "sol"): "vertex",  # the FNO paper's Darcy
-    ("nu", "tensor"): "centre",  # PDEBench
-    ("x", "y"): None,
-    ("a", "u"): None,
-}
-MAX_CHANNELS = 8  # a first or last axis this short, beside longer ones, is not part of the grid
+FNO, PDEBENCH = ("coeff", "sol"), ("nu", "tensor")
+LAYOUTS = [FNO, PDEBENCH, ("x", "y"), ("a", "u")]  # the names of the inputs and the solutions
+FNO_SIDES = (241, 421)  # of the paper's own files; taking every k-th point moves the grid
 
 
 @dataclass(frozen=True)
@@ -33,63 +34,103 @@ class Hints:
     y_key: str | None
     placement: Placement | None
     periodic: bool | None
+    axes: str | None
+    shape: tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
+class Given:
+    """A file to import."""
+
+    path: Path
+    short_name: Path  # without the folders that all the files share
+    split: str | None  # if the user named one
 
 
 @dataclass(frozen=True)
 class Pair:
-    path: Path
+    file: Given
     split: str
     names: tuple[str, str]
     x: Any
     y: Any
     spaces: Spaces
     dtype: str
-    is_noisy: bool
 
 
-def find_pairs(path: Path, file: ArrayFile, split: str | None, hints: Hints) -> list[Pair]:
-    """`split` is the one that the user named for this file, if any."""
-    note = None
-    if file.note is not None:
-        with reading(path):
-            note = Note.model_validate_json(file.note)
+def find_pairs(given: Given, file: ArrayFile, hints: Hints) -> list[Pair]:
+    path = given.path
+    with reading(path):
+        note = None if file.note is None else Note.model_validate_json(file.note)
+        grid_axes = {} if note else coordinates.find_axes(file.arrays)
+    found = _named_pairs(path, file.arrays, {axis.name for axis in grid_axes.values()}, hints)
+    if given.split and len(found) > 1:
+        found = [
+            (layout, within, names) for layout, within, names in found if within == given.split
+        ]
+        if not found:
+            raise InputError(f"{path} has several splits, and no {given.split}; give it plainly.")
+    pairs = []
+    for layout, within, names in found:
+        x, y = (file.arrays[name] for name in names)
+        if note:
+            written_as = within or note.splits[0]
+            _check_export(path, names, x, y, note, written_as, hints)
+            split, spaces, dtype = given.split or written_as, note.spaces, note.dataset.dtype
+        else:
+            with reading(path), _located(path):
+                x, y = _arranged(names, x, y, grid_axes, hints)
+                spaces = _spaces(path, layout, y, grid_axes, hints)
+            split = (
+                given.split or within or _split_in_keys(names) or split_of(path, given.short_name)
+            )
+            dtype = "float32"
+        pairs.append(Pair(given, split, names, x, y, spaces, dtype))
+    return pairs
+
+
+@contextmanager
+def _located(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {path}: {error}") from None
+
+
+def _named_pairs(
+    path: Path, arrays: dict[str, Any], grid_arrays: set[str], hints: Hints
+) -> list[tuple[tuple[str, str], str | None, tuple[str, str]]]:
+    """Each pair's layout, the split that its names give if any, and those names."""
     asked = hints.x_key, hints.y_key
     if any(asked) and not all(asked):
         raise InputError("Give both --x-key and --y-key, or neither.")
-    layouts = [(str(hints.x_key), str(hints.y_key))] if all(asked) else list(LAYOUTS)
+    layouts = [(str(hints.x_key), str(hints.y_key))] if all(asked) else LAYOUTS
+    fields = {name: array for name, array in arrays.items() if name not in grid_arrays}
     found = [
         (layout, within, names)
         for layout in layouts
         for within, names in _spellings(*layout)
-        if set(names) <= file.arrays.keys()
+        if set(names) <= fields.keys()
     ]
     owns = [within for _, within, _ in found]
     if not found or len(set(owns)) < len(owns) or (None in owns and len(owns) > 1):
+        beside = f" beside the coordinates {', '.join(sorted(grid_arrays))}" if grid_arrays else ""
         raise InputError(
-            f"{path} holds {listing(file.arrays)}, and it is not clear which are the inputs and "
+            f"{path} holds {listing(fields)}{beside}, and it is not clear which are the inputs and "
             "the solutions; name them with --x-key and --y-key."
         )
     if not all(asked):
         used = [name for *_, names in found for name in names]
-        _check_nothing_is_left(path, file, found[0][0], used)
-    pairs = []
-    for layout, within, names in found:
-        if split and len(found) > 1 and within != split:
-            continue
-        x, y = (file.arrays[name] for name in names)
-        spaces = _spaces(path, names, x, y, note, hints, LAYOUTS.get(layout))
-        own = split or within or (note.splits[0] if note else _split_in_name(path))
-        dtype = note.dataset.dtype if note else "float32"
-        pairs.append(Pair(path, own, names, x, y, spaces, dtype, bool(note and note.noise.sigma)))
-    return pairs
+        _check_nothing_is_left(path, fields, found[0][0], used)
+    return found
 
 
 def _check_nothing_is_left(
-    path: Path, file: ArrayFile, keys: tuple[str, str], used: list[str]
+    path: Path, arrays: dict[str, Any], keys: tuple[str, str], used: list[str]
 ) -> None:
     """An array that is named and shaped like the others is meant to be imported too."""
-    shapes = {tuple(file.arrays[name].shape[1:]) for name in used}
-    for name, array in file.arrays.items():
+    shapes = {tuple(arrays[name].shape[1:]) for name in used}
+    for name, array in arrays.items():
         alike = set(keys) & set(re.split("[/_]", name.lower())) and tuple(array.shape[1:]) in shapes
         if alike and name not in used:
             raise InputError(
@@ -109,64 +150,101 @@ def _spellings(x: str, y: str) -> list[tuple[str | None, tuple[str, str]]]:
     return [(None, (x, y)), *within]
 
 
-def _split_in_name(path: Path) -> str:
-    words = re.split(r"[^a-z]+", path.stem.lower())
-    named = [split for split in SPLITS if split in words]
-    return named[0] if len(named) == 1 else "train"
+def _split_in_keys(names: tuple[str, str]) -> str | None:
+    named = splits_named(" ".join(names)) - {"?"}
+    if len(named) > 1:
+        raise InputError(f"{' and '.join(names)} are of two splits; correct --x-key or --y-key.")
+    return named.pop() if named else None
 
 
-def _grid_shape(array: Any) -> tuple[int, ...]:
-    """A channel axis of length one may come first or last."""
-    return tuple(side for side in array.shape[1:] if side != 1)
+def _mismatch(names: tuple[str, str], x: Any, y: Any) -> InputError:
+    return InputError(
+        f"{names[0]} has shape {tuple(x.shape)} and {names[1]} has {tuple(y.shape)}; give the same "
+        "number of single-channel fields of each, on one grid of 1 to 3 axes."
+    )
+
+
+def _check_export(
+    path: Path, names: tuple[str, str], x: Any, y: Any, note: Note, split: str, hints: Hints
+) -> None:
+    sizes = [np.prod(array.shape[1:]) for array in (x, y)]
+    if sizes != [note.spaces.x.modes, note.spaces.y.modes] or not x.shape[0] == y.shape[0] > 0:
+        with _located(path):
+            raise _mismatch(names, x, y)
+    is_moved = hints.placement and hints.placement != getattr(note.grid, "placement", None)
+    if is_moved or hints.axes or hints.shape:
+        raise InputError(
+            f"{path} is an export that says where its points lie; drop --placement, --axes and "
+            "--shape."
+        )
+    if note.noise.sigma and split != "test":
+        raise InputError(
+            f"{path} was exported with noise, and a store's labels are taken for the truth; export "
+            "it without noise, and ask for noise when you load or rank the import."
+        )
+
+
+def _arranged(
+    names: tuple[str, str], x: Any, y: Any, grid_axes: dict[str, coordinates.Axis], hints: Hints
+) -> tuple[Fields, Fields]:
+    inputs, solutions = (
+        axes.arranged(name, array, hints.axes, hints.shape)
+        for name, array in zip(names, (x, y), strict=True)
+    )
+    count, *grid = solutions.shape
+    if inputs.shape != solutions.shape or not count or not 1 <= len(grid) <= 3:
+        raise _mismatch(names, x, y)
+    if np.prod(grid) > MAX_IMPORTED_POINTS:
+        raise InputError(f"A field has more than {MAX_IMPORTED_POINTS:,} points; coarsen them.")
+    if not hints.axes and not hints.shape:
+        axes.check_samples_first(names[1], solutions)
+        axes.check_no_channels(names[1], solutions)
+    if not hints.shape and not grid_axes:
+        axes.check_not_flattened(names[1], solutions, inputs)
+    if hints.axes:
+        return inputs, solutions
+    order = coordinates.stored_order(grid_axes, solutions)
+    return replace(inputs, order=order), replace(solutions, order=order)
 
 
 def _spaces(
     path: Path,
-    names: tuple[str, str],
-    x: Any,
-    y: Any,
-    note: Note | None,
+    layout: tuple[str, str],
+    y: Fields,
+    grid_axes: dict[str, coordinates.Axis],
     hints: Hints,
-    placement: Placement | None,
 ) -> Spaces:
-    shape = _grid_shape(y)
-    if note:
-        fits = [
-            np.prod(a.shape[1:]) == s.modes for a, s in ((x, note.spaces.x), (y, note.spaces.y))
-        ]
-    else:
-        fits = [_grid_shape(x) == shape, 1 <= len(shape) <= 3]
-    if not all(fits) or x.shape[0] != y.shape[0] or not x.shape[0]:
+    shape, first = y.shape[1:], axes.glimpse(y)
+    ends = [first.take([0, -1], axis).swapaxes(0, axis) for axis in range(1, first.ndim)]
+    walls = not any(pair.any() for pair in ends)
+    possible = coordinates.placements(grid_axes, shape)
+    if hints.placement and hints.placement not in possible:
         raise InputError(
-            f"In {path}, {names[0]} has shape {tuple(x.shape)} and {names[1]} has "
-            f"{tuple(y.shape)}; give the same number of single-channel fields of each, on one "
-            "grid of 1 to 3 axes."
+            f"The file's own coordinates lie at {' or '.join(sorted(WHERE[p] for p in possible))}, "
+            f"and not at {WHERE[hints.placement]}; correct or drop --placement."
         )
-    if note:
-        if hints.placement and hints.placement != getattr(note.grid, "placement", None):
-            raise InputError(
-                f"{path} is an export that says where its points lie; drop --placement."
-            )
-        return note.spaces
-    if min(shape[0], shape[-1]) <= min(MAX_CHANNELS, max(shape) - 1):
+    suggested = _suggested(path, layout, shape, ends)
+    placement = hints.placement or (min(possible) if len(possible) == 1 else suggested)
+    if placement is None or placement not in possible:
         raise InputError(
-            f"In {path}, {names[1]} has shape {tuple(y.shape)}, which looks like several channels; "
-            "save one channel of each side."
-        )
-
-    with reading(path):
-        first = np.reshape(y[:16], (-1, *shape))
-    walls = not any(first.take([0, -1], axis).any() for axis in range(1, first.ndim))
-    # neuraloperator places its points at k/N. Solutions that vanish all round include the walls.
-    placement = hints.placement or placement or ("vertex" if walls else None)
-    if placement is None and path.suffix.lower() not in (".pt", ".pth"):
-        raise InputError(
-            f"{path} does not say where its grid points lie; give --placement left (k/N), vertex "
+            "Nothing says where the grid's points lie; give --placement left (k/N), vertex "
             "(k/(N-1), with both ends) or centre, and --periodic if the fields are."
         )
-    options = {"placement": placement or "left", "periodic": bool(hints.periodic)}
+    options = {"placement": placement, "periodic": bool(hints.periodic)}
     with explained("grid"):
         zero = walls and placement == "vertex"
         return Spaces(
             x=Nodal.on(shape, **options), y=Nodal.on(shape, **options, zero_boundary=zero)
         )
+
+
+def _suggested(
+    path: Path, layout: tuple[str, str], shape: tuple[int, ...], ends: list[Array]
+) -> Placement | None:
+    """By the solutions at the two ends of each axis, and else by the custom of the layout."""
+    # They vanish on two walls, or are the same point of a torus.
+    if all(np.array_equal(*pair) for pair in ends):
+        return "vertex"
+    if layout == PDEBENCH or (layout == FNO and len(shape) == 2 and shape[0] in FNO_SIDES):
+        return "centre"
+    return "left" if path.suffix.lower() in (".pt", ".pth") else None  # neuraloperator's

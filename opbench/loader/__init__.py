@@ -19,14 +19,19 @@ def check_split(split: str) -> None:
 
 
 def from_store(
-    store: Store, split: str, n: int | None = None, noise: Noise = Noise(), redraw: int = 0
+    store: Store,
+    split: str,
+    n: int | None = None,
+    noise: Noise = Noise(),
+    redraw: int = 0,
+    dtype: str | None = None,
 ) -> Dataset:
     """The first n samples of a split, or all that were finished."""
     n = n or store.metadata.sizes[split]
     if not n or store.available(split, n) < n:
         raise _incomplete(store, split, n)
     observations = Observations(store, split, Noise() if split == "test" else noise, redraw=redraw)
-    return Dataset(Selection(Coefficients.whole(observations), np.arange(n)))
+    return Dataset(Selection(Coefficients.whole(observations), np.arange(n), dtype))
 
 
 def _incomplete(store: Store, split: str, n: int) -> IncompleteError:

@@ -14,11 +14,11 @@ from opbench.errors import InputError, unknown
 from opbench.loader import labelled, shuffling
 from opbench.loader.observations import KEYS
 from opbench.loader.reframed import reframed
-from opbench.loader.selection import Batch, Selection
+from opbench.loader.selection import Batch, Selection, precision_of, read_only
 from opbench.loader.statistics import Statistics, mean_and_deviation
 from opbench.loader.views import AtPoints, Coefficients, OnGrid, Values, View
 from opbench.noise import Noise
-from opbench.spaces import Nodal, Space
+from opbench.spaces import Nodal, Space, Spaces
 from opbench.spaces.base import Shaped
 from opbench.spaces.grid import Grid, GridSize
 from opbench.spaces.transform import Transform
@@ -30,7 +30,7 @@ class Dataset:
     """Samples of one split, with one noise, in one view. `opbench.load` makes it.
 
     Indexing and `batches` never hold more than a few hundred megabytes. `x`, `y` and `y_clean` are
-    whole NumPy arrays, which a large dataset reads when they are first used.
+    whole, read-only NumPy arrays, which a large dataset reads when they are first used.
     """
 
     def __init__(self, selection: Selection) -> None:
@@ -45,6 +45,8 @@ class Dataset:
     def __repr__(self) -> str:
         metadata = self.metadata
         error = "unknown" if metadata.label_error is None else f"{metadata.label_error:.1e}"
+        if (metadata.dtype, self.dtype) == ("float64", "float32"):
+            error += ", before rounding to float32 adds 2.5e-08"
         return (
             f"<opbench.Dataset {metadata.name}, {self._observations.split}: {len(self):,} samples, "
             f"{self._view.describe()}; label error {error}; "
@@ -99,15 +101,47 @@ class Dataset:
 
     @cached_property
     def x_unit(self) -> Array:
-        """The input coefficients over `x_scale`, in any view. For a cube they fill [-1, 1]."""
-        scale = self.metadata.x_scale
+        """The input coefficients over `x_scale`, in any view. For a cube they fill [-1, 1].
+
+        The scale is this dataset's own. To test a model on other data, use `x_unit_of`.
+        """
+        modes = self._view.shape("x")[0] if isinstance(self._view, Coefficients) else None
+        return read_only(self.x_unit_of(self)[:, :modes])
+
+    def x_unit_of(self, train: "Dataset") -> Array:
+        """These inputs in the modes and units of `train.x_unit`, whatever their own measure."""
+        scale = train.metadata.x_scale
         if scale is None:
             raise InputError(
                 "These inputs are not coefficients of a known size, so use x, not x_unit."
             )
-        whole = Selection(Coefficients.whole(self._observations), self._selection.samples)
-        x = self.x if isinstance(self._view, Coefficients) else whole.whole("x")
-        return x / np.where(scale > 0, scale, 1)[: x.shape[1]].astype(x.dtype)
+        return over_scale(self.x_in(train.metadata.spaces), scale)
+
+    def x_in(self, spaces: Spaces) -> Array:
+        """The coefficients that these physical inputs have in another dataset's spaces."""
+        own = self.metadata.spaces
+        for key in ("offset", "link", "levels"):
+            if getattr(own, key) != getattr(spaces, key):
+                raise InputError(
+                    f"input.{key} is {getattr(own, key)} here and {getattr(spaces, key)} in the "
+                    "training data, so equal coefficients are other inputs; use a model of grids."
+                )
+        view, selection = Coefficients.whole(self._observations), self._selection
+        if not isinstance(self._view, Coefficients) or self._view.x_modes < view.x_modes:
+            selection = Selection(view, selection.samples, self.dtype)
+        return spaces.x.convert(selection.whole("x"), own.x).astype(self.dtype, copy=False)
+
+    @property
+    def dtype(self) -> str:
+        """Of the arrays and batches: the store's, unless another was asked for."""
+        return self._selection.dtype
+
+    def astype(self, dtype: Any) -> Self:
+        """The same view in "float32" or "float64". Scores still use the stored precision."""
+        precision = precision_of(dtype) or self.metadata.dtype
+        if precision == self.dtype:
+            return self
+        return self._like(Selection(self._view, self._selection.samples, precision))
 
     @property
     def metadata(self) -> Metadata:
@@ -200,19 +234,29 @@ class Dataset:
         return self._viewed(Coefficients(self._observations, *counts))
 
     def on_grid(
-        self, size: GridSize | None = None, *, coords: str | None = None, centred: bool = False
+        self,
+        size: GridSize | Grid | None = None,
+        *,
+        coords: str | None = None,
+        centred: bool = False,
+        endpoint: bool | None = None,
     ) -> Self:
-        """Exact values on a grid, with shape (n, channels, *size) and axes in the order x, y, z.
+        """Values on a grid, with shape (n, channels, *size) and axes in the order x, y, z.
+
+        They are exact, except that data stored on a grid is interpolated between its nodes.
 
         Args:
-            size: Points along each axis, at k / size. The default is the stored grid if there is
-                one, and else a power of two that holds every mode. Imports keep their placement.
+            size: Points along each axis, or another view's `grid`. The default is the stored grid
+                if there is one, and else a power of two that holds every mode.
             coords: "periodic" adds the sine and cosine of each coordinate as input channels, and
                 "linear" the coordinates themselves.
             centred: Use the cell centres, (k + 1/2) / size.
+            endpoint: As for NumPy's `linspace`: true gives k / (size - 1), and false k / size. The
+                default is the placement of the stored grid if there is one, and else k / size.
         """
         shape = self._natural_grid() if size is None else size
-        return self._viewed(OnGrid(self._observations, self.y_space.grid(shape, centred), coords))
+        grid = self.y_space.grid(shape, centred, endpoint)
+        return self._viewed(OnGrid(self._observations, grid, coords))
 
     def _natural_grid(self) -> GridSize:
         space: Any = self.metadata.field_space or self.y_space.span
@@ -223,7 +267,7 @@ class Dataset:
         return self._viewed(AtPoints(self._observations, self.y_space.check_points(points)))
 
     def _viewed(self, view: View) -> Self:
-        return self._like(Selection(view, self._selection.samples))
+        return self._like(Selection(view, self._selection.samples, self.dtype))
 
     def _like(self, selection: Selection) -> Self:
         return type(self)(selection)
@@ -267,7 +311,7 @@ class Dataset:
     def coordinates(self) -> Array:
         """Where the values lie: (dim, *size) on a grid, and (dim, P) at points."""
         axes = np.broadcast_arrays(*self._values("coordinates").coordinates)
-        return np.array(axes, self.metadata.dtype)
+        return np.array(axes, self.dtype)
 
     @property
     def source(self) -> Array:
@@ -276,7 +320,7 @@ class Dataset:
         if resolved is None:
             raise InputError("The source of imported data is not known.")
         values = formulas.evaluate(resolved.problem["source"], coordinates)
-        return values[None].astype(self.metadata.dtype)
+        return values[None].astype(self.dtype)
 
     @property
     def contact(self) -> Array:
@@ -294,6 +338,11 @@ class Dataset:
         if self.metadata.contact is not None and isinstance(self._view, Values):
             arrays["contact"] = self.contact
         return labelled.to_xarray(self._view, self._selection.samples, arrays)
+
+
+def over_scale(x: Array, scale: Array) -> Array:
+    """A mode that the measure never draws has a scale of zero, and is left as it is."""
+    return x / np.where(scale > 0, scale, 1).astype(x.dtype)
 
 
 def _unbatched(batch: Batch) -> list[Batch]:

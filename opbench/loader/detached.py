@@ -1,7 +1,7 @@
 """Copies of samples for a model under test. They hold nothing that leads back to a clean label."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -14,7 +14,7 @@ from opbench.loader.selection import Selection
 from opbench.loader.views import Coefficients, OnGrid, View
 from opbench.noise import Noise
 from opbench.spaces import Nodal, Spaces
-from opbench.spaces.grid import GridSize
+from opbench.spaces.grid import Grid, GridSize
 from opbench.store import Sizes
 from opbench.values import Array
 
@@ -36,15 +36,28 @@ class _Given(Observations):
         return np.zeros((len(samples), *self.metadata.arrays(self.split)[name]), np.float32)
 
 
+@dataclass(frozen=True)
+class Context:
+    """What all the datasets of one fit share."""
+
+    seed: int = 0
+    device: str = "cpu"
+    workdir: Path | None = None
+    grids: list[Grid] = field(default_factory=list)  # that the model has asked for
+
+
 class Detached(Dataset):
     """What the leaderboard hands to `fit`, and without `y` to `predict`."""
 
-    def __init__(self, selection: Selection, seed: int, device: str, workdir: Path | None) -> None:
+    def __init__(self, selection: Selection, context: Context) -> None:
         super().__init__(selection)
-        self.seed, self.device, self.workdir = seed, device, workdir
+        self._context = context
+        self.seed, self.device, self.workdir = context.seed, context.device, context.workdir
+        if self.is_on_grid and self.grid not in context.grids:
+            context.grids.append(self.grid)
 
     def _like(self, selection: Selection) -> Self:
-        return type(self)(selection, self.seed, self.device, self.workdir)
+        return type(self)(selection, self._context)
 
     @property
     def y(self) -> Array:
@@ -81,9 +94,7 @@ def detach(
     *,
     labels: bool = True,
     grid: GridSize | None = None,
-    seed: int = 0,
-    device: str = "cpu",
-    workdir: Path | None = None,
+    context: Context | None = None,
 ) -> Detached:
     """A copy of a dataset's observations. With `grid`, it has their values there and no more."""
     noise = data.noise
@@ -110,4 +121,4 @@ def detach(
     view: View = Coefficients.whole(observations)
     if grid is not None:
         view = OnGrid(observations, shown.grid, None)
-    return Detached(Selection(view, np.arange(len(data))), seed, device, workdir)
+    return Detached(Selection(view, np.arange(len(data))), context or Context())

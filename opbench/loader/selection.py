@@ -9,7 +9,8 @@ import numpy as np
 from opbench.limits import require_memory, reuse_freed_memory
 from opbench.loader.observations import Rows
 from opbench.loader.views import View
-from opbench.values import Array
+from opbench.recipes.resolved import Precision
+from opbench.values import Array, checked
 
 HELD_BYTES = 384 * 2**20
 RENDERED_AT_ONCE = 2**17  # numbers; few enough for the temporaries to stay in cache
@@ -18,10 +19,11 @@ Batch = dict[str, Array]
 
 
 class Selection:
-    def __init__(self, view: View, samples: Array, held: Batch | None = None) -> None:
+    def __init__(self, view: View, samples: Array, dtype: str | None = None) -> None:
         reuse_freed_memory()
-        self.view, self.samples, self.held = view, samples, held or {}
+        self.view, self.samples, self.held = view, samples, Batch()
         self.metadata, self.keys = view.observations.metadata, view.observations.keys
+        self.dtype = dtype or self.metadata.dtype
         self.is_small = sum(map(self._bytes, self.keys)) <= HELD_BYTES
 
     def __getstate__(self) -> dict[str, Any]:
@@ -29,12 +31,14 @@ class Selection:
         return self.__dict__ | {"held": {}}
 
     def subset(self, positions: Array) -> "Selection":
-        held = {key: array[positions] for key, array in self.held.items()} if self.is_small else {}
-        return Selection(self.view, self.samples[positions], held)
+        subset = Selection(self.view, self.samples[positions], self.dtype)
+        if self.is_small:
+            subset.held = {key: read_only(array[positions]) for key, array in self.held.items()}
+        return subset
 
     def whole(self, key: str) -> Array:
         if key not in self.held:
-            self.held[key] = self.read([key], np.arange(len(self.samples)))[key]
+            self.held[key] = read_only(self.read([key], np.arange(len(self.samples)))[key])
         return self.held[key]
 
     def take(self, positions: Array) -> Batch:
@@ -105,11 +109,25 @@ class Selection:
         return out
 
     def _empty(self, key: str, count: int) -> Array:
-        return np.empty((count, *self.view.shape(key)), self.metadata.dtype)
+        return np.empty((count, *self.view.shape(key)), self.dtype)
 
     def _bytes(self, key: str, count: int | None = None) -> int:
         numbers = (len(self.samples) if count is None else count) * math.prod(self.view.shape(key))
-        return numbers * np.dtype(self.metadata.dtype).itemsize
+        return numbers * np.dtype(self.dtype).itemsize
+
+
+def read_only(array: Array) -> Array:
+    """Other views are made from the store, and would not see an edit."""
+    array.flags.writeable = False
+    return array
+
+
+def precision_of(dtype: Any) -> str | None:
+    """The name of a user's dtype, which may be text, or NumPy's, JAX's or torch's."""
+    if dtype is None:
+        return None
+    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    return str(checked(Precision, "dtype", "float64" if dtype is float else name))
 
 
 def _sliced(rows: Rows, start: int, stop: int) -> Rows:

@@ -137,7 +137,7 @@ def grid_decoding(space: Space, grid: Grid, single: bool = False) -> Callable[[A
     decoder = space.decoder(grid.axes)
     if isinstance(space, Nodal) and all((f.max(1) == 1).all() for f in decoder.factors):
         # Every point is a node.
-        if grid == space.grid(space.shape):
+        if grid == space.nodes:
             return partial(_reshaped, grid.shape)
         nodes = np.ix_(*(factor.argmax(1) for factor in decoder.factors))
         return partial(np.take, indices=np.ravel_multi_index(nodes, space.shape), axis=1)
@@ -155,14 +155,15 @@ class OnGrid(Values):
         self.grid = grid
         coordinates = np.meshgrid(*grid.axes, indexing="ij", sparse=True)
         channels = [c for axis in coordinates for c in COORDS[coords](axis)] if coords else []
-        resolved = observations.metadata.spaces.y.resolved_by(grid.shape)
+        resolved = observations.metadata.spaces.y.resolved_by(grid.steps)
         super().__init__(observations, coordinates, resolved, channels)
 
     def decoding(self, space: Space, single: bool = False) -> Callable[[Array], Array]:
         return grid_decoding(space, self.grid, single)
 
     def describe(self) -> str:
-        return f"on a grid of {' x '.join(map(str, self.points))}"
+        is_known = self.observations.metadata.spaces.y.is_known_on(self.grid)
+        return f"{'on' if is_known else 'interpolated to'} a grid of {self.grid}"
 
 
 class AtPoints(Values):

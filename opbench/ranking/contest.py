@@ -1,23 +1,29 @@
 """Getting results: by running a model's `fit`, or by scoring its saved predictions."""
 
-import os
-import re
 import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from opbench.errors import InputError
-from opbench.ranking.entrants import Fit, find_saved
+from opbench.ranking import identity
+from opbench.ranking.entrants import Entrant, find_saved
+from opbench.ranking.folder import Folder
 from opbench.ranking.protocol import Protocol
-from opbench.ranking.results import JOURNAL, Result, Setting, read_results
+from opbench.ranking.results import Result, Setting
 from opbench.recipes.resolved import fingerprint
+from opbench.spaces.grid import Placement
 from opbench.store.writer import library_versions
-from opbench_generators.progress import Progress
 
 
 def score_saved(
-    protocol: Protocol, name: str, pattern: str, settings: list[Setting], repeats: int
+    protocol: Protocol,
+    name: str,
+    pattern: str,
+    settings: list[Setting],
+    repeats: int,
+    placement: Placement | None,
+    transposed: bool | None,
 ) -> Iterator[Result]:
     runs = [
         (s, {"n": s.n, "sigma": s.noise.sigma, "grid": s.test_grid, "repeat": repeat})
@@ -36,22 +42,14 @@ def score_saved(
         raise InputError(f"No file matches {pattern} at these sizes and noise levels; check it.")
     for setting, repeat, file in found:
         fields = {"model": name, "origin": "self-reported", "setting": setting, "repeat": repeat}
+        fields["reuses_samples"] = protocol.reuses_samples(setting.n, int(repeat or 0))
         side, dim = setting.test_grid, protocol.metadata.spaces.y.dim
         try:
-            fields |= protocol.scores(file.path, (side,) * dim if side else None)
+            predictions = protocol.read(file.path, (side,) * dim if side else None)
+            fields |= protocol.scores(predictions, [placement] if placement else [], transposed)
         except InputError as error:
             fields["failure"] = f"{file.path}: {error}"
         yield Result.model_validate(fields | {"seed": protocol.seed(int(repeat or 0))})
-
-
-def results_folder(out: str | os.PathLike[str]) -> Path:
-    folder = Path(out).expanduser()
-    is_ours = folder.is_dir() and ((folder / JOURNAL).exists() or not any(folder.iterdir()))
-    if folder.exists() and not is_ours:
-        raise InputError(
-            f"{folder} holds something other than a leaderboard or rates; choose another --out."
-        )
-    return folder
 
 
 def _recorded(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -60,79 +58,94 @@ def _recorded(arguments: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _key(name: str, setting: Setting, seed: int, recorded: dict[str, Any]) -> tuple[Any, ...]:
+    return name, setting, seed, fingerprint(recorded)
+
+
 class Contest:
     """Runs fits, and keeps each in a journal as soon as it ends."""
 
     def __init__(
         self,
         protocol: Protocol,
-        folder: Path,
+        folder: Folder,
         resume: bool,
-        progress: Progress,
         command: str | None,
-        known: Sequence[Result] = (),
+        shipped: Sequence[Result] = (),
     ) -> None:
-        self.protocol, self.folder, self.progress = protocol, folder, progress
+        self.protocol, self.folder, self.resume = protocol, folder, resume
         versions = library_versions("torch", "neuraloperator")
         self.provenance = {"versions": versions, "command": command}
-        earlier = [*known, *(read_results(folder / JOURNAL) if resume else ())]
-        self.earlier = {
-            (r.model, r.setting, r.seed, fingerprint(r.arguments)): r for r in earlier if r.score
+        self._shipped = {_key(r.model, r.setting, r.seed, r.arguments): r for r in shipped}
+        self._earlier = {
+            (*_key(r.model, r.setting, r.seed, r.arguments), code): r
+            for r in (folder.recorded() if resume else ())
+            if r.score
+            for code in r.code
         }
+        self._codes: dict[tuple[str, str], str] = {}
 
-    def open(self) -> Path:
-        """The folder, made and marked as ours."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / JOURNAL).touch()
-        return self.folder
-
-    def recall(
-        self, name: str, arguments: dict[str, Any], cell: list[Setting], repeat: int
-    ) -> list[Result]:
-        """The results of this very fit, if they are known."""
-        seed, digest = self.protocol.seed(repeat), fingerprint(_recorded(arguments))
-        keys = [(name, setting, seed, digest) for setting in cell]
-        return [self.earlier[key] for key in keys] if set(keys) <= self.earlier.keys() else []
+    def shipped(
+        self, name: str, arguments: dict[str, Any], setting: Setting, repeat: int
+    ) -> Result | None:
+        seed = self.protocol.seed(repeat)
+        return self._shipped.get(_key(name, setting, seed, _recorded(arguments)))
 
     def enter(
         self,
         name: str,
         origin: str,
-        fit: Fit,
+        entrant: Entrant,
         arguments: dict[str, Any],
         cell: list[Setting],
         repeat: int,
     ) -> list[Result]:
-        if known := self.recall(name, arguments, cell, repeat):
-            return known
-        n, sigma = cell[0].n, cell[0].noise.sigma
-        # A name is the user's text, so only its plain letters go into a path.
-        plain = re.sub(r"[^\w-]", "_", name)[:40]
-        label = plain if plain == name else f"{plain}-{fingerprint(name)[:6]}"
-        workdir = self.open() / "work" / f"{label}-n{n}-sigma{sigma:g}-repeat{repeat}"
-        train, inputs = self.protocol.prepare(cell, repeat, workdir)
+        """A result for each setting of the cell, which differ in their test grid alone."""
+        first, seed, recorded = cell[0], self.protocol.seed(repeat), _recorded(arguments)
+
+        def digest() -> str:
+            return identity.digest([entrant.digest(), arguments])
+
+        # A function may change the values that it refers to, as by keeping a log.
+        model = name, fingerprint(recorded)
+        code = self._codes[model] = self._codes.get(model) or digest()
+        keys = [(*_key(name, setting, seed, recorded), code) for setting in cell]
+        if set(keys) <= self._earlier.keys():
+            return [self._earlier[key] for key in keys]
+
+        run = f"n{first.n}-sigma{first.noise.sigma:g}-repeat{repeat}"
+        fit = fingerprint([first.model_dump(exclude={"test_grid"}), seed, code])
+        trial = self.protocol.prepare(cell, repeat)
+        workdir = self.folder.workdir(name, run, fit, self.resume)
+        try:
+            outcomes = self.protocol.run(entrant, arguments, trial, workdir)
+        except (Exception, SystemExit) as error:
+            outcomes = [{"failure": _failure(error, workdir)}] * len(cell)
         common: dict[str, Any] = {
             "model": name,
             "origin": origin,
-            "arguments": _recorded(arguments),
+            "arguments": recorded,
+            "code": tuple(dict.fromkeys([code, digest()])),
+            "repeat": repeat,
+            "seed": seed,
+            "reuses_samples": self.protocol.reuses_samples(first.n, repeat),
+            **self.provenance,
         }
-        common |= {"repeat": repeat, "seed": self.protocol.seed(repeat)} | self.provenance
-
-        def results(outcomes: Any) -> list[Result]:
-            pairs = zip(cell, outcomes, strict=True)
-            return [Result.model_validate(common | {"setting": s} | fields) for s, fields in pairs]
-
-        try:
-            done = results(self.protocol.run(fit, arguments, train, inputs))
-        except (Exception, SystemExit) as error:
-            (workdir / "traceback.txt").write_text(traceback.format_exc(), errors="replace")
-            reason = f"{type(error).__name__}: {error}".partition("\n")[0][:200]
-            done = results([{"failure": f"{reason} (see {workdir / 'traceback.txt'})"}] * len(cell))
-        if not any(workdir.iterdir()):
-            workdir.rmdir()
-        with (self.folder / JOURNAL).open("a", encoding="utf-8") as journal:
-            journal.write("".join(f"\n{result.line}" for result in done).replace("\n\n", "\n"))
+        pairs = zip(cell, outcomes, strict=True)
+        done = [Result(setting=setting, **common, **fields) for setting, fields in pairs]
+        self.folder.record(done)
+        self.folder.release(workdir)
         score = done[0].score
         outcome = f"relative L2 error {score.relative_l2:.2e}" if score else done[0].failure
-        self.progress.say(f"{name}, n = {n}, sigma = {sigma:g}, repeat {repeat}: {outcome}")
+        self.folder.progress.say(
+            f"{name}, n = {first.n}, sigma = {first.noise.sigma:g}, repeat {repeat}: {outcome}"
+        )
         return done
+
+
+def _failure(error: BaseException, workdir: Path) -> str:
+    path = workdir / "traceback.txt"
+    workdir.mkdir(exist_ok=True)
+    path.write_text(traceback.format_exc(), errors="replace")
+    reason = f"{type(error).__name__}: {error}".partition("\n")[0][:400]
+    return f"{reason} (see {path})"

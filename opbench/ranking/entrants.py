@@ -3,13 +3,15 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from opbench.errors import InputError
+from opbench.ranking import identity
 from opbench.userfiles import UserFile
 
 Fit = Callable[..., Callable[[Any], Any]]
@@ -19,7 +21,40 @@ PLACEHOLDERS = ("n", "sigma", "repeat", "grid")
 NAMING = "NAME=FILE.py:fit, or in Python as {NAME: fit}"
 
 
-def name_models(models: Models) -> dict[str, Fit]:
+@dataclass(frozen=True)
+class Function:
+    fit: Fit
+
+    def digest(self) -> str:
+        return identity.digest(self.fit)
+
+    @contextmanager
+    def running(self) -> Iterator[Fit]:
+        yield self.fit
+
+
+@dataclass(frozen=True)
+class FunctionInFile:
+    file: UserFile
+    name: str
+
+    def digest(self) -> str:
+        # Running it shows which modules it uses. If it crashes, its fits will be failed rows.
+        with suppress(Exception, SystemExit), redirect_stdout(sys.stderr):
+            self.file.run()
+        return identity.digest([self.name, self.file.contents()])
+
+    @contextmanager
+    def running(self) -> Iterator[Fit]:
+        fit = getattr(self.file.run(), self.name)
+        with self.file.active():
+            yield fit
+
+
+Entrant = Function | FunctionInFile
+
+
+def name_models(models: Models) -> dict[str, Entrant]:
     """Each model is a `fit` function, or FILE.py:fit, or NAME=FILE.py:fit."""
     if isinstance(models, Mapping):
         return {name: _entrant(model)[1] for name, model in models.items()}
@@ -30,22 +65,17 @@ def name_models(models: Models) -> dict[str, Fit]:
     return dict(entrants)
 
 
-def _entrant(model: str | Fit) -> tuple[str, Fit]:
+def _entrant(model: str | Fit) -> tuple[str, Entrant]:
     if callable(model):
-        return getattr(model, "__name__", "model"), model
+        return getattr(model, "__name__", "model"), Function(model)
     match = re.fullmatch(r"(?:(.+)=)?(.+\.py)(?::(\w+))?", os.fspath(model))
     if not match:
         raise InputError(f"{model} does not name a model; write FILE.py:fit.")
     name, path, function = match[1], Path(match[2]).expanduser(), match[3] or "fit"
     if not path.is_file():
         raise InputError(f"There is no file {path}; check the path.")
-
-    def fit(train: Any, **arguments: Any) -> Any:
-        # Imported here, so that a file that crashes is a failed row like any other.
-        return getattr(module(), function)(train, **arguments)
-
-    module = cache(lambda: UserFile(path).run())
-    return name or (path.stem if function == "fit" else f"{path.stem}:{function}"), fit
+    default = path.stem if function == "fit" else f"{path.stem}:{function}"
+    return name or default, FunctionInFile(UserFile(path), function)
 
 
 @dataclass(frozen=True)

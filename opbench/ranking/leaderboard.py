@@ -8,14 +8,17 @@ from typing import Any
 from opbench import baselines as registry
 from opbench.errors import InputError
 from opbench.loader import choose_noise
-from opbench.loading import Location, names_recipe
+from opbench.loading import Location, names_recipe, short_name
 from opbench.noise import Noise
-from opbench.ranking.contest import Contest, results_folder, score_saved
-from opbench.ranking.entrants import NAMING, Models, name_models
+from opbench.ranking.contest import Contest, score_saved
+from opbench.ranking.entrants import NAMING, Function, Models, name_models
+from opbench.ranking.folder import Folder
 from opbench.ranking.protocol import Protocol, training_sizes
-from opbench.ranking.report import write_report
-from opbench.ranking.results import Result, shipped_results
+from opbench.ranking.report import FILES, shows_earlier_scores, write_report
+from opbench.ranking.resources import require_device, require_room
+from opbench.ranking.results import shipped_results
 from opbench.ranking.standings import Board
+from opbench.spaces.grid import asked_placement
 from opbench.store import Metadata
 from opbench.summary import describe
 from opbench.values import Count, checked, several
@@ -28,6 +31,9 @@ def leaderboard(
     *,
     model_args: Mapping[str, Any] | None = None,
     predictions: Mapping[str, str] | None = None,
+    centred: bool = False,
+    endpoint: bool | None = None,
+    transposed: bool | None = None,
     baselines: str | Sequence[str] | None = None,
     sizes: int | Sequence[int] | None = None,
     sigma: float | Sequence[float] | None = None,
@@ -50,6 +56,9 @@ def leaderboard(
         models: `fit` functions or "FILE.py:fit", one or several, or a mapping from their names.
         model_args: Keywords for each of those `fit` functions.
         predictions: Names and file patterns, with {n}, {sigma}, {repeat} and {grid} as needed.
+        centred: Of those files, as in `score`.
+        endpoint: Likewise.
+        transposed: Likewise.
         baselines: Their names, "all" or "none". The default is those whose results ship, and the
             NumPy ones where none do.
         sizes: Of the training sets. The default is 100 to 10,000, as far as a store reaches.
@@ -60,8 +69,8 @@ def leaderboard(
         train_grid: Show models values on this grid, and hide the coefficients.
         test_grids: Score them on these grids. The default is the training grid.
         device: Handed to the models.
-        out: The folder to write. The default is NAME-leaderboard.
-        resume: Reuse the successful fits in that folder.
+        out: The folder to write. The default is NAME-leaderboard, after the recipe or the store.
+        resume: Reuse the successful fits in that folder, where their code has not changed.
         refit: Fit the baselines even where their results ship.
         progress: Report on stderr.
         command: Recorded with each result.
@@ -83,7 +92,13 @@ def leaderboard(
             "the store, or leave out --repeats."
         )
     train_grid, grids = _grids(metadata, train_grid, test_grids)
-    folder = results_folder(out or f"{metadata.name}-leaderboard")
+    placement = asked_placement(centred, endpoint)
+    if not patterns and (placement or transposed is not None):
+        raise InputError(
+            "centred, endpoint and transposed describe saved --predictions; a model says where its "
+            "values lie by the grid that it asks on_grid for."
+        )
+    folder = Folder(out, f"{short_name(dataset)}-leaderboard", Progress(progress))
 
     protocol = Protocol(dataset, max(sizes), device)
     cells = {
@@ -94,25 +109,36 @@ def leaderboard(
     settings = [setting for cell in cells.values() for setting in cell]
     asked = _asked_baselines(baselines, metadata)
     shipped = [] if refit else shipped_results()
-    shipped = [r for r in shipped if r.setting in settings and (asked is None or r.model in asked)]
-    saved: list[Result] = []
-    for name, pattern in patterns.items():
-        saved += score_saved(protocol, name, pattern, settings, repeats)
+    results = [r for r in shipped if r.setting in settings and (asked is None or r.model in asked)]
+    covered = {(result.model, result.setting) for result in results}
+    if asked is None:
+        asked = [
+            name for name, b in registry.BASELINES.items() if not b.needs and b.suits(metadata)
+        ]
+    to_fit = {
+        key: [name for name in asked if (name, cell[0]) not in covered]
+        for key, cell in cells.items()
+    }
+    fitted = {name: Function(registry.get(name)) for names in to_fit.values() for name in names}
+    if not (results or fits or patterns or fitted):
+        raise InputError("There is nothing to rank; give --model, --predictions or --baselines.")
+    require_device(device, fitted)
+    for key, cell in cells.items():
+        if fits or to_fit[key]:
+            require_room(metadata, cell[-1], to_fit[key])
 
-    contest = Contest(protocol, folder, resume, Progress(progress), command)
-    results = shipped + saved
-    covered = {(result.model, result.setting) for result in shipped}
-    local = [name for name, b in registry.BASELINES.items() if not b.needs and b.suits(metadata)]
+    contest = Contest(protocol, folder, resume, command)
+    for name, pattern in patterns.items():
+        results += score_saved(protocol, name, pattern, settings, repeats, placement, transposed)
     for z, repeat, n in itertools.product(noises, range(repeats), sizes):
         cell = cells[z, n]
-        for name, fit in fits.items():
-            results += contest.enter(name, "model", fit, dict(model_args or {}), cell, repeat)
-        for name in local if asked is None else asked:
-            if (name, cell[0]) not in covered:
-                results += contest.enter(name, "baseline", registry.get(name), {}, cell, repeat)
-    if not results:
-        raise InputError("There is nothing to rank; give --model, --predictions or --baselines.")
-    board = Board(metadata, results, contest.open())
+        for name, entrant in fits.items():
+            results += contest.enter(name, "model", entrant, dict(model_args or {}), cell, repeat)
+        for name in to_fit[z, n]:
+            results += contest.enter(name, "baseline", fitted[name], {}, cell, repeat)
+    board = Board(metadata, results, folder.open())
+    if not shows_earlier_scores(board):
+        folder.set_aside(FILES)
     write_report(board)
     return board
 
@@ -131,9 +157,13 @@ def _grids(metadata: Metadata, train: Any, tests: Any) -> tuple[int | None, list
         if tests is not None:
             raise InputError("Test grids need a grid to train on; give --train-grid too.")
         return None, [None]
-    train, *grids = (
-        metadata.spaces.y.grid(size).shape[0] for size in (train, *several(tests or train))
-    )
+    space = metadata.spaces.y
+    chosen = [space.grid(size) for size in (train, *several(tests or train))]
+    for grid in chosen:
+        if len(set(grid.shape)) > 1:
+            raise InputError("The leaderboard's grids have equal sides; give one number for each.")
+        space.require_known_on(grid)
+    train, *grids = (grid.shape[0] for grid in chosen)
     return train, sorted(set(grids))
 
 

@@ -3,10 +3,10 @@
 import contextlib
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,18 +14,23 @@ from opbench import cache
 from opbench.baselines.model import count_parameters
 from opbench.errors import InputError
 from opbench.loader import Dataset, from_store
-from opbench.loader.detached import detach
+from opbench.loader.detached import Context, detach
 from opbench.loading import Location, load, names_recipe
 from opbench.noise import Noise
-from opbench.ranking.entrants import Fit
+from opbench.ranking.entrants import Entrant
 from opbench.ranking.results import Setting
 from opbench.scoring import Scorer
-from opbench.scoring.predictions import Form, read_predictions
+from opbench.scoring.predictions import Form, Predictions, read_predictions
+from opbench.scoring.readings import MisreadError, placed
+from opbench.spaces.grid import Grid, Placement
 from opbench.store import Metadata, Sizes, Store
 from opbench.summary import describe
-from opbench.values import Count, checked, several
+from opbench.values import Count, Natural, checked, several
 
 SIZES = (100, 300, 1000, 3000, 10_000)
+SELF_DESCRIBED = {"converged": bool} | dict.fromkeys(
+    ["parameters", "budget", "steps"], Natural | None
+)
 
 
 def training_sizes(dataset: Location, metadata: Metadata, sizes: Any) -> list[int]:
@@ -42,11 +47,20 @@ def training_sizes(dataset: Location, metadata: Metadata, sizes: Any) -> list[in
     return chosen
 
 
+class Trial(NamedTuple):
+    """The data of one fit, before it is detached for the model."""
+
+    train: Dataset
+    test: Dataset
+    settings: list[Setting]
+    repeat: int
+
+
 class Protocol:
     def __init__(self, dataset: Location, largest: int, device: str) -> None:
         self.dataset, self.largest, self.device = dataset, largest, device
         self.metadata = describe(dataset)
-        self.training_set = lru_cache(maxsize=1)(self._training_set)
+        self.samples = lru_cache(maxsize=1)(self._samples)
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -69,16 +83,15 @@ class Protocol:
     def seed(self, repeat: int) -> int:
         return self.metadata.seed + repeat
 
-    def _training_set(self, noise: Noise, repeat: int) -> Dataset:
-        """The largest one. The others are its first samples."""
+    def reuses_samples(self, n: int, repeat: int) -> bool:
+        """An import cannot be drawn again. Each repeat takes its next n samples, in a ring."""
+        return self.metadata.recipe is None and (repeat + 1) * n > self.metadata.sizes.train
+
+    def _samples(self, noise: Noise, repeat: int) -> Dataset:
+        """All that a repeat's training sets are taken from."""
         metadata, n, location = self.metadata, self.largest, self.dataset
         if metadata.recipe is None:
-            # An import cannot be drawn again, so its repeats take other samples, and other noise.
-            store = Store(location)
-            order = np.random.default_rng(repeat).permutation(metadata.sizes.train)
-            return from_store(store, "train", None, noise, repeat).subset(
-                order[:n] if repeat else slice(n)
-            )
+            return from_store(Store(location), "train", None, noise, repeat)
         if repeat or names_recipe(location):
             recipe = metadata.recipe.model_copy(update={"seed": self.seed(repeat)})
             location = cache.provide(Path(metadata.name).name, recipe, Sizes(train=n))
@@ -90,64 +103,82 @@ class Protocol:
             )
         return from_store(store, "train", n, noise)
 
-    def prepare(
-        self, settings: list[Setting], repeat: int, workdir: Path
-    ) -> tuple[Dataset, list[Dataset]]:
-        """What `fit` is given, and what `predict` is given for each of the settings' test grids."""
+    def prepare(self, settings: list[Setting], repeat: int) -> Trial:
         first = settings[0]
-        data = self.training_set(first.noise, repeat).subset(slice(first.n))
-        # The model's seed is the repeat's number, and so tells nothing of the data's.
-        context: dict[str, Any] = {"seed": repeat, "device": self.device, "workdir": workdir}
-        workdir.mkdir(parents=True, exist_ok=True)
-        inputs = [
-            detach(self.scorer.test, labels=False, grid=s.test_grid, **context) for s in settings
-        ]
-        return detach(data, grid=first.train_grid, **context), [*inputs]
+        samples = self.samples(first.noise, repeat)
+        start = repeat * first.n if self.metadata.recipe is None else 0
+        train = samples.subset((start + np.arange(first.n)) % len(samples))
+        return Trial(train, self.scorer.test, settings, repeat)
 
     def run(
-        self, fit: Fit, arguments: Mapping[str, Any], train: Dataset, inputs: list[Dataset]
-    ) -> Iterator[dict[str, Any]]:
-        """Fit once, and give the fields of a result for each set of inputs."""
-        with contextlib.redirect_stdout(sys.stderr):  # stdout is for the table
+        self, entrant: Entrant, arguments: Mapping[str, Any], trial: Trial, workdir: Path
+    ) -> list[dict[str, Any]]:
+        """Fit once, and give the fields of a result for each of the trial's settings."""
+        # The model's seed is the repeat's number, and so tells nothing of the data's.
+        fitting, *testing = (
+            Context(trial.repeat, self.device, workdir) for _ in range(1 + len(trial.settings))
+        )
+        train = detach(trial.train, grid=trial.settings[0].train_grid, context=fitting)
+        outcomes = []
+        with contextlib.redirect_stdout(sys.stderr), entrant.running() as fit:  # stdout is ours
             began = time.perf_counter()
             predict = fit(train, **arguments)
-            fitted = {
-                "fit_seconds": round(time.perf_counter() - began, 3),
-                **_self_description(predict),
-            }
-            outputs = []
-            for given in inputs:
+            fitted = {"fit_seconds": _since(began), **_self_description(predict)}
+            for setting, context in zip(trial.settings, testing, strict=True):
+                inputs = detach(trial.test, labels=False, grid=setting.test_grid, context=context)
                 began = time.perf_counter()
-                outputs.append((predict(given), round(time.perf_counter() - began, 3)))
-        for (predictions, seconds), given in zip(outputs, inputs, strict=True):
-            scores = self.scores(predictions, given.grid.shape if given.is_on_grid else None)
-            yield fitted | scores | {"predict_seconds": seconds}
+                answer = predict(inputs)
+                timed = {"predict_seconds": _since(began)}
+                predictions = self.read(answer, inputs.grid.shape if inputs.is_on_grid else None)
+                scores = self._as_asked(predictions, context.grids, fitting.grids)
+                outcomes.append(fitted | timed | scores)
+        return outcomes
 
-    def scores(self, given: Any, grid: tuple[int, ...] | None) -> dict[str, Any]:
-        scorer = self.scorer
+    def _as_asked(self, predictions: Predictions, *asked: list[Grid]) -> dict[str, Any]:
+        """A model's values lie on the grid of their shape that it asked for, in any call."""
+        shape = predictions.grid and predictions.grid.shape
+        placements = [grid.placement for grids in asked for grid in grids if grid.shape == shape]
+        try:
+            return self.scores(predictions, placements, None)
+        except MisreadError as error:
+            raise InputError(
+                f"{error.finding}; return them as on_grid gives its values, with axes x, y, z, and "
+                "tell on_grid of centred or endpoint."
+            ) from None
+
+    def read(self, given: Any, shape: tuple[int, ...] | None) -> Predictions:
+        """`shape` is that of the grid that the predictions must be on, if any."""
         # A model that was shown coefficients may answer with the first few.
         is_row = len(getattr(given, "shape", ())) == 2 and self.metadata.spaces.y.dim > 1
-        form: Form | None = "grid" if grid else "coefficients" if is_row else None
-        predictions = read_predictions(given, scorer.test, form, centred=False)
-        if grid and predictions.values.shape[1:] != grid:
+        form: Form | None = "grid" if shape else "coefficients" if is_row else None
+        predictions = read_predictions(given, self.scorer.test, form)
+        if shape and predictions.values.shape[1:] != shape:
             raise InputError(
-                f"Predictions are on a grid of {predictions.values.shape[1:]}; give them on {grid}."
+                f"Predictions are on a grid of {predictions.values.shape[1:]}; give them on "
+                f"{shape}."
             )
+        return predictions
+
+    def scores(
+        self, predictions: Predictions, placements: list[Placement], transposed: bool | None
+    ) -> dict[str, Any]:
+        scorer = self.scorer
+        predictions = placed(predictions, scorer, placements, transposed)
         scores = {"score": scorer.score(predictions)}
         if self.metadata.contact is not None:
             scores["projected"] = scorer.score(scorer.projected(predictions))
         return scores
 
 
+def _since(began: float) -> float:
+    return round(time.perf_counter() - began, 3)
+
+
 def _self_description(predict: Any) -> dict[str, Any]:
     """What a fitted model chooses to say of itself, through attributes of `predict`."""
     if not callable(predict):
         raise TypeError(f"fit returned {type(predict).__name__}, and must return a function")
-    said = {
-        key: getattr(predict, key)
-        for key in ("parameters", "converged", "budget", "steps")
-        if hasattr(predict, key)
-    }
+    said = {key: getattr(predict, key) for key in SELF_DESCRIBED if hasattr(predict, key)}
     if callable(said.get("parameters")):  # a torch module
         said["parameters"] = count_parameters(predict)
-    return said
+    return {key: checked(SELF_DESCRIBED[key], f"predict.{key}", said[key]) for key in said}

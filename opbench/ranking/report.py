@@ -16,6 +16,11 @@ from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry
 from opbench.tables import Table, printable
 
+FILES = [f"leaderboard.{suffix}" for suffix in ("json", "csv", "md", "tex", "html")]
+FILES += [
+    "summary.tex",
+    *(f"error_vs_{x}.{kind}" for x in ("n", "sigma") for kind in ("png", "pdf")),
+]
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{name}: leaderboard</title>
@@ -60,6 +65,22 @@ def as_json(board: Board) -> str:
     return json.dumps(
         {"dataset": board.metadata.name, "standings": rows(board), "runs": runs}, indent=1
     )
+
+
+def shows_earlier_scores(board: Board) -> bool:
+    """Whether every score in the tables that its folder holds is on this board too."""
+
+    def scores(text: str) -> set[str]:
+        runs = json.loads(text)["runs"]
+        return {
+            json.dumps([run["model"], run["setting"], run["score"]]) for run in runs if run["score"]
+        }
+
+    try:
+        earlier = scores((board.folder / "leaderboard.json").read_text(encoding="utf-8"))
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+    return earlier <= scores(as_json(board))
 
 
 def _inert(value: Any) -> Any:

@@ -1,12 +1,12 @@
 """The result of one fit, and the files of them: one JSON object a line."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
+from opbench.errors import InputError
 from opbench.noise import Noise
 from opbench.recipes.files import BUILT_IN
 from opbench.scoring import Score
@@ -36,6 +36,8 @@ class Result(Value):
     repeat: int
     seed: int  # of the training set, its noise and the model
     arguments: dict[str, Any] = Field(default_factory=dict)
+    code: tuple[str, ...] = ()  # digests of the model: when the run began, and after this fit
+    reuses_samples: bool = False  # some that an earlier repeat was trained on
     score: Score | None = None
     projected: Score | None = None  # after max(prediction, obstacle)
     failure: str | None = None
@@ -53,10 +55,22 @@ class Result(Value):
         return self.model_dump_json(exclude_defaults=True) + "\n"
 
 
-def read_results(path: Path) -> Iterator[Result]:
-    for line in path.read_bytes().splitlines() if path.is_file() else []:
-        with suppress(ValidationError):  # a run that was killed may leave half a line
-            yield Result.model_validate_json(line)
+def read_results(path: Path, on_cut_line: Callable[[str], None] | None = None) -> Iterator[Result]:
+    """A run that was killed may leave half a line, which is an error without `on_cut_line`."""
+    lines = path.read_bytes().splitlines() if path.is_file() else []
+    for number, line in enumerate(lines, start=1):
+        try:
+            if line.strip():
+                yield Result.model_validate_json(line)
+        except ValidationError as error:
+            first, where = error.errors()[0], f"Line {number} of {path}"
+            if first["type"] != "json_invalid" or on_cut_line is None:
+                key = ".".join(map(str, first["loc"])) or "the line"
+                raise InputError(
+                    f"{where} is no result that this opbench can read ({key}: {first['msg']}); "
+                    "upgrade opbench, or remove the line."
+                ) from None
+            on_cut_line(f"{where} is cut short, as by a run that was killed, and is left out.")
 
 
 def shipped_results(file: str = SHIPPED) -> list[Result]:

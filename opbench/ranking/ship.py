@@ -32,6 +32,10 @@ def shipped_board(name: str) -> Board:
 
 
 def ship(results: list[Result]) -> None:
+    hashes = {describe(name).data_hash for name in built_in()}
+    for result in results:
+        if result.setting.data_hash not in hashes or result.origin != "baseline" or result.failure:
+            print(f"Left out, as no baseline's score on a built-in recipe: {result.model}")
     for name in built_in():
         board = shipped_board(name)
         new = [r for r in results if r.setting.data_hash == board.metadata.data_hash]
@@ -58,5 +62,7 @@ def page(draw: bool) -> str:
 
 
 if __name__ == "__main__":
-    ship([result for folder in sys.argv[1:] for result in read_results(Path(folder, JOURNAL))])
+    ship(
+        [result for folder in sys.argv[1:] for result in read_results(Path(folder, JOURNAL), print)]
+    )
     PAGE.write_text(page(draw=True))

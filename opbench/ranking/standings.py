@@ -14,6 +14,8 @@ from scipy.special import stdtrit
 from opbench.ranking.results import Result, Setting
 from opbench.store import Metadata
 
+SAME_SCORE = 1e-9  # a relative difference that rounding can make
+
 
 class Estimate(NamedTuple):
     value: float
@@ -21,14 +23,21 @@ class Estimate(NamedTuple):
     high: float
 
 
-def _estimate(scores: Sequence[Any], metric: str) -> Estimate:
-    """Several runs get Student's interval, on the logarithm. One run has only its bootstrap's."""
+def _estimate(scores: Sequence[Any], metric: str, independent: bool) -> Estimate:
+    """Several runs get Student's interval, on the logarithm.
+
+    Runs that are not independent vary too little, so theirs is no narrower than their bootstrap's.
+    """
     values = np.array([getattr(score, metric) for score in scores])
+    low, high = np.mean([getattr(score, f"{metric}_interval") for score in scores], axis=0)
+    mean = values.mean()
     if len(values) == 1:
-        return Estimate(values[0], *getattr(scores[0], f"{metric}_interval"))
+        return Estimate(mean, low, high)
     spread = np.log(values + 1e-300).std(ddof=1) / np.sqrt(len(values))
     factor = np.exp(min(50, stdtrit(len(values) - 1, 0.975) * spread))
-    return Estimate(values.mean(), values.mean() / factor, values.mean() * factor)
+    if independent:
+        return Estimate(mean, mean / factor, mean * factor)
+    return Estimate(mean, min(low, mean / factor), max(high, mean * factor))
 
 
 @dataclass
@@ -53,9 +62,16 @@ class Entry:
     def converged(self) -> bool:
         return all(result.converged for result in self.results)
 
+    @property
+    def has_independent_runs(self) -> bool:
+        """Whether there are several, on different samples, that did not all give one score."""
+        errors = [result.score.mse for result in self.results if result.score]
+        differ = len(errors) > 1 and np.ptp(errors) > SAME_SCORE * max(errors)
+        return bool(differ) and not any(result.reuses_samples for result in self.results)
+
     def estimate(self, metric: str, of: str = "score") -> Estimate | None:
         scores = [getattr(result, of) for result in self.results]
-        return _estimate(scores, metric) if all(scores) else None
+        return _estimate(scores, metric, self.has_independent_runs) if all(scores) else None
 
     @cached_property
     def mse(self) -> float:
@@ -66,10 +82,10 @@ class Entry:
         return None if None in values else float(np.mean(values))
 
     def ties_with(self, other: "Entry") -> bool:
-        """Welch's test at 5%, across repeats. Single runs are not judged."""
-        logs = [np.log([r.score.mse + 1e-300 for r in e.results if r.score]) for e in (self, other)]
-        if min(map(len, logs)) < 2:
+        """Welch's test at 5%, across independent runs. Others are not judged."""
+        if not (self.has_independent_runs and other.has_independent_runs):
             return False
+        logs = [np.log([r.score.mse + 1e-300 for r in e.results if r.score]) for e in (self, other)]
         shares = np.array([values.var(ddof=1) / len(values) for values in logs]) + 1e-30
         freedom = shares.sum() ** 2 / (shares**2 / [len(values) - 1 for values in logs]).sum()
         margin = stdtrit(freedom, 0.975) * np.sqrt(shares.sum())

@@ -6,6 +6,10 @@ from opbench.tables import Table
 
 ONE_RUN = "With one run, the interval covers test sampling only, and ties are not judged."
 SEVERAL_RUNS = "With several runs, the interval is across repeats, and = marks a tie."
+DEPENDENT = (
+    "(dependent): the runs shared training samples, or gave one score. The interval then covers "
+    "test sampling and their spread, but not other training sets, and ties are not judged."
+)
 RATE = "The rate r is fitted to MSE = C n^-r over all the sizes, where every fit converged."
 CUT = "(cut): its budget ended the fit before it had converged."
 
@@ -29,13 +33,15 @@ def _value(estimate: Estimate | None) -> str:
 
 def _cells(entry: Entry) -> dict[str, str]:
     first, mse = entry.first, entry.estimate("mse")
+    runs = len(entry.results)
+    is_dependent = runs > 1 and not entry.failure and not entry.has_independent_runs
     budget = "-" if first.budget is None else f"{first.budget:,}"
     return {
         "rank": "failed" if entry.failure else f"{entry.rank}{'=' * entry.tied}",
         "model": first.model + " (self-reported)" * (first.origin == "self-reported"),
         "MSE": _value(mse),
         "95% interval": f"{mse.low:.2e} to {mse.high:.2e}" if mse else "-",
-        "runs": str(len(entry.results)),
+        "runs": f"{runs} (dependent)" if is_dependent else str(runs),
         "relative L2": _value(entry.estimate("relative_l2")),
         "projected MSE": _value(entry.estimate("mse", "projected")),
         "rate": _number(entry.rate, ".2f"),
@@ -49,10 +55,12 @@ def _cells(entry: Entry) -> dict[str, str]:
 def _table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
     rows = [_cells(entry) for entry in entries]
     header = [name for name in rows[0] if any(row[name] != "-" for row in rows)]
-    runs = {len(entry.results) for entry in entries if not entry.failure}
+    scored = [entry for entry in entries if not entry.failure]
+    repeated = [entry for entry in scored if len(entry.results) > 1]
     remarks = {
-        ONE_RUN: 1 in runs,
-        SEVERAL_RUNS: runs - {1},
+        ONE_RUN: len(repeated) < len(scored),
+        SEVERAL_RUNS: any(entry.has_independent_runs for entry in repeated),
+        DEPENDENT: not all(entry.has_independent_runs for entry in repeated),
         RATE: "rate" in header,
         CUT: not all(entry.converged for entry in entries),
     }

@@ -1,11 +1,12 @@
 """Squared norms of prediction minus truth, sample by sample and exactly, in every form.
 
 The truth is the stored field where there is one, and else the stored modes. Grid values stand for
-their trigonometric interpolant in a space of waves, and for their multilinear one otherwise.
+their trigonometric interpolant in a space of waves, and for their multilinear one otherwise. What
+an interpolant leaves out of them counts too.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ def _squared(values: Array) -> Array:
 def _gram(a: Nodal, b: Nodal) -> list[Array]:
     """For each axis, the inner products of two grids' hat functions."""
     grams = []
-    for axis, nodes in enumerate(zip(a.grid(a.shape).axes, b.grid(b.shape).axes, strict=True)):
+    for axis, nodes in enumerate(zip(a.nodes.axes, b.nodes.axes, strict=True)):
         points, weights = gauss_between(nodes, 2)
         grams.append(a.factors(axis, points).T * weights @ b.factors(axis, points))
     return grams
@@ -75,12 +76,33 @@ def _h1(field: Array) -> Array:
     return (_squared(field) + steps * field.shape[1] ** 2) / field[0].size
 
 
+def _grid_squares(values: Array, grid: Grid) -> Array:
+    """Squared L2 norms, by the grid's own quadrature rule."""
+    return _squared(_nodal(grid).to_orthonormal(values.reshape(len(values), -1)))
+
+
+@lru_cache(maxsize=4)
+def _nodal(grid: Grid) -> Nodal:
+    return Nodal.on(grid.shape, placement=grid.placement)
+
+
+def _meeting_boundary(values: Array, grid: Grid, periodic: bool) -> Array:
+    """The nearest values that are equal at the two ends of a torus, or zero on walls."""
+    values, ends = values.copy(), [0, -1] if grid.placement == "vertex" else [0]
+    for axis in range(1, values.ndim):
+        along = np.moveaxis(values, axis, 0)
+        along[ends] = along[ends].mean(0) if periodic else 0
+    return values
+
+
 class Distances:
     """For predictions of one form: on `grid`, or as coefficients if that is None."""
 
     def __init__(self, metadata: Metadata, grid: Grid | None) -> None:
         self.frame, self.space = metadata.spaces.y, metadata.spaces.y.span
-        self.field, self.grid = metadata.field_space, grid
+        self.field, self.given, self.grid = metadata.field_space, grid, grid
+        if grid and grid.placement == "vertex" and isinstance(self.space, Basis):
+            self.grid = Grid(grid.steps, "left")  # the far ends repeat the near ones, or are walls
 
     def truth(self, y: Array, field: Array | None) -> Truth:
         if field is None:
@@ -95,7 +117,21 @@ class Distances:
         return squares if truth.field is None else squares._replace(h1=_h1(truth.field))
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        values, space = values.astype(float), self.space
+        values, given, space = values.astype(float), self.given, self.space
+        if given is None or not isinstance(space, Basis):
+            return self._of_interpolant(values, truth)
+        if given.placement == "centre" or (given.placement == "left" and space.is_periodic):
+            return self._of_interpolant(values, truth)
+        kept = _meeting_boundary(values, given, space.is_periodic)
+        squares = self._of_interpolant(kept[:, *map(slice, given.steps)], truth)
+        # The rest is a layer one step thick, which weighs as the grid's shortest waves do.
+        stray = _grid_squares(values - kept, given)
+        y, l2, h1 = self._norm_weights(np.array([max(given.steps)], float)).T * stray
+        h1 = None if squares.h1 is None else squares.h1 + h1
+        return Squares(squares.y + y, squares.l2 + l2, h1, squares.mean)
+
+    def _of_interpolant(self, values: Array, truth: Truth) -> Squares:
+        space = self.space
         if self.grid is None:
             values = self.frame.to_span(self.frame.rows(values)[0])
             squares = self._in_span(values, truth)
@@ -104,7 +140,7 @@ class Distances:
         elif isinstance(space, Basis):
             squares = self._multilinear(space, values, truth)
         else:
-            squares = self._in_span(self._encoder.encode(values), truth)
+            squares = self._between_grids(self.grid, values, truth)
         if truth.field is None:
             return squares
         return squares._replace(h1=_h1(self._at_nodes(values) - truth.field))
@@ -117,6 +153,15 @@ class Distances:
             return _weighted(difference * space.weight, tail, self._weights)
         mean = difference @ space.to_orthonormal(np.ones(space.modes))
         return Squares(_squared(difference), _squared(difference), None, mean**2)
+
+    def _between_grids(self, grid: Grid, values: Array, truth: Truth) -> Squares:
+        """At the stored nodes, or at the prediction's points if interpolating would hide more."""
+        assert isinstance(self.space, Nodal)
+        if grid == self.space.nodes:
+            return self._in_span(values.reshape(len(values), -1), truth)
+        squares = self._in_span(self._encoder.encode(values), truth)
+        l2 = np.maximum(squares.l2, _grid_squares(values - self._to_grid.decode(truth.y), grid))
+        return squares._replace(y=l2, l2=l2)
 
     def _in_waves(self, space: Basis, values: Array, truth: Truth) -> Squares:
         """In the basis of all the waves that the grid or the store holds."""
@@ -168,7 +213,7 @@ class Distances:
     @cached_property
     def _hats(self) -> Nodal:
         assert self.grid
-        return Nodal.on(self.grid.shape, placement=self.grid.placement)
+        return _nodal(self.grid)
 
     @cached_property
     def _grams(self) -> tuple[list[Array], list[Array]]:
@@ -185,14 +230,19 @@ class Distances:
         return self.space.encoder(self.grid)
 
     @cached_property
+    def _to_grid(self) -> Transform:
+        assert self.grid
+        return self.space.decoder(self.grid.axes)
+
+    @cached_property
     def _decoder(self) -> Transform:
         assert self.field
-        return self.space.decoder(self.field.grid(self.field.shape).axes)
+        return self.space.decoder(self.field.nodes.axes)
 
     @cached_property
     def _to_nodes(self) -> Sequence[Array]:
         assert self.field
-        axes = self.field.grid(self.field.shape).axes
+        axes = self.field.nodes.axes
         if not isinstance(self.space, Fourier):
             return self._hats.decoder(axes).factors
         to_box = self._box[1]

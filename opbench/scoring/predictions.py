@@ -51,7 +51,8 @@ def _from_file(path: str | os.PathLike[str]) -> Array:
             return np.array(array[:])
 
 
-def read_predictions(given: Any, test: Dataset, form: Form | None, centred: bool) -> Predictions:
+def read_predictions(given: Any, test: Dataset, form: Form | None) -> Predictions:
+    """Values on a grid are taken to lie where the points of `test` do."""
     try:
         values = _from_file(given) if isinstance(given, str | os.PathLike) else to_numpy(given)
     except (TypeError, RuntimeError, ValueError) as error:
@@ -81,10 +82,8 @@ def read_predictions(given: Any, test: Dataset, form: Form | None, centred: bool
         if form is None and test.y_space.dim == 1:
             _check_not_a_grid(values.reshape(len(values), -1), test)
         return Predictions(values.reshape(len(values), -1), None, precision)
-    centred = centred or (test.is_on_grid and test.grid.placement == "centre")
-    return Predictions(
-        values.reshape(len(values), *shape), test.y_space.grid(shape, centred), precision
-    )
+    grid = test.y_space.grid(Grid(shape, test.grid.placement) if test.is_on_grid else shape)
+    return Predictions(values.reshape(len(values), *shape), grid, precision)
 
 
 def _entries(values: Array, space: Euclidean, form: Form | None) -> Array:

@@ -14,6 +14,7 @@ from opbench.loader.views import grid_decoding
 from opbench.scoring.distances import Distances, Squares, Truth
 from opbench.scoring.predictions import Predictions
 from opbench.scoring.result import Score
+from opbench.spaces import Nodal
 from opbench.spaces.grid import Grid
 from opbench.values import Array
 
@@ -41,11 +42,19 @@ def _joined(parts: Sequence[Any]) -> list[Any]:
     return [None if c[0] is None else np.concatenate(c) for c in zip(*parts, strict=True)]
 
 
+def _refuse_finer(grid: Grid, stored: Grid) -> None:
+    if any(steps > side for steps, side in zip(grid.steps, stored.shape, strict=True)):
+        raise InputError(
+            f"The solutions are stored on {stored}, so those on {grid} would be interpolated, and "
+            "no truth; predict on the stored grid, which on_grid() gives."
+        )
+
+
 class Scorer:
     """Scores against one test set. What depends on the truth alone is worked out once."""
 
     def __init__(self, test: Dataset) -> None:
-        self.test = test.as_coefficients()
+        self.test = test.as_coefficients().astype(test.metadata.dtype)
         self.metadata = test.metadata
         self._floors: dict[tuple[Any, ...], Squares] = {}
         self._distances = cache(partial(Distances, self.metadata))
@@ -60,6 +69,8 @@ class Scorer:
         values, norms = predictions.values, self.norms
         if max(values.max(), -float(values.min())) > np.float64(LARGEST):
             raise InputError(f"Some predictions exceed {LARGEST:g}; check the model's training.")
+        if predictions.grid and isinstance(self.test.y_space, Nodal):
+            _refuse_finer(predictions.grid, self.test.y_space.nodes)
         errors = self._squares(values.__getitem__, predictions.grid)
         floor, relative = self._floor(predictions), _relative(errors.l2, norms.l2)
         extras = {}
@@ -107,23 +118,32 @@ class Scorer:
         key = grid, shape, predictions.precision
         if key in self._floors:
             return self._floors[key]
-        stored = self.test.y_clean if self.field is None or grid is None else self.field
-        space = self.metadata.field_space or self.test.y_space
-        decode = grid and grid_decoding(space, grid)
+        exact = self.truth_on(grid) if grid else lambda rows: self.test.y_clean[rows, : shape[1]]
+        floor = self._squares(lambda rows: predictions.rounding(exact(rows)), grid)
+        return self._floors.setdefault(key, floor)
+
+    def truth_on(self, grid: Grid) -> Callable[[slice], Array]:
+        """The function from some samples to their solutions' values on a grid."""
+        stored = self.test.y_clean if self.field is None else self.field
+        decode = grid_decoding(self.metadata.field_space or self.test.y_space, grid)
 
         def truth(rows: slice) -> Array:
             flat = stored[rows].reshape(len(stored[rows]), -1)
-            values = decode(flat).astype(flat.dtype) if decode else flat[:, : shape[1]]
-            return predictions.rounding(values)
+            return decode(flat).astype(flat.dtype)
 
-        return self._floors.setdefault(key, self._squares(truth, grid))
+        return truth
+
+    def squared_error(self, predictions: Predictions, rows: slice) -> float:
+        """In L2, summed over some samples."""
+        distances = self._distances(predictions.grid)
+        return float(distances(predictions.values[rows], self._truth(rows)).l2.sum())
 
     def _on_grid(self, grid: Grid | None) -> Dataset:
         if grid is None:
             field = self.metadata.field_space
             assert field
-            return self._view(field.grid(field.shape))
-        return self.test.on_grid(grid.shape, centred=grid.placement == "centre")
+            return self._view(field.nodes)
+        return self.test.on_grid(grid)
 
     def _values(self, predictions: Predictions) -> Iterator[tuple[slice, Array]]:
         view = self._view(predictions.grid)

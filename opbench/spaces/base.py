@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from opbench.elements import Line
 from opbench.errors import InputError
 from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS
-from opbench.spaces.grid import Grid, GridSize, Placement
+from opbench.spaces.grid import Grid, GridSize, Placement, asked_placement
 from opbench.spaces.transform import PointEvaluator, Transform
 from opbench.values import Array, Count, Real, Value, Whole
 
@@ -83,10 +83,48 @@ class Space(Value):
     def from_orthonormal(self, coordinates: Array) -> Array:
         return self.from_span(coordinates)
 
-    def grid(self, size: GridSize, centred: bool = False) -> Grid:
-        return Grid.checked(size, self.dim, "centre" if centred else "left")
+    def convert(self, coefficients: Array, source: "Space") -> Array:
+        """Rows of coefficients in `source`, as those of the same functions in this space.
 
-    def decode(self, coefficients: ArrayLike, size: GridSize) -> Array:
+        The two may differ in their frame, their Sobolev index and their number of modes. Modes that
+        this space lacks are left out, and a prefix of the modes is padded with zeros.
+        """
+        if coefficients.shape[-1] != source.modes:
+            coefficients = source.rows(coefficients)[0]
+        if source == self:
+            return coefficients
+        ours, theirs = self.span, source.span
+        converted = source.to_span(coefficients)
+        if ours != theirs:
+            kinds = [span.model_dump(exclude={"modes", "sobolev"}) for span in (ours, theirs)]
+            if kinds[0] != kinds[1]:
+                raise InputError(
+                    f"Coefficients in the space {kinds[1]} do not carry over to {kinds[0]}; use "
+                    "values on a grid, or fit the model to data in this space."
+                )
+            converted = ours.rows((converted * theirs.weight)[:, : ours.modes])[0] / ours.weight
+        return self.from_span(converted)
+
+    @property
+    def usual_placement(self) -> Placement:
+        return "left"
+
+    def grid(
+        self, size: GridSize | Grid, centred: bool = False, endpoint: bool | None = None
+    ) -> Grid:
+        placement = asked_placement(centred, endpoint)
+        if isinstance(size, Grid):
+            return Grid.checked(size.shape, self.dim, placement or size.placement)
+        return Grid.checked(size, self.dim, placement or self.usual_placement)
+
+    def is_known_on(self, grid: Grid) -> bool:
+        """Whether the values on a grid are given by the coefficients, and not interpolated."""
+        return True
+
+    def require_known_on(self, grid: Grid) -> None:
+        """For values that are to stand as the truth."""
+
+    def decode(self, coefficients: ArrayLike, size: GridSize | Grid) -> Array:
         """Exact values on a grid: (..., modes) becomes (..., *size)."""
         return self._decoded(self.decoder(self.grid(size).axes), coefficients)
 
@@ -238,6 +276,13 @@ class Basis(Separable):
     @cached_property
     def weight(self) -> Array:
         return self.frequency**-self.sobolev
+
+    def encoder(self, grid: Grid) -> Transform:
+        if grid.placement != "vertex" or not self.is_periodic:
+            return super().encoder(grid)
+        # On the torus, the two ends of an axis are one point, which gets their mean.
+        moments = [self.grid_moments(*side, "left") for side in enumerate(grid.steps)]
+        return self._encoder([np.vstack([m[:1] / 2, m[1:], m[:1] / 2]) for m in moments])
 
     def element_encoder(self, line: Line) -> Transform:
         return self._encoder([self.moments(line)] * self.dim)

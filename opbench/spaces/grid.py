@@ -15,6 +15,25 @@ Placement = Literal["left", "vertex", "centre"]
 GridSize = int | Sequence[int] | Array
 
 
+WHERE = {"left": "k/N", "vertex": "k/(N - 1)", "centre": "(k + 1/2)/N"}
+FLAGS = {
+    "left": "--no-endpoint (endpoint=False)",
+    "vertex": "--endpoint (endpoint=True)",
+    "centre": "--centred (centred=True)",
+}
+
+
+def asked_placement(centred: bool, endpoint: bool | None) -> Placement | None:
+    """What a user's flags say, if anything."""
+    if centred and endpoint:
+        raise InputError("Cell centres do not reach the ends; give centred or endpoint, not both.")
+    if centred:
+        return "centre"
+    if endpoint is None:
+        return None
+    return "vertex" if endpoint else "left"
+
+
 def place(placement: Placement, size: int) -> Array:
     if placement == "vertex":
         return np.linspace(0, 1, size)
@@ -41,7 +60,17 @@ class Grid(NamedTuple):
                 f"A grid has at most {MAX_GRID_POINTS:,} points, and {MAX_GRID_POINTS_PER_AXIS:,} "
                 "along an axis; ask for a coarser one."
             )
+        if placement == "vertex" and min(shape) < 2:
+            raise InputError("A grid with both ends has at least 2 points a side; ask for more.")
         return cls(shape, placement)
+
+    def __str__(self) -> str:
+        return f"{' x '.join(map(str, self.shape))} points at {WHERE[self.placement]}"
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        """How many spacings make up each axis."""
+        return tuple(side - (self.placement == "vertex") for side in self.shape)
 
     @property
     def axes(self) -> list[Array]:

@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import Field
 
 from opbench.elements import Line, scatter
+from opbench.errors import InputError
 from opbench.limits import MAX_GRID_POINTS
 from opbench.spaces.base import Separable, Shaped
-from opbench.spaces.grid import Grid, GridSize, Placement, place
+from opbench.spaces.grid import Grid, Placement, place
 from opbench.spaces.transform import Transform
 from opbench.values import Array, Count
 
@@ -76,15 +77,32 @@ class Nodal(Shaped, Separable):
         coordinates[:, self.is_free] = inside.reshape(count, -1)
         return coordinates
 
-    def grid(self, size: GridSize, centred: bool = False) -> Grid:
-        return Grid.checked(size, self.dim, "centre" if centred else self.placement)
+    @property
+    def usual_placement(self) -> Placement:
+        return self.placement
+
+    @property
+    def nodes(self) -> Grid:
+        return Grid(self.shape, self.placement)
+
+    def is_known_on(self, grid: Grid) -> bool:
+        for size, points in zip(self.shape, grid.axes, strict=True):
+            position = _position(size, self.placement, points)
+            is_inside = self.periodic or (position.min() >= 0 and position.max() < size)
+            if (position % 1).any() or not is_inside:
+                return False
+        return True
+
+    def require_known_on(self, grid: Grid) -> None:
+        if not self.is_known_on(grid):
+            raise InputError(
+                f"The solutions are stored on {self.nodes}, and would be interpolated on {grid}; "
+                "use their own grid, or every k-th point of it."
+            )
 
     def _stencil(self, size: int, placement: Placement, points: Array) -> tuple[Array, Array]:
         """The two nodes around each point on an axis of `size` nodes, and their weights."""
-        vertex = placement == "vertex"
-        position = points * (size - vertex) - (placement == "centre") / 2
-        # Rounding must not blur the value at a node.
-        position = np.where(np.abs(position - position.round()) < 1e-9, position.round(), position)
+        vertex, position = placement == "vertex", _position(size, placement, points)
         if self.periodic:
             left, fraction = np.divmod(position % max(1, size - vertex), 1)
         else:
@@ -104,7 +122,7 @@ class Nodal(Shaped, Separable):
         return self.periodic
 
     def element_encoder(self, line: Line) -> Transform:
-        return self._encoder([line.basis(points).T for points in self.grid(self.shape).axes])
+        return self._encoder([line.basis(points).T for points in self.nodes.axes])
 
     def evaluator(self, points: Array) -> Callable[[Array], Array]:
         nodes, weights = np.zeros((len(points), 1), int), np.ones((len(points), 1))
@@ -113,6 +131,13 @@ class Nodal(Shaped, Separable):
             nodes = (nodes[:, :, None] * size + pair[:, None]).reshape(len(points), -1)
             weights = (weights[:, :, None] * shares[:, None]).reshape(len(points), -1)
         return partial(_interpolate, nodes, weights)
+
+
+def _position(size: int, placement: Placement, points: Array) -> Array:
+    """In steps from the first of `size` nodes."""
+    position = points * (size - (placement == "vertex")) - (placement == "centre") / 2
+    # Rounding must not blur the value at a node.
+    return np.where(np.abs(position - position.round()) < 1e-9, position.round(), position)
 
 
 def _interpolate(nodes: Array, weights: Array, rows: Array) -> Array:

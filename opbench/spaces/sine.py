@@ -20,9 +20,10 @@ class _HalfWaves(Trigonometric):
         return False
 
     def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
-        # The interpolant in as many waves as the grid has points. A sine has none at x = 0.
+        # The interpolant in as many waves as the grid has points. A sine has none on a wall.
         values = self.factors(axis, place(placement, size))
-        values[:, size - (self.first and placement == "left") :] = 0
+        walls = {"centre": 0, "left": 1, "vertex": 2}[placement]
+        values[:, size - self.first * walls :] = 0
         return np.linalg.pinv(values).T
 
     def resolved_by(self, shape: Sequence[int]) -> Array:

@@ -8,7 +8,7 @@ from opbench import baselines
 from opbench.baselines import framenet, framenet_class, polynomial_chaos
 from opbench.baselines.coordinates import regression
 from opbench.baselines.least_squares import KernelRidge, Ridge
-from opbench.loader.detached import detach
+from opbench.loader.detached import Context, detach
 from opbench.summary import describe
 from support import python
 
@@ -31,7 +31,7 @@ def fit(name, train):
 
 @pytest.mark.parametrize("name", baselines.suited_to(describe("darcy")))
 def test_a_baseline_learns_is_seeded_and_survives_saving(darcy, name):
-    train, val = detach(opbench.load(darcy, n=200), seed=3), opbench.load(darcy, "val")
+    train, val = detach(opbench.load(darcy, n=200), context=Context(3)), opbench.load(darcy, "val")
     model = fit(name, train)
     predictions = model(detach(val, labels=False))
     assert opbench.score(predictions, val).relative_l2 < BOUNDS.get(name, 4e-3)

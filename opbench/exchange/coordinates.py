@@ -1,0 +1,126 @@
+"""The arrays of a file that hold the coordinates of its grid, and what they say of that grid."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from opbench.errors import InputError
+from opbench.exchange.axes import Fields, glimpse
+from opbench.spaces.grid import Placement, place
+from opbench.values import Array
+
+AFFIX = r"(coord(inate)?s?|grid|mesh|axis|points|nodes|vals?|values|1d|2d)"
+AXIS_NAME = rf"({AFFIX}[-_]?)?(?P<axis>[xyz])((?P=axis)|s|[-_]?{AFFIX})?"
+STACKED_NAME = rf"{AFFIX}|xyz?|pos(itions)?"
+MAX_POINTS = 2**26
+PRECISION = 1e-2  # of a step, since coordinates are often float32 or rounded
+
+
+class Axis(NamedTuple):
+    name: str  # of the array
+    points: Array
+    position: int | None  # among the axes of a field, if the array is shaped as one
+
+
+def _as_axis(name: str, values: Array) -> Axis | None:
+    """If the array varies along one of its axes alone, and in order."""
+    values = np.squeeze(values)
+    varying = [axis for axis in range(values.ndim) if np.ptp(values, axis).any()]
+    if len(varying) != 1:
+        return None
+    points = np.moveaxis(values, varying[0], -1)[(0,) * (values.ndim - 1)]
+    if len(set(np.sign(np.diff(points)))) != 1:
+        return None
+    # Counted from the end, as the array may repeat the grid for each sample.
+    return Axis(name, points, varying[0] - values.ndim if values.ndim > 1 else None)
+
+
+def find_axes(arrays: Mapping[str, Any]) -> dict[str, Axis]:
+    """By the letter of each axis."""
+    axes = {}
+    for name, array in arrays.items():
+        leaf = name.rpartition("/")[2].lower()
+        if not 0 < math.prod(array.shape) <= MAX_POINTS:
+            continue
+        if match := re.fullmatch(AXIS_NAME, leaf):
+            # x and y are as often the samples, which a glimpse shows.
+            if _as_axis(name, glimpse(array)) and (axis := _as_axis(name, _whole(array))):
+                axes[match["axis"]] = axis
+        elif re.fullmatch(STACKED_NAME, leaf):
+            axes |= _unstacked(name, np.squeeze(_whole(array)))
+    return axes
+
+
+def _whole(array: Any) -> Array:
+    return np.asarray(array[:], float)
+
+
+def _unstacked(name: str, values: Array) -> dict[str, Axis]:
+    """From one array of all the coordinates, with a first or last axis for their components."""
+    for components in (np.moveaxis(np.atleast_1d(values), -1, 0), values, [values]):
+        if values.ndim and len(components) <= 3:
+            axes = [_as_axis(name, component) for component in components]
+            if all(axes):
+                return {letter: axis for letter, axis in zip("xyz", axes, strict=False) if axis}
+    return {}
+
+
+def stored_order(axes: Mapping[str, Axis], fields: Fields) -> tuple[int, ...]:
+    """Which stored axes of the fields are x, y and z, by the coordinates' positions or lengths."""
+    grid = fields.grid
+    # A line has no use for y.
+    used = [axes[letter] for letter in "xyz"[: len(grid)] if letter in axes]
+    if len(used) < len(grid):
+        order = fields.order
+    elif all(axis.position is not None for axis in used):
+        order = tuple(int(axis.position or 0) % len(grid) for axis in used)
+    elif len(set(grid)) == len(grid) and sorted(len(axis.points) for axis in used) == sorted(grid):
+        order = tuple(grid.index(len(axis.points)) for axis in used)
+    else:
+        order = fields.order
+    return order if sorted(order) == sorted(fields.order) else fields.order
+
+
+def placements(axes: Mapping[str, Axis], shape: tuple[int, ...]) -> set[Placement]:
+    """Those that agree with the coordinates, once their domain is scaled to the unit cube."""
+    possible: set[Placement] = set(get_args(Placement))
+    for letter, (name, points, _) in axes.items():
+        number = "xyz".index(letter)
+        if number >= len(shape) or len(points) != shape[number]:
+            raise InputError(
+                f"{name} has {len(points)} points, and the fields have shape {shape}; give --axes "
+                "if the samples are not first, or --shape if the fields are flattened."
+            )
+        step = (points[-1] - points[0]) / (len(points) - 1)
+        if (
+            step < 0
+            or np.abs(points - points[0] - step * np.arange(len(points))).max() > PRECISION * step
+        ):
+            raise InputError(
+                f"The points of {name} are not evenly spaced and rising ({points[0]:g}, "
+                f"{points[1]:g}, ..., {points[-1]:g}); resample the fields on such a grid."
+            )
+        possible &= _placements_of(points, step)
+    if not possible:
+        raise InputError(
+            f"{' and '.join(axis.name for axis in axes.values())} lie differently in their domain; "
+            "resample the fields, so that all axes have both ends, one, or none."
+        )
+    return possible
+
+
+def _placements_of(points: Array, step: float) -> set[Placement]:
+    on_unit = {
+        placement
+        for placement in get_args(Placement)
+        if np.abs(points - place(placement, len(points))).max() < PRECISION * step
+    }
+    if on_unit:
+        return on_unit
+    if abs(points[0] - step / 2) < PRECISION * step:
+        return {"centre"}
+    # Only the ends of another domain would tell.
+    return {"left", "vertex"} if abs(points[0]) < PRECISION * step else set(get_args(Placement))
