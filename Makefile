@@ -5,7 +5,7 @@ READY := $(ENV)/.ready
 # The tests start hundreds of Pythons, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test docs test-pip faults bench resolve
+.PHONY: test quick docs test-pip faults bench resolve
 
 test: $(READY) docs
 	$(RUN) ruff check .
@@ -14,10 +14,18 @@ test: $(READY) docs
 	$(RUN) lint-imports
 	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile
 
+# For daily work: no test of MPI, of killed runs, of resolving, or of the docs.
+SLOW := docs faults own_equation rates registry resolve run stale_code features harder_recipes
+quick: $(READY)
+	$(RUN) ruff check .
+	$(RUN) mypy
+	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --quiet $(SLOW:%=--ignore tests/test_%.py) \
+		--ignore tests/solvers/test_bounded.py --ignore tests/ranking
+
 docs: $(READY)
 	$(RUN) NO_MKDOCS_2_WARNING=1 mkdocs build
 
-# The pip install alone: a wheel in a new virtual environment, without dolfinx, MPI or a compiler.
+# The pip install alone: a wheel in new virtual environments, without dolfinx, MPI or a compiler.
 test-pip:
 	bash tests/pip_install.sh
 

@@ -8,7 +8,7 @@ import ast
 import importlib.util
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
@@ -142,7 +142,8 @@ class UserFile:
     @contextmanager
     def active(self) -> Iterator[None]:
         """While this lasts, imports give this file's modules. Its functions are called within."""
-        outer_path, outer_modules = sys.path[:], self._take_modules()
+        outer_path, hidden = sys.path[:], self._take_modules()
+        outer_modules = dict(sys.modules)
         sys.modules.update(self._modules)
         sys.path[:0] = self._folders
         sys.meta_path.insert(0, self)
@@ -152,14 +153,14 @@ class UserFile:
             sys.meta_path.remove(self)
             added = [folder for folder in sys.path if folder not in outer_path + self._folders]
             self._folders = added + self._folders
-            self._modules = self._take_modules()
-            sys.modules.update(outer_modules)
+            self._modules = self._take_modules(leaving=outer_modules)
+            sys.modules.update(hidden)
             sys.path[:] = outer_path
 
-    def _take_modules(self) -> dict[str, ModuleType]:
+    def _take_modules(self, leaving: Container[str] = ()) -> dict[str, ModuleType]:
         """Remove from sys.modules whatever has the name of one of this file's."""
         names = [name for name in list(sys.modules) if name.partition(".")[0] in self._names]
-        taken = [name for name in names if is_users(_spec_of(name))]
+        taken = [name for name in names if name not in leaving and is_users(_spec_of(name))]
         return {name: sys.modules.pop(name) for name in taken}
 
     def find_spec(self, name: str, within: Any = None, target: Any = None) -> ModuleSpec | None:

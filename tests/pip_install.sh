@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs a built wheel with pip alone, and runs the main command in another folder.
+# Installs a built wheel with pip alone, and runs the main command in another folder. Then does
+# the same for the lowest version of each dependency that pyproject.toml allows.
 set -euo pipefail
 project=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -25,4 +26,13 @@ status=0
 alone opbench generate darcy --solver dolfinx --out other.zarr || status=$?
 test "$status" -eq 2
 test ! -e other.zarr
-echo "The pip install works."
+test "$(alone opbench generate darcy --set measure.radius=50 --out other.zarr 2>&1 | wc -l)" -eq 1
+
+venv/bin/pip install --quiet uv
+"${PYTHON:-python3}" -m venv --without-pip lowest
+install() { venv/bin/uv pip install --quiet --python lowest/bin/python "$@"; }
+install --resolution lowest-direct --requirements "$project/pyproject.toml"
+install wheels/*.whl aiohttp hypothesis pytest pytest-timeout requests
+OMP_NUM_THREADS=1 lowest/bin/pytest --quiet -p no:cacheprovider \
+    "$project"/tests/test_{libraries,registry,noise}.py
+echo "The pip install works, on the newest and the lowest versions."

@@ -95,3 +95,19 @@ def test_streamed_samples_solve_the_equation_and_carry_the_noise_asked_for():
     truth = np.array([spectral.solve(a[0].astype(float), source) for a in clean["x"]])
     assert relative_errors(clean["y"][:, 0], truth).max() < 1e-6
     assert np.std(noisy["y"] - clean["y"]) == pytest.approx(0.01 * np.sqrt(835), rel=0.05)
+
+
+@pytest.mark.parametrize("begun", [False, True])
+def test_the_workers_of_a_dataloader_share_a_stream(begun):
+    code = f"""
+import itertools, numpy as np, opbench, torch
+stream = opbench.stream("regression", 128)
+first = [next(stream)["x"]] if {begun} else []
+class Fresh(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        return stream if {begun} else opbench.stream("regression", 128)
+loader = torch.utils.data.DataLoader(Fresh(), None, num_workers=2, multiprocessing_context="fork")
+rows = np.concatenate(first + [batch["x"] for batch in itertools.islice(loader, 9)])
+print(len(rows) - len(np.unique(rows, axis=0)))
+"""
+    assert python(code).stdout == "0\n"

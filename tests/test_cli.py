@@ -146,3 +146,12 @@ def test_help_and_loading_import_nothing_heavy(darcy):
     )
     loading = f"import opbench; opbench.load({str(darcy)!r}, sigma=1).on_grid(8)[0];"
     assert python(loading + report % ["zarr"]).stdout == "[]\n"
+
+
+def test_a_refusal_is_one_line_to_the_end_of_its_process():
+    result = run(*OPBENCH, "generate", "darcy", "--set", "measure.radius=50", check=False)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+
+
+def test_a_plot_is_named_after_its_store(darcy_copy, capsys):
+    assert cli(capsys, "plot", darcy_copy, "--samples", 1)[1] == "copy.png\n"

@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 
 import opbench
+from opbench.noise import Noise
+from opbench.spaces import Nodal
 
 N = 20_000
 
@@ -92,3 +94,39 @@ def test_a_pointwise_level_is_relative_to_l2_in_any_output_space():
     fields = opbench.load("darcy-smooth", n=200, noise="pointwise", noise_level=0.1).on_grid(32)
     level = np.std(fields.y - fields.y_clean) * np.mean((fields.y_clean**2).mean((1, 2, 3)) ** -0.5)
     assert level == pytest.approx(0.1, rel=0.05)
+
+
+GRIDS = [
+    Nodal.on((12, 9), placement="vertex", periodic=False, zero_boundary=True),
+    Nodal.on((12, 9), placement="vertex", periodic=False),
+    Nodal.on((12, 9), placement="centre", periodic=False),
+    Nodal.on((12, 9)),
+    Nodal.on((40,)),
+    Nodal.on((5, 5, 5), placement="vertex", periodic=False, zero_boundary=True),
+]
+
+
+@pytest.mark.parametrize("space", GRIDS)
+@pytest.mark.parametrize("kind", ["white", "subgaussian", "bounded"])
+def test_noise_on_a_grid_has_its_level_and_fills_the_domain(space, kind):
+    noise = Noise.at_level(kind, 0.1, space, 1)
+    values = noise.observe(np.zeros((8000, space.modes)), space, 0, "train", np.arange(8000))
+    draws = space.to_orthonormal(values)
+    assert np.sqrt((draws**2).sum(1).mean()) == pytest.approx(0.1, rel=0.02)
+    energy = (draws**2).mean(0).reshape(space.shape)
+    np.testing.assert_allclose(energy, np.flip(energy), rtol=0.25)
+    axes = np.random.default_rng(0).normal(size=(3, space.modes)) * space.is_free
+    np.testing.assert_allclose(
+        noise.variances_along(axes, space), (draws @ axes.T).var(0), rtol=0.06
+    )
+
+
+def test_decaying_noise_on_a_grid_is_that_of_its_sines(few_probes):
+    keys = {"input.modes": 50, "input.grid": 17, "output.grid": 17, "cells": 16}
+    keys |= {"noise": "subgaussian", "sigma": 0.5}
+    fields = opbench.load("darcy-fno", n=4000, noisy=True, set=keys).on_grid()
+    x, y = fields.coordinates
+    for number, (j, k) in enumerate([(1, 1), (1, 2), (2, 1), (2, 2)], start=1):
+        wave = 2 * np.sin(np.pi * j * x) * np.sin(np.pi * k * y)
+        draws = ((fields.y - fields.y_clean)[:, 0] * wave).sum((1, 2)) / 16**2
+        assert draws.std() == pytest.approx(0.5 * np.sqrt(6) / (np.pi * number), rel=0.04)

@@ -7,6 +7,9 @@ import pytest
 import ufl
 
 import opbench
+from opbench.recipes import read_recipe
+from opbench_generators.draft import draft
+from opbench_generators.sampler import MeshSampler
 from opbench_generators.solvers import default_solver
 from support import OPBENCH, PROJECT, SMALL, assert_same_data, python, run
 
@@ -90,7 +93,7 @@ def test_a_semilinear_form_runs_on_dolfinx():
         (lambda u, v, dx: u.dx(0) * v * dx, "not a symmetric"),
         (lambda u, v, dx: ufl.sin(u) * v * dx, "nonlinear"),
         (lambda u, v, dx: -u * v * dx, "not positive"),
-        (lambda u, v, dx: u * v * ufl.ds, "integrals of its own"),
+        (lambda u, v, dx: u * v * dx(degree=4), "quadrature rule of its own"),
         (lambda u, v, dx: u.dx(0, 0) * v.dx(0, 0) * dx, "second derivatives"),
         (
             lambda u, v, dx: (
@@ -156,6 +159,7 @@ except opbench.InputError as error:
 """
     out = python(code).stdout
     assert "Nothing was solved again" in out
+    assert "sound" not in out
     assert out.count("give its recipe, not the store") == 2
     assert "leave out --repeats" in out
     assert not Path("ran").exists()
@@ -173,11 +177,42 @@ except opbench.InputError as error:
         ("1 / 0", "forms failed"),
         ("u * dx, v * dx", "must return"),
         ("dot(grad(u), grad(v)) * dx, v * dx", "mean_zero"),
+        ("u * v * dx, v * dx + v * ds", "the torus has no boundary"),
+        ("u * v * dx + jump(u) * jump(v) * dS, v * dx", "on facets"),
+        ("u * v * dx, v * dx + v * dP", "at points"),
+        ("u * v * dx, v * dx + v * dx(1)", "subdomain"),
+        ("1j * u * v * dx, v * dx", "is complex"),
+        ("u * v * dx, 1j * v * dx", "is complex"),
+        ("div(u) * div(v) * dx, v * dx", "real scalars"),
+        ("inner(sym(grad(u)), sym(grad(v))) * dx, v * dx", "real scalars"),
+        ("u * v * v * dx, v * dx", "linear in v"),
+        ("Constant(dx.ufl_domain()) * u * v * dx, v * dx", "has no value"),
+        ("fields.law * u * v * dx, v * dx", "property law"),
     ],
 )
 def test_a_broken_problem_file_gets_one_message(form, cause):
     with pytest.raises(opbench.InputError, match=cause):
         opbench.generate(write(form))
+
+
+def test_a_flux_on_walls_where_u_is_zero_is_refused():
+    recipe = write("dot(grad(u), grad(v)) * dx, v * dx + 50 * v * ds")
+    with pytest.raises(opbench.InputError, match="v = 0 on the walls"):
+        opbench.generate(recipe, solver="dolfinx", set={"problem.boundary": "dirichlet"})
+
+
+def test_a_failed_solve_recommends_only_a_solver_that_can_run_the_form(monkeypatch):
+    def failure(recipe, solver):
+        sampler = MeshSampler(draft(read_recipe(recipe, {"dim": 1})), solver)
+        monkeypatch.setattr(sampler, "solver", lambda inputs: (inputs, np.zeros(1, bool)))
+        with pytest.raises(opbench.SolveError) as caught:
+            sampler.clean(0, "train", np.arange(1))
+        return str(caught.value)
+
+    assert "--solver dolfinx" in failure("darcy", "batched")
+    assert "--solver" not in failure(
+        write("(u.dx(0) * v.dx(0) + u**3 * v) * dx, v * dx"), "dolfinx"
+    )
 
 
 def test_a_package_registers_problems_and_baselines_by_entry_point():

@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import opbench
 from opbench import InputError, formulas
-from opbench.recipes import read_recipe, shipped_resolution
+from opbench.recipes import built_in, read_recipe, shipped_resolution
 from opbench.recipes.files import BUILT_IN, parse_assignment
 from opbench.recipes.schema import KEYS
 from opbench_generators.draft import draft
-from support import memory_capped
+from opbench_generators.resolve import resolve
+from support import SMALL, cli, memory_capped
 
 TEXT = (BUILT_IN / "darcy" / "recipe.toml").read_text()
 
@@ -109,3 +111,42 @@ def test_any_damaged_recipe_gives_a_recipe_or_one_of_our_errors(at, removed, ins
         assert draft(
             from_bytes(TEXT.encode()[:at] + inserted + TEXT.encode()[at + removed :])
         ).data_hash
+
+
+def test_only_another_mesh_drops_a_recipes_tolerance():
+    assert read_recipe("darcy-smooth", {"degree": 8}).tolerance == 1e-8
+    assert read_recipe("darcy-fno", {"cells": "420", "input.grid": 43}).tolerance == 5e-3
+    assert read_recipe("darcy-smooth", {"cells": 3}).tolerance is None
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_writing_out_any_default_keeps_the_data_hash(name):
+    resolved = shipped_resolution(read_recipe(name)).resolved
+    written = {
+        key: value
+        for key, value in resolved.as_keys().items()
+        if key in KEYS or key.startswith("problem.")
+    }
+    for keys in [*({key: value} for key, value in written.items()), written]:
+        recipe = read_recipe(name, keys)
+        resolution = shipped_resolution(recipe) or resolve(recipe)
+        assert resolution.resolved.data_hash == resolved.data_hash, keys
+
+
+def test_a_written_default_keeps_the_hash_of_a_recipe_of_ones_own_and_extends_its_store():
+    keys = {"dim": 1, "tolerance": 1e-3}
+    store = opbench.generate("darcy", n=2, set=keys, **SMALL)
+    before = opbench.info(store)["data_hash"]
+    opbench.generate(
+        "darcy", n=3, set=keys | {"problem.boundary": "periodic", "degree": 6}, **SMALL
+    )
+    assert (opbench.info(store)["data_hash"], len(opbench.load(store))) == (before, 3)
+    with pytest.raises(InputError, match=r"mesh\.degree is unset there and 5 here"):
+        opbench.generate("darcy", n=4, set=keys | {"degree": 5}, **SMALL)
+
+
+def test_info_states_the_whole_law_of_a_thresholded_input(capsys):
+    text = cli(capsys, "info", "darcy-fno")[1]
+    for fact in ("link threshold (3 below zero, and else 12)", "tau 3", "34,837 cosine modes"):
+        assert fact in text
+    assert "identity" not in text

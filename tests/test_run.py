@@ -181,3 +181,18 @@ def test_a_batch_spans_blocks_that_are_shorter_than_it(monkeypatch, few_probes):
         )
     assert opbench.info("short.zarr")["block_length"] == 2
     assert_same_data("short.zarr", whole, tolerance=1e-12)
+
+
+@pytest.mark.parametrize(("other", "key"), [("--seed 2", "seed"), ("--out b.zarr", "--out")])
+def test_ranks_with_different_arguments_are_refused(other, key):
+    command = ["-n", 1, *OPBENCH, "generate", "regression", "--n", 8]
+    result = run("mpiexec", *command, ":", *command, *other.split(), check=False)
+    assert (result.returncode, result.stderr.count("opbench"), os.listdir()) == (2, 1, [])
+    assert f"{key} is " in result.stderr
+
+
+def test_an_error_on_a_later_rank_alone_is_reported():
+    ranks = [["-n", 1, *OPBENCH, "info", name] for name in ("darcy", "absent.zarr")]
+    result = run("mpiexec", *ranks[0], ":", *ranks[1], check=False)
+    assert result.returncode == 2
+    assert "opbench, rank 1: There is no dataset at absent.zarr" in result.stderr

@@ -56,7 +56,7 @@ def test_the_exact_solution_on_a_grid_scores_below_the_label_tolerance(test):
 
 
 def test_a_coarse_grid_or_a_low_precision_shows_in_the_floor(test):
-    values = torch.from_numpy(test.on_grid(64).y)
+    values = torch.tensor(test.on_grid(64).y)
     for predictions, least, most in (
         (values.half(), 1.5e-4, 2.5e-4),
         (values.bfloat16(), 1.4e-3, 2e-3),
@@ -65,13 +65,6 @@ def test_a_coarse_grid_or_a_low_precision_shows_in_the_floor(test):
         score = opbench.score(predictions, test)
         assert score.relative_l2 == pytest.approx(score.relative_l2_floor, rel=0.01)
         assert least < score.relative_l2 < most
-
-
-def test_cell_centres_are_an_option(test):
-    centred = test.on_grid((40, 48), centred=True)
-    assert opbench.score(centred.y, test, centred=True).relative_l2 < 1e-7
-    assert opbench.score(centred.y, centred).relative_l2 < 1e-7
-    assert opbench.score(centred.y, test).relative_l2 > 0.03
 
 
 def test_every_ordinary_container_gives_the_same_score(darcy, test, capsys):

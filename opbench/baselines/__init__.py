@@ -37,6 +37,10 @@ def _problem_is(kind: str) -> Callable[[Metadata], bool]:
     return lambda metadata: bool(metadata.resolved and metadata.resolved.problem["kind"] == kind)
 
 
+def _framenet(**settings: Any) -> Baseline:
+    return Baseline("framenet", "torch", tuple(settings.items()), bytes_per_sample=80_000)
+
+
 def _lipschitz(approximator: str) -> Baseline:
     return Baseline(
         "lipschitz", "torch", (("approximator", approximator),), _problem_is("obstacle")
@@ -46,13 +50,13 @@ def _lipschitz(approximator: str) -> Baseline:
 PLUGINS = "opbench.baselines"
 BASELINES = {
     "mean": Baseline("mean"),
-    "ridge": Baseline("ridge"),
-    "kernel-ridge": Baseline("kernel_ridge"),
-    "polynomial-chaos": Baseline("polynomial_chaos"),
-    "framenet-relu": Baseline("framenet", "torch"),
-    "framenet-relu-sparse": Baseline("framenet", "torch", (("sparse", True),)),
-    "framenet-repu": Baseline("framenet", "torch", (("power", 2),)),
-    "framenet-repu-sparse": Baseline("framenet", "torch", (("power", 2), ("sparse", True))),
+    "ridge": Baseline("ridge", bytes_per_sample=10_000),
+    "kernel-ridge": Baseline("kernel_ridge", bytes_per_sample=70_000),
+    "polynomial-chaos": Baseline("polynomial_chaos", bytes_per_sample=70_000),
+    "framenet-relu": _framenet(),
+    "framenet-relu-sparse": _framenet(sparse=True),
+    "framenet-repu": _framenet(power=2),
+    "framenet-repu-sparse": _framenet(power=2, sparse=True),
     "pca-net": Baseline("pca_net", "torch"),
     "deeponet": Baseline("deeponet", "torch", suits=_has_grids),
     "fno": Baseline("fno", "neuralop", suits=_has_grids),

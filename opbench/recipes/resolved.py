@@ -10,6 +10,7 @@ from opbench.limits import MIN_TOLERANCE
 from opbench.measures import Measure
 from opbench.recipes.schema import Cells, Degree, Exponent, flatten
 from opbench.spaces import Nodal, Sampled, Spaces
+from opbench.spaces.base import Shaped
 from opbench.values import NonNegative, Positive, Value
 
 Precision = Literal["float32", "float64"]
@@ -73,15 +74,19 @@ class Resolved(Value):
 
     def as_keys(self) -> dict[str, Any]:
         """The recipe that writes out every choice, as dotted keys."""
-        spaces = self.spaces
+        x, y = (
+            {} if isinstance(space, Shaped) else space.model_dump()  # no key sets its modes
+            for space in (self.spaces.x, self.spaces.y)
+        )
         tables = {
-            "problem": {"boundary": "periodic"} | self.problem,
-            "input": spaces.x.model_dump() | {"offset": spaces.offset},
-            "output": spaces.y.model_dump(),
+            "problem": self.problem,
+            "input": x | {"offset": self.spaces.offset},
+            "output": y,
             "measure": self.measure.model_dump(),
             "mesh": self.mesh.model_dump() if self.mesh else {},
         }
-        return flatten(tables) | {"tolerance": self.tolerance}
+        defaults = {"problem.boundary": "periodic"} if self.mesh else {}
+        return defaults | flatten(tables) | {"tolerance": self.tolerance}
 
     @property
     def data_hash(self) -> str:

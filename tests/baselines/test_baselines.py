@@ -1,16 +1,20 @@
 import itertools
+import runpy
 
 import numpy as np
 import pytest
+import torch
 
 import opbench
 from opbench import baselines
 from opbench.baselines import framenet, framenet_class, polynomial_chaos
 from opbench.baselines.coordinates import regression
+from opbench.baselines.fno import SpectralConv
 from opbench.baselines.least_squares import KernelRidge, Ridge
 from opbench.loader.detached import Context, detach
+from opbench.spaces import Fourier
 from opbench.summary import describe
-from support import python
+from support import PROJECT, python
 
 random = np.random.default_rng(0)
 QUICK = {"steps": 150}
@@ -164,3 +168,61 @@ def test_a_fit_that_its_budget_cuts_short_says_so(darcy):
     model = baselines.get("pca-net")(opbench.load(darcy, n=500), steps=80)
     assert (model.converged, model.steps, model.budget) == (False, 80, 80)
     assert baselines.get("pca-net")(opbench.load(darcy, n=30, sigma=0.1)).converged
+
+
+@pytest.fixture(scope="module")
+def other_measures():
+    """Each lies inside Darcy's own cube. Their spaces differ from its in every way but the kind."""
+    changes = [{"measure.radius": 0.1}, {"smoothness": 6, "measure.radius": 0.18}]
+    changes += [
+        {"input.modes": 30, "output.modes": 1200, "output.sobolev": 1, "measure.radius": 0.1}
+    ]
+    return [opbench.load("darcy", "test", 20, set=keys | {"cells": 6}) for keys in changes]
+
+
+def example(train):
+    return runpy.run_path(PROJECT / "examples/my_model.py")["fit"](train)
+
+
+@pytest.mark.parametrize(
+    "name", [*baselines.suited_to(describe("darcy")), "lipschitz-relu", "example"]
+)
+def test_a_model_is_a_function_of_the_physical_input(darcy, other_measures, name):
+    train, val = opbench.load(darcy, n=100), opbench.load(darcy, "val", 20)
+    model = example(train) if name == "example" else fit(name, train)
+    usual = opbench.score(model(val), val).relative_l2
+    for test in other_measures:
+        assert opbench.score(model(test), test).relative_l2 < 1.2 * usual
+
+
+def test_a_model_of_grids_answers_on_the_grid_of_its_test_set(darcy):
+    def on(**placement):
+        (file,) = opbench.export(darcy, "a.npz", grid=32, n=100, overwrite=True, **placement)
+        return opbench.import_fields(file, f"{'-'.join(placement)}.zarr")
+
+    model, shifted = fit("kernel-ridge", opbench.load(on(endpoint=False))), on(centred=True)
+    for test in (opbench.load(shifted, "val"), opbench.load(darcy, "val")):
+        assert opbench.score(model(test), test).relative_l2 < 0.02
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [({"input.offset": 2}, "input.offset is 2"), ({"input.kind": "wavelet"}, "do not carry over")],
+)
+def test_coefficients_that_mean_other_inputs_are_refused(darcy, keys, cause, few_probes):
+    test = opbench.load("darcy", "test", 2, set=keys | {"cells": 2})
+    with pytest.raises(opbench.InputError, match=cause):
+        fit("ridge", opbench.load(darcy, n=20))(test)
+
+
+@pytest.mark.parametrize("shape", [(17,), (17, 16), (17, 17), (16, 17), (9, 11, 9)])
+def test_the_fnos_layer_gives_one_function_on_odd_and_even_grids(shape):
+    torch.manual_seed(0)
+    dim, space = len(shape), Fourier(dim=len(shape), modes=3 * len(shape))
+    layer, waves = SpectralConv(1, 1, (6,) * dim), random.normal(size=(2, 1, space.modes))
+
+    def image(size):
+        values = layer(torch.tensor(space.decode(waves, size), dtype=torch.float32))
+        return space.encode(values.detach().numpy())
+
+    np.testing.assert_allclose(image(shape), image(12), atol=1e-5)

@@ -147,14 +147,6 @@ def test_noise_on_an_import_respects_its_norm_and_its_walls():
     np.testing.assert_array_equal(noisy.on_grid(21).y, noisy.on_grid().y[..., ::2, ::2])
 
 
-def test_files_go_to_the_split_that_their_name_or_the_user_gives():
-    names = ["a_train_40.pt", "a_test_40.pt", "latest.pt", "other.pt"]
-    for name in names:
-        write_neuraloperator(name)
-    path = opbench.import_fields(names, "in.zarr", val="other.pt")
-    assert opbench.info(path)["sizes"] == {"train": 6, "val": 3, "test": 3}
-
-
 def test_an_import_is_repaired_by_importing_again_and_never_replaced_by_other_data():
     write_npz("plain.npz")
     write_pdebench("bench.h5")

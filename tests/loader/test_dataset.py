@@ -149,9 +149,9 @@ def test_torch_transforms_match_numpy_and_pass_gradients(request, name, size, ce
     fields = train.on_grid(size, centred=centred)
     encode, decode = opbench.nn.Encoder(fields), opbench.nn.Decoder(fields)
     np.testing.assert_allclose(
-        encode(torch.from_numpy(fields.y)), train.y, atol=1e-6 if name == "darcy" else 1e-4
+        encode(torch.tensor(fields.y)), train.y, atol=1e-6 if name == "darcy" else 1e-4
     )
-    np.testing.assert_allclose(decode(torch.from_numpy(train.y)), fields.decode(train.y), atol=5e-6)
+    np.testing.assert_allclose(decode(torch.tensor(train.y)), fields.decode(train.y), atol=5e-6)
     start = torch.rand(1, 6, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(lambda y: encode(decode(y) ** 2)[:, :6], start)
 
@@ -284,3 +284,56 @@ def test_bad_requests_name_the_remedy(darcy):
     for remedy, call in cases.items():
         with pytest.raises(opbench.InputError, match=remedy):
             call()
+
+
+def test_an_edit_in_place_is_refused_in_every_view(train):
+    for view in (train, train.subset([1, 2]), train.on_grid(4), pickle.loads(pickle.dumps(train))):
+        for array in (view.x, view.y, view.y_clean, view.x_unit):
+            with pytest.raises(ValueError, match="read-only"):
+                array *= 2
+    train[:3]["x"][:] = 0
+    assert train.x[:3].all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", np.float32, np.dtype("f4"), torch.float32])
+def test_a_dtype_holds_in_every_view_and_leaves_the_truth_alone(dtype):
+    stored, single = (opbench.load("darcy-smooth", "test", 4, dtype=kind) for kind in (None, dtype))
+    fields = single.subset([0, 1]).on_grid(8, coords="periodic")
+    arrays = [
+        single.x_unit,
+        single.truncate(3, 3).y,
+        fields.source,
+        *next(fields.batches(2)).values(),
+    ]
+    assert {array.dtype.name for array in arrays} == {"float32"}
+    assert stored.y.dtype == single.astype(float).y.dtype == np.float64
+    assert "rounding" in repr(single)
+    assert opbench.score(stored.y, single).mse == 0
+    assert next(opbench.stream("darcy-smooth", dtype=dtype))["y"].dtype == np.float32
+    with pytest.raises(opbench.InputError, match="dtype cannot be"):
+        opbench.load("darcy-smooth", dtype="float16")
+
+
+def test_a_server_that_fails_for_a_moment_is_asked_again(darcy, monkeypatch):
+    monkeypatch.setattr("opbench.store.remote.FIRST_WAIT", 0.001)
+    statuses = []
+
+    class Unsteady(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            return self.send_error(statuses.pop()) if statuses else super().do_GET()
+
+    handler = functools.partial(Unsteady, directory=darcy.parent)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            statuses[:] = [503, 429]
+            val = opbench.load(f"http://127.0.0.1:{server.server_port}/darcy.zarr", "val")
+            statuses[:] = [503, 500, 502, 503, 504]
+            np.testing.assert_array_equal(val.on_grid(4).y, opbench.load(darcy, "val").on_grid(4).y)
+            for status, left in (503, 11), (403, 19):
+                statuses[:] = [status] * 20
+                with pytest.raises(opbench.OpbenchError, match=f"Cannot read http.*{status}"):
+                    val.on_grid(5)
+                assert len(statuses) == left
+        finally:
+            server.shutdown()

@@ -2,6 +2,7 @@ import csv
 import gc
 import html.parser
 import json
+import os
 import types
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 
 import opbench
 from opbench.baselines import BASELINES, suited_to
-from opbench.ranking import ship
+from opbench.ranking import report, ship
 from opbench.ranking.results import shipped_results
 from opbench.summary import describe
 from support import PROJECT, SMALL, cli
@@ -329,15 +330,96 @@ def test_imported_data_has_a_leaderboard_too(darcy):
         ("--predictions a=absent.npy --sizes 10", "No file matches"),
         ("--out mine.py", "something other"),
         ("--baselines none", "nothing to rank"),
+        ("--baselines pca-net --device cuda:99", "cannot use the device cuda:99"),
+        ("--model mine.py --device gpu", "cannot use the device gpu"),
+        ("--baselines mean --train-grid 8192", "of memory"),
+        ("--model mine.py --centred", "saved"),
     ],
 )
 def test_bad_requests_get_one_line(darcy, capsys, arguments, cause):
     Path("mine.py").write_text(MODEL)
     status, _, error = cli(capsys, "leaderboard", darcy, *arguments.split())
-    assert (status, error.count("\n")) == (2, 1)
+    assert (status, error.count("\n"), os.listdir()) == (2, 1, ["mine.py"])
     assert cause in error
 
 
 def test_a_store_without_a_test_split_is_refused():
     with pytest.raises(opbench.InputError, match="no test samples"):
         opbench.leaderboard(opbench.generate("darcy", n=5, **SMALL))
+
+
+def test_repeats_on_an_import_take_other_samples_or_say_that_they_could_not(darcy):
+    store = opbench.import_fields(opbench.export(darcy, "a.npz", grid=12, n=60), "in.zarr")
+    seen = []
+
+    def spy(train):
+        seen.extend(train.x[:, 0].tolist())
+        return mean(train)
+
+    board = opbench.leaderboard(
+        store, {"a": spy, "b": mean}, sizes=[20, 50, 60], repeats=3, **QUIET
+    )
+    assert len({*seen[:20], *seen[130:150], *seen[260:280]}) == 60
+    apart, *overlapping = board.standings.values()
+    assert [entry.tied for entry in apart] == [True, True]
+    for first, second in overlapping:
+        value, low, high = first.estimate("mse")
+        assert high - low > 0.2 * value
+        assert not first.tied
+        assert not second.tied
+    assert "3 (dependent)" in str(board)
+
+
+def test_repeats_that_give_one_score_have_the_interval_of_one_run(darcy):
+    def zero(train):
+        return lambda inputs: np.zeros((len(inputs), 835))
+
+    board = opbench.leaderboard(darcy, {"a": zero, "b": zero}, sizes=5, repeats=2, **QUIET)
+    ((first, second),) = board.standings.values()
+    assert first.estimate("mse")[1:] == pytest.approx(first.first.score.mse_interval)
+    assert (first.rank, second.rank) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("out", "kept"), [(None, "copy-leaderboard.1"), ("board", "board/earlier.1")]
+)
+def test_a_second_run_keeps_the_tables_of_the_first(darcy_copy, out, kept):
+    options = QUIET | {"sizes": 10, "out": out}
+    for models in (["first"], ["first"], ["first", "second"], ["third"]):
+        board = opbench.leaderboard(darcy_copy, dict.fromkeys(models, mean), **options)
+    assert board.folder == Path(out or "copy-leaderboard")
+    assert "third" in (board.folder / "leaderboard.csv").read_text()
+    assert "second" in Path(kept, "leaderboard.csv").read_text()
+    assert {path.name for path in Path(kept).iterdir()} == set(report.FILES)
+    assert not Path(kept).with_suffix(".2").exists()
+
+
+def test_a_result_that_cannot_be_read_is_never_dropped_without_a_word(darcy, capsys):
+    options = QUIET | {"sizes": 10, "resume": True, "progress": True, "baselines": "mean"}
+    opbench.leaderboard(darcy, **options)
+    journal = Path("board/runs.jsonl")
+    whole = journal.read_text()
+    journal.write_text(whole + whole[:40])
+    opbench.leaderboard(darcy, **options)
+    assert "Line 4 of board/runs.jsonl is cut short" in capsys.readouterr().err
+    journal.write_text(whole.replace('"mse":', '"risk":'))
+    with pytest.raises(opbench.InputError, match=r"Line 2 of board/runs\.jsonl .*score\."):
+        opbench.leaderboard(darcy, **options)
+
+
+def test_a_failed_fit_is_a_failed_command_that_still_writes_its_tables(darcy, capsys):
+    Path("mine.py").write_text(
+        "def fit(train):\n    f = lambda _: 0\n    f.steps = 'all'\n    return f"
+    )
+    flags = ["--model", "mine.py", "--baselines", "mean", "--sizes", "10"]
+    status, out, error = cli(capsys, "leaderboard", darcy, *flags)
+    assert (status, "1 of the 2 results failed" in error) == (1, True)
+    assert "predict.steps cannot be 'all'" in out
+    assert Path("darcy-leaderboard/leaderboard.csv").exists()
+
+
+def test_no_row_of_the_latex_begins_like_an_option_of_the_line_break(darcy):
+    opbench.leaderboard(darcy, {"[ours]": mean, "*star": mean}, sizes=10, **QUIET)
+    text = Path("board/summary.tex").read_text()
+    assert "\n{[}ours{]} &" in text
+    assert "\n{*}star &" in text

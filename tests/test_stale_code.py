@@ -1,0 +1,239 @@
+"""An edit to the user's code, or to ours, is never answered by what the old code gave."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import opbench
+from opbench.ranking.identity import digest
+from opbench.recipes import read_recipe
+from opbench.recipes.resolved import fingerprint
+from support import OPBENCH, PROJECT, SMALL, python, run, unprivileged
+
+EQUATION = """
+import opbench
+from ufl import grad, inner
+{top}
+class E(opbench.Problem):
+    def forms(self, u, v, fields, dx):
+        {inside}
+        return (inner(grad(u), grad(v)) + RATE * u * v) * dx, fields.source * v * dx
+"""
+RECIPE = 'dim = 1\ntolerance = 1e-3\nproblem = {kind = "eq.py:E", source = 100}\n'
+QUIET = {"baselines": "none", "sizes": 10, "progress": False, "out": "board"}
+
+
+def edit(path, text):
+    """Within the same second, as far as bytecode can tell."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    os.utime(path, (1e9, 1e9))
+
+
+def equation(top="", inside=""):
+    edit("own/eq.py", EQUATION.format(top=top, inside=inside))
+    edit("own/r.toml", RECIPE)
+    return "own/r.toml"
+
+
+@pytest.mark.usefixtures("few_probes")
+@pytest.mark.parametrize(
+    ("top", "inside", "file"),
+    [
+        ("from constants import RATE", "", "own/constants.py"),
+        ("", "from constants import RATE", "own/constants.py"),
+        ("from physics.rates import RATE", "", "own/physics/rates.py"),
+        ("import sys; sys.path.append('lib'); from far import RATE", "", "lib/far.py"),
+        (
+            "RATE = __import__('by' + 'name').RATE",
+            "",
+            "own/byname.py",
+        ),
+        ("RATE = float(open('rate.txt').read()[7:])", "", "rate.txt"),
+    ],
+)
+def test_an_edit_to_what_an_equation_uses_gives_new_data_and_extends_no_store(top, inside, file):
+    recipe = equation(top, inside)
+    edit(file, "RATE = 50")
+    opbench.generate(recipe, n=2, **SMALL)
+    # The solution is the constant 100 / RATE.
+    assert opbench.load(recipe, n=2).y[0, 0] == pytest.approx(2, rel=1e-3)
+    edit(file, "RATE = 20")
+    assert opbench.load(recipe, n=2).y[0, 0] == pytest.approx(5, rel=1e-3)
+    with pytest.raises(opbench.InputError, match=r"another (recipe|equation)"):
+        opbench.generate(recipe, n=4, **SMALL)
+    assert len(opbench.load("r.zarr")) == 2
+
+
+def test_the_callers_own_import_of_a_helper_is_neither_used_nor_disturbed(monkeypatch, few_probes):
+    recipe = equation("from held import RATE")
+    edit("own/held.py", "RATE = 50")
+    monkeypatch.syspath_prepend("own")
+    held, path = __import__("held"), sys.path[:]
+    edit("own/held.py", "RATE = 20")
+    assert opbench.load(recipe, n=2).y[0, 0] == pytest.approx(5, rel=1e-3)
+    assert (sys.modules.pop("held"), sys.path) == (held, path)
+
+
+def test_a_store_keeps_the_text_of_its_equation_and_of_nothing_else(few_probes):
+    recipe = equation("import sys; sys.path.append('lib'); import far; from near import RATE")
+    for file in ("own/near.py", "own/unused.py", "lib/far.py"):
+        edit(file, "RATE = 50")
+    store = opbench.generate(recipe, n=2, **SMALL)
+    kept = opbench.info(store)["problem_files"]
+    assert kept == {"eq.py": Path("own/eq.py").read_text(), "near.py": "RATE = 50"}
+    assert os.getcwd() not in Path(store, "zarr.json").read_text()
+
+
+def test_an_equation_without_helpers_is_named_by_its_own_lines_wherever_it_lies():
+    recipe = equation("RATE = 50")
+    lines = Path("own/eq.py").read_text().splitlines()
+    shutil.copytree("own", "moved")
+    Path("moved/eq.py").write_bytes("\r\n".join(lines).encode())
+    kinds = {read_recipe(each).problem.kind for each in (recipe, "moved/r.toml")}
+    assert kinds == {f"E@{fingerprint(lines)}"}
+
+
+def test_ranks_that_share_a_mesh_run_an_equation_with_a_helper():
+    recipe = equation(inside="from constants import RATE")
+    edit("own/constants.py", "RATE = 50")
+    flags = [
+        "--n",
+        "2",
+        "--n-val",
+        "0",
+        "--n-test",
+        "0",
+        "--solver",
+        "dolfinx",
+        "--ranks-per-sample",
+        "2",
+    ]
+    run(*OPBENCH, "generate", recipe, *flags, ranks=2)
+    assert opbench.load("r.zarr").y[0, 0] == pytest.approx(2, rel=1e-3)
+
+
+MODEL = """
+def fit(train):
+    def predict(inputs):
+        from net import SCALE
+        return SCALE * train.y.mean(0, keepdims=True).repeat(len(inputs), 0)
+    return predict
+"""
+
+
+def errors(board):
+    return [round(result.score.relative_l2) for result in board.results]
+
+
+def test_two_models_with_helpers_of_one_name_each_run_their_own(darcy):
+    for folder, scale in ("a", 1), ("b", 3):
+        edit(f"{folder}/model.py", MODEL)
+        edit(f"{folder}/net.py", f"SCALE = {scale}")
+    models = {"a": "a/model.py", "b": "b/model.py"}
+    assert errors(opbench.leaderboard(darcy, models, **QUIET | {"sizes": [5, 9]})) == [0, 2, 0, 2]
+
+
+def test_resuming_fits_again_after_an_edit_to_a_model_or_its_helper(darcy):
+    def resumed():
+        board = opbench.leaderboard(darcy, "model.py", resume=True, **QUIET)
+        return *errors(board), Path("board/runs.jsonl").read_text().count('"model":')
+
+    edit("model.py", MODEL)
+    edit("net.py", "SCALE = 1")
+    assert resumed() == resumed() == (0, 1)
+    edit("net.py", "SCALE = 3")
+    assert resumed() == (2, 2)
+    edit("model.py", MODEL.replace("SCALE *", "2*SCALE*"))
+    assert resumed() == (5, 3)
+
+
+def test_a_functions_digest_follows_what_it_uses_and_not_the_rest_of_its_script():
+    script = """
+import functools, numpy as np
+WIDTHS, table = [8, 8], np.zeros(5000)
+class Net:
+    def forward(self): return 1
+@functools.cache
+def helper(): return Net(), 2
+def make(rate):
+    def fit(train, steps=3): return helper(), WIDTHS, table, rate
+    return fit
+fit = make(0.4)
+resume = False
+"""
+
+    def of(text):
+        namespace = {"__name__": "script"}
+        exec(text, namespace)
+        return digest(namespace["fit"])
+
+    assert of(script) == of("\n\n" + script.replace("resume = False", "resume = True"))
+    edits = [("8]", "9]"), ("5000)", "5000); table[2500] = 1"), ("return 1", "return 5")]
+    edits += [("(), 2", "(), 6"), ("=3", "=7"), ("0.4", "0.5")]
+    assert len({of(script), *(of(script.replace(*change)) for change in edits)}) == 1 + len(edits)
+
+
+def test_a_script_resumes_its_own_function_in_a_new_process(darcy):
+    script = f"""
+import opbench, torch
+class Net(torch.nn.Linear): ...
+history = []
+def fit(train):
+    history.append(Net(1, 1))
+    return lambda inputs: train.y[:1].repeat(len(inputs), 0)
+opbench.leaderboard({str(darcy)!r}, fit, baselines="mean", sizes=[5, 9], out="board", resume=%s)
+"""
+    assert [python(script % resume).stderr.count("repeat 0") for resume in (False, True)] == [4, 0]
+
+
+def test_a_workdir_holds_only_the_files_of_the_fit_that_is_resumed(darcy):
+    edit(
+        "model.py",
+        "import json\n"
+        "def fit(train, k=1):\n"
+        "    found = sorted(path.name for path in train.workdir.iterdir())\n"
+        "    (train.workdir / f'k{k}').touch()\n"
+        "    raise SystemExit(json.dumps(found))\n",
+    )
+
+    def found(**options):
+        failure = opbench.leaderboard(darcy, "model.py", **options, **QUIET).results[0].failure
+        return json.loads(failure.removeprefix("SystemExit: ").partition(" (see")[0])
+
+    assert found() == found() == found(resume=True, model_args={"k": 2}) == []
+    assert found(resume=True) == ["k1", "traceback.txt"]
+    assert len(list(Path("board/work").glob("*/k*"))) == 3
+
+
+def test_a_kernel_is_compiled_again_when_only_its_helper_changed_and_needs_no_cache():
+    shutil.copytree(PROJECT / "generators/opbench_generators/solvers/batched", "kernels")
+    Path("kernels/__init__.py").write_text("")
+    Path("kernels/top.py").write_text(
+        "from kernels.lanes import kernel\nfrom kernels.helper import value\n"
+        "@kernel\ndef top(): return value()\n"
+    )
+    code = "from kernels.top import top; print(top(), len(top.stats.cache_hits))"
+    said = []
+    for value in (1, 1, 22):
+        helper = f"from kernels.lanes import subroutine\nvalue = subroutine(lambda: {value})\n"
+        Path("kernels/helper.py").write_text(helper)
+        said.append(python(code).stdout.split())
+    assert said == [["1", "0"], ["1", "1"], ["22", "0"]]
+
+    shutil.rmtree("kernels/__pycache__")
+    Path("kernels").chmod(0o555)
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(Path("kernels").absolute()))
+    assert run(*unprivileged(), sys.executable, "-c", code, **nowhere).stdout == "22 0\n"
+
+
+def test_dolfinx_needs_no_cache_folder():
+    store = opbench.generate("darcy", n=1, dim=1, tolerance=1e-3, **SMALL)
+    Path("home").mkdir(0o555)
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(Path("home").absolute()))
+    assert "with dolfinx" in run(*unprivileged(), *OPBENCH, "verify", store, **nowhere).stdout
