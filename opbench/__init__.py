@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from opbench_generators.run import generate as generate
     from opbench_generators.verification import verify as verify
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "project": "opbench.constraint",

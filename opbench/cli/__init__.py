@@ -3,7 +3,6 @@
 import atexit
 import gc
 import sys
-import warnings
 from collections.abc import Sequence
 
 from opbench.cli.parser import make_parser
@@ -20,7 +19,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if command != "leaderboard":  # a user's model may rely on collections to close its files
             gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
             atexit.register(_collect_once)
-            warnings.formatwarning = lambda message, *_, **__: f"opbench: {message}\n"
         from opbench.cli import commands  # only now, so that --help is quick
 
         getattr(commands, command)(**options)

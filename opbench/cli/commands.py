@@ -6,6 +6,7 @@ import shlex
 import signal
 import sys
 import time
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,7 +69,10 @@ def import_fields(**options: Any) -> None:
 
 
 def score(dataset: str, predictions: str, json: bool = False, **options: Any) -> None:
-    result = opbench.score(predictions, dataset, **options)
+    with warnings.catch_warnings(record=True) as notices:
+        result = opbench.score(predictions, dataset, **options)
+    for notice in notices:
+        print(f"opbench: {notice.message}", file=sys.stderr)
     print(result.model_dump_json(indent=2) if json else result)
 
 
