@@ -1,7 +1,7 @@
 """Functions of position that recipes give as text. They are parsed, and never executed."""
 
 import ast
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -27,13 +27,15 @@ OPERATORS: dict[type, Callable[..., Array]] = {
 }
 
 
-def _value(node: ast.expr, names: dict[str, Array]) -> Array:
+def _value(node: ast.expr, names: dict[Any, Array]) -> Array:
+    if node in names:
+        return names[node]
     match node:
         case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
             return np.array(float(number))
         case ast.Name(id=name):
             if name not in names:
-                raise unknown("name", name, names)
+                raise unknown("name", name, [key for key in names if isinstance(key, str)])
             return names[name]
         case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
             return OPERATORS[type(operator)](_value(left, names), _value(right, names))
@@ -51,9 +53,12 @@ def _value(node: ast.expr, names: dict[str, Array]) -> Array:
     )
 
 
-def value_of(node: ast.expr, coordinates: Iterable[Any]) -> Any:
-    """A parsed formula's value, for arrays or whatever else NumPy's functions act on."""
-    names = {"pi": np.array(np.pi), **dict(zip(COORDINATES, coordinates, strict=False))}
+def value_of(node: ast.expr, coordinates: Iterable[Any], given: Mapping[Any, Any] = {}) -> Any:
+    """A parsed formula's value, for arrays or whatever else NumPy's functions act on.
+
+    `given` has values that stand in for some of its nodes.
+    """
+    names = {"pi": np.array(np.pi), **dict(zip(COORDINATES, coordinates, strict=False)), **given}
     with np.errstate(all="ignore"):
         return _value(node, names)
 

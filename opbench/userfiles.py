@@ -5,6 +5,7 @@ may have helpers of one name, and neither an earlier import nor bytecode can hid
 """
 
 import ast
+import builtins
 import importlib.util
 import sys
 import sysconfig
@@ -88,19 +89,30 @@ def _imports(source: bytes) -> Iterator[tuple[int, str]]:
 
 
 class _TextLoader(SourceFileLoader):
-    def __init__(self, name: str, path: str, source: bytes) -> None:
+    def __init__(self, name: str, path: str, source: bytes, owner: "UserFile") -> None:
         super().__init__(name, path)
-        self.source = source
+        self.source, self.owner = source, owner
+
+    def exec_module(self, module: ModuleType) -> None:
+        # An import inside a function must find the file's own modules, whenever that is called.
+        own_import = self.owner.active()(builtins.__import__)
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": own_import}
+        super().exec_module(module)
 
     def get_code(self, fullname: str) -> CodeType:
         return compile(self.source, self.path, "exec", dont_inherit=True)
 
 
 class UserFile:
-    """A file that runs as if it were a script, so that it finds the modules beside it."""
+    """A file that runs as if it were a script, so that it finds the modules beside it.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path.resolve()
+    With `may_share`, it uses the modules that the process has imported already, so that objects and
+    settings can pass to it, unless any of its files has changed since the process began.
+    """
+
+    def __init__(self, path: Path, may_share: bool = False) -> None:
+        self.path, self._may_share, self._is_active = path.resolve(), may_share, False
+        self.shared: dict[str, ModuleType] = {}
         self.sources = {self.path: self.path.read_bytes()}
         self._folders = [str(self.path.parent)]  # and those that its code adds to sys.path
         self._modules: dict[str, ModuleType] = {}
@@ -112,6 +124,8 @@ class UserFile:
         if self._module is None:
             importlib.invalidate_caches()
             self._find_packages()
+            if self._may_share:
+                self.shared = self._current_imports()
             known = set(self._names)
             self._run()
             self._find_packages()
@@ -123,6 +137,26 @@ class UserFile:
                 self._run()
         return self._module
 
+    def _current_imports(self) -> dict[str, ModuleType]:
+        import psutil
+
+        helpers, began = self.sources.keys() - {self.path}, psutil.Process().create_time()
+        if any(path.stat().st_ctime >= began for path in helpers):
+            return {}
+        specs = {name: _spec_of(name) for name in list(sys.modules)}
+        own = {n: s.origin for n, s in specs.items() if s and n.partition(".")[0] in self._names}
+        # A package is shared whole, or not at all.
+        tops = {
+            name.partition(".")[0]
+            for name, file in own.items()
+            if file and Path(file).resolve() in helpers
+        }
+        return {name: sys.modules[name] for name in own if name.partition(".")[0] in tops}
+
+    def has_copy_of(self, module: str) -> bool:
+        """Whether the process's module of this name is not the one that this file uses."""
+        return module in self._modules and module in sys.modules
+
     def _find_packages(self) -> None:
         with self.active():
             self._names |= follow_imports(self.sources)
@@ -133,7 +167,7 @@ class UserFile:
             name += "_"
         self._names.add(name)
         with self.active():
-            loader = _TextLoader(name, str(self.path), self.sources[self.path])
+            loader = _TextLoader(name, str(self.path), self.sources[self.path], self)
             spec: Any = importlib.util.spec_from_file_location(name, self.path, loader=loader)
             sys.modules[name] = module = importlib.util.module_from_spec(spec)
             loader.exec_module(module)
@@ -141,15 +175,20 @@ class UserFile:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """While this lasts, imports give this file's modules. Its functions are called within."""
+        """While this lasts, imports give this file's modules."""
+        if self._is_active:
+            yield
+            return
         outer_path, hidden = sys.path[:], self._take_modules()
         outer_modules = dict(sys.modules)
         sys.modules.update(self._modules)
         sys.path[:0] = self._folders
         sys.meta_path.insert(0, self)
+        self._is_active = True
         try:
             yield
         finally:
+            self._is_active = False
             sys.meta_path.remove(self)
             added = [folder for folder in sys.path if folder not in outer_path + self._folders]
             self._folders = added + self._folders
@@ -161,6 +200,7 @@ class UserFile:
         """Remove from sys.modules whatever has the name of one of this file's."""
         names = [name for name in list(sys.modules) if name.partition(".")[0] in self._names]
         taken = [name for name in names if name not in leaving and is_users(_spec_of(name))]
+        taken = [name for name in taken if name not in self.shared]
         return {name: sys.modules.pop(name) for name in taken}
 
     def find_spec(self, name: str, within: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -172,7 +212,7 @@ class UserFile:
         if spec.origin:
             path = Path(spec.origin).resolve()
             source = self.sources.setdefault(path, path.read_bytes())
-            spec.loader = _TextLoader(name, spec.origin, source)
+            spec.loader = _TextLoader(name, spec.origin, source, self)
         return spec
 
     def contents(self) -> list[Any]:

@@ -66,6 +66,8 @@ def test_the_stated_error_is_that_of_an_independent_solution(source, offset, key
     [
         ("problem.source", "1 + 1e9 * exp(-((x - 0.4) / 1e-7)**2)", 1),
         ("problem.source", "sin(2*pi*x) + 1e-3 * exp(-((x - 0.5) / 1e-5)**2)", 1),
+        ("problem.source", "exp(sin(2*pi*x) + 0.2 * exp(-((x - 0.3712) / 2e-5)**2))", 1),
+        ("input.offset", "1 / (1 + 0.9 * sin(2*pi*x) + 3000 * exp(-((x - 0.3) / 2e-5)**2))", 1),
         ("problem.source", "1 + sign(x - 0.4) - sign(x - 0.40001)", 1),
         ("problem.source", "1 + exp(-((x - y) / 1e-4)**2)", 2),
         ("input.offset", "1 + y * (1 + exp(-((x - 0.5)**2 + (y - 0.25)**2) / 1e-8))", 2),
@@ -88,10 +90,12 @@ def test_a_feature_that_no_mesh_would_see_is_refused(key, formula, dim):
         "sign(0.1 - (x - 0.5)**2 - (y - 0.5)**2)",
         "1 + exp(-((x - 1.5) / 0.02)**2)",
         "sqrt(x * y)",
+        "exp(-1 / (x * (1 - x)))",
+        "((x - 0.5)**2 + (y - 0.5)**2) * log((x - 0.5)**2 + (y - 0.5)**2)",
     ],
 )
 def test_a_formula_that_only_looks_narrow_is_not_refused(formula):
-    assert seeing_side(formula, 2, 64)
+    assert seeing_side(formula, 2, 128, 1e-6)
 
 
 @pytest.mark.parametrize(

@@ -162,3 +162,11 @@ def test_streams_and_exports_take_the_same_placements(darcy, test):
     back = opbench.load(opbench.import_fields(file, "in.zarr"), "test").on_grid()
     assert back.grid == test.on_grid(9, endpoint=True).grid
     np.testing.assert_array_equal(back.y, test.on_grid(9, endpoint=True).y)
+
+
+def test_flat_rows_of_a_grids_nodes_are_read_as_that_grid(imported):
+    test = opbench.load(imported, "test")
+    rows = test.on_grid().y.mT.reshape(50, -1)
+    with pytest.raises(opbench.InputError, match="--transposed"):
+        opbench.score(rows, test)
+    assert opbench.score(rows, test, transposed=True).mse == 0

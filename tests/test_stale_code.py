@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -237,3 +239,79 @@ def test_dolfinx_needs_no_cache_folder():
     Path("home").mkdir(0o555)
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(Path("home").absolute()))
     assert "with dolfinx" in run(*unprivileged(), *OPBENCH, "verify", store, **nowhere).stdout
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "class A(torch.nn.Module):\n def forward(self): return N\nheld = torch.nn.Sequential(A())",
+        "held = torch.nn.Linear(2, 2); held.bias.data[:] = N; held.weight.data[:] = 0",
+        "held = torch.eye(3).to_sparse() * N, open(os.devnull, 'w')",
+        "held = types.SimpleNamespace(after=lambda: N)",
+        "held = np.vectorize(lambda x: N * x)",
+        "held = np.random.default_rng(N)",
+        "held = scipy.sparse.eye(3).tocsr() * N",
+        "held = [int, float, [None, int, float][N]]",
+        "class C(typing.NamedTuple):\n a: int\n def f(self): return N\nheld = C(0)",
+        "class C:\n __slots__ = ['a']\nheld = C(); held.a = N",
+        "def held(): ...\nheld.rate = N",
+    ],
+)
+def test_a_digest_sees_inside_a_librarys_objects(script):
+    def of(number):
+        namespace = {"__name__": "script"}
+        imports = "import os, types, typing, numpy as np, scipy.sparse, torch"
+        text = re.sub(r"\bN\b", str(number), script)
+        exec(f"{imports}\n{text}\ndef fit(): return held", namespace)
+        return digest(namespace["fit"])
+
+    assert of(1) == of(1) != of(2)
+
+
+def test_resuming_sees_a_module_that_is_imported_by_a_computed_name(darcy):
+    edit("model.py", MODEL.replace("from net import SCALE", "SCALE = __import__('n' + 'et').SCALE"))
+    for scale in (1, 3):
+        edit("net.py", f"SCALE = {scale}")
+        assert errors(opbench.leaderboard(darcy, "model.py", resume=True, **QUIET)) == [scale - 1]
+
+
+def test_resuming_sees_an_equation_that_changed_through_a_data_file(few_probes):
+    recipe = equation("RATE = float(open('rate.txt').read())")
+    for rate in (50, 20):
+        edit("rate.txt", str(rate))
+        zero = {"zero": lambda train: lambda inputs: 0 * train.y[:1].repeat(len(inputs), 0)}
+        (result,) = opbench.leaderboard(recipe, zero, resume=True, **QUIET).results
+        assert result.score.mse == pytest.approx((100 / rate) ** 2, rel=1e-2)
+
+
+def test_any_member_of_an_equation_may_import_a_helper():
+    recipe = equation("RATE = 50")
+    member = "    input_floor = property(lambda self: __import__('floor').LEAST)"
+    edit("own/eq.py", Path("own/eq.py").read_text() + member)
+    edit("own/floor.py", "LEAST = 2")
+    with pytest.raises(opbench.InputError, match="no room"):
+        opbench.generate(recipe)
+
+
+def test_a_script_and_its_model_file_share_a_module_until_it_is_edited(darcy):
+    edit("config.py", "import enum\nMode = enum.Enum('Mode', 'A B')\nSCALE = 0")
+    edit(
+        "model.py",
+        "import config\ndef fit(train, mode):\n"
+        "    mean = config.SCALE * (mode == config.Mode.A) * train.y.mean(0, keepdims=True)\n"
+        "    return lambda inputs: mean.repeat(len(inputs), 0)",
+    )
+    time.sleep(1.1)  # a process knows when it began only to the second
+    script = f"""
+import config, opbench, pathlib
+def rank():
+    options = dict(model_args={{"mode": config.Mode.A}}, resume=True, **{QUIET})
+    (result,) = opbench.leaderboard({str(darcy)!r}, "model.py", **options).results
+    print(result.failure or round(result.score.relative_l2))
+for config.SCALE in (1, 3):
+    rank()
+pathlib.Path("config.py").write_text(pathlib.Path("config.py").read_text() + "\\n# edited")
+rank()
+"""
+    first, second, third = python(script).stdout.splitlines()
+    assert (first, second, "start Python again" in third) == ("0", "2", True)

@@ -36,7 +36,7 @@ def draft(recipe: Recipe) -> Resolved:
     spaces = _spaces(recipe, problem, defaults, unit)
     mesh = _mesh(recipe, defaults, problem)
     # First, since the checks below sample the formulas too.
-    side_for_formulas(problem, spaces, mesh)
+    side_for_formulas(problem, spaces, mesh, tolerance)
     if problem.mean_zero:
         _check_mean_zero(problem.source, recipe.dim)
     radius = _radius(recipe.measure.radius, unit, spaces, problem)
@@ -69,12 +69,12 @@ def named_formulas(problem: Problem, spaces: Bases) -> dict[str, str]:
     return in_form | {spaces.offset: "input.offset", problem.source: "problem.source"}
 
 
-def side_for_formulas(problem: Problem, spaces: Bases, mesh: Mesh) -> int:
+def side_for_formulas(problem: Problem, spaces: Bases, mesh: Mesh, tolerance: float) -> int:
     """How many nodes along an axis it takes to see all their features."""
     dim, sides = spaces.x.dim, []
     most = max(most_refined_side(dim), mesh.cells * mesh.degree)
     for formula, name in named_formulas(problem, spaces).items():
-        side = seeing_side(formula, dim, most)
+        side = seeing_side(formula, dim, most, tolerance)
         if side is None:
             raise InputError(
                 f"{name} has a feature too narrow for a mesh of {most:,} nodes a side "

@@ -26,8 +26,9 @@ COARSEST_SIDE = 8
 # Along each axis, in steps. They are irrational, so that no round position is hit by luck.
 SHIFTS = np.sqrt([0.05, 0.11, 0.17]), np.sqrt([0.53, 0.71, 0.83])
 NEAR_WALL = 1 / 16  # of a step
-OVERSHOOT = 1 / 4  # of a term's range: how far it may leave the values at the nodes around it
-NEGLIGIBLE = 1e-12  # of the formula's size
+OVERSHOOT = 1 / 4  # of a part's range: how far it may leave the values at the nodes around it
+NEGLIGIBLE = 1e-12  # a relative difference that rounding can make
+OTHER_POINTS = 8
 SEARCH_DEPTH, SEARCH_BOXES = 30, 1024
 
 WAVES = 9  # along each axis, that formulas are integrated against
@@ -38,34 +39,24 @@ SHARE_LEFT = 0.3  # of a mesh's quadrature error, that its reference may still h
 CANDIDATES = 16
 
 
-def seeing_side(formula: str, dim: int, most: int) -> int | None:
-    """Nodes along an axis between which no term of the formula hides, if `most` are enough."""
+@cache
+@np.errstate(all="ignore")
+def seeing_side(formula: str, dim: int, most: int, tolerance: float) -> int | None:
+    """Nodes along an axis between which no part of the formula hides, if `most` are enough.
+
+    Each part is searched by itself, since a small spike can hide on a large slope. One that changes
+    the formula by less than `tolerance` of its size does not count.
+    """
     whole = ast.parse(formula, mode="eval").body
-    terms = [term for term in _terms(whole) if formulas.axes_in(term)]
+    operations = (node for node in ast.walk(whole) if isinstance(node, ast.BinOp | ast.Call))
+    parts = [node for node in operations if formulas.axes_in(node)]
     side = COARSEST_SIDE
     while side <= most:
         lattices = [[_shifted_nodes(side, shift) for shift in shifts[:dim]] for shifts in SHIFTS]
-        if not any(_hides(term, whole, nodes) for nodes in lattices for term in terms):
+        if not any(_hides(part, whole, nodes, tolerance) for nodes in lattices for part in parts):
             return side
         side *= 2
     return None
-
-
-def _terms(node: ast.expr) -> Iterator[ast.expr]:
-    """The expression and the terms of its sums, since a small spike can hide on a large slope."""
-    yield node
-    match node:
-        case ast.UnaryOp(_, operand):
-            yield from _terms(operand)
-        case ast.BinOp(left, ast.Add() | ast.Sub(), right):
-            yield from (*_terms(left), *_terms(right))
-        case ast.BinOp(left, ast.Mult(), right):
-            for summed, factor in (left, right), (right, left):
-                _, *parts = _terms(summed)
-                yield from (ast.BinOp(part, ast.Mult(), factor) for part in parts)
-        case ast.BinOp(left, ast.Div(), right) if not formulas.axes_in(right):
-            _, *parts = _terms(left)
-            yield from (ast.BinOp(part, ast.Div(), right) for part in parts)
 
 
 def _shifted_nodes(side: int, shift: float) -> Array:
@@ -73,32 +64,43 @@ def _shifted_nodes(side: int, shift: float) -> Array:
     return np.concatenate([[NEAR_WALL], np.arange(side) + shift, [side - NEAR_WALL]]) / side
 
 
-def _hides(term: ast.expr, whole: ast.expr, nodes: Sequence[Array]) -> bool:
-    """Whether, somewhere between the nodes, the term is far from its values at those around."""
-    size = np.nanmax(np.abs(formulas.value_of(whole, np.ix_(*nodes))))
-    used = formulas.axes_in(term)
-    nodes = [axis if number in used else axis[:1] for number, axis in enumerate(nodes)]
-    least = most = formulas.value_of(term, np.ix_(*nodes))
-    margin = OVERSHOOT * np.ptp(least) + NEGLIGIBLE * size
+def _hides(part: ast.expr, whole: ast.expr, nodes: Sequence[Array], tolerance: float) -> bool:
+    """Whether, somewhere between the nodes, the part is far from its values at those around."""
+    used = formulas.axes_in(part)
+    least = most = formulas.value_of(part, np.ix_(*nodes))
+    margin = OVERSHOOT * np.ptp(least) + NEGLIGIBLE * np.abs(least).max()
     for axis in used:
         count = len(nodes[axis])
         before, after = np.r_[0, :count], np.r_[:count, count - 1]
         least = np.minimum(least.take(before, axis), least.take(after, axis))
         most = np.maximum(most.take(before, axis), most.take(after, axis))
 
-    edges = [np.r_[0, axis, 1] if k in used else axis.repeat(2) for k, axis in enumerate(nodes)]
+    edges = [np.r_[0, axis, 1] if k in used else np.zeros(2) for k, axis in enumerate(nodes)]
     starts = np.array(np.meshgrid(*(axis[:-1] for axis in edges), indexing="ij"))
     ends = np.array(np.meshgrid(*(axis[1:] for axis in edges), indexing="ij"))
     boxes = Interval(starts.reshape(len(nodes), -1), ends.reshape(len(nodes), -1))
-    return _escapes(term, boxes, Interval(least.ravel() - margin, most.ravel() + margin))
+    allowed = Interval(least.ravel() - margin, most.ravel() + margin)
+
+    for points, nearest in _escapes(part, boxes, allowed):
+        size = np.nanmax(np.abs(formulas.value_of(whole, np.ix_(*nodes))))
+        # The part holds along the other axes, and the rest of the formula may vanish on some.
+        others = np.linspace(0.07, 0.91, OTHER_POINTS)[:, None]
+        places = [axis if k in used else others for k, axis in enumerate(points)]
+        change = formulas.value_of(whole, places) - formulas.value_of(
+            whole, places, {part: nearest}
+        )
+        if (np.abs(change) > tolerance * size).any():
+            return True
+    return False
 
 
-def _escapes(term: ast.expr, boxes: Interval, allowed: Interval) -> bool:
-    """Whether the term leaves its allowed values in any box, whose corners are (dim, boxes).
+def _escapes(part: ast.expr, boxes: Interval, allowed: Interval) -> Iterator[tuple[Array, Array]]:
+    """Points at which the part leaves the values that their box allows, and the nearest of those.
 
-    Interval arithmetic says where it might, and those boxes are halved until a point shows it.
+    Interval arithmetic says where it might, and those boxes are halved again and again. Points and
+    the boxes' corners have shape (dim, count).
     """
-    used, dim = formulas.axes_in(term), len(boxes.low)
+    used, dim = formulas.axes_in(part), len(boxes.low)
     choices = itertools.product(*([False, True] if k in used else [False] for k in range(dim)))
     upper_halves = [np.array(choice)[:, None] for choice in choices]
 
@@ -107,9 +109,10 @@ def _escapes(term: ast.expr, boxes: Interval, allowed: Interval) -> bool:
 
     for _ in range(SEARCH_DEPTH):
         middle = (boxes.low + boxes.high) / 2
-        if (excess(Interval.of(formulas.value_of(term, middle))) > 0).any():
-            return True
-        possible = excess(formulas.value_of(term, [*map(Interval, boxes.low, boxes.high)]))
+        values = formulas.value_of(part, middle)
+        if (outside := excess(Interval.of(values)) > 0).any():
+            yield middle[:, outside], values.clip(allowed.low, allowed.high)[outside]
+        possible = excess(formulas.value_of(part, [*map(Interval, boxes.low, boxes.high)]))
         suspects = np.flatnonzero(possible > 0)
         if not len(suspects):
             break
@@ -121,7 +124,6 @@ def _escapes(term: ast.expr, boxes: Interval, allowed: Interval) -> bool:
         )
         parents = np.tile(kept, len(upper_halves))
         allowed = Interval(allowed.low[parents], allowed.high[parents])
-    return False
 
 
 def revealing_cells(texts: Sequence[str], dim: int, line: Line, least: int) -> int:

@@ -97,7 +97,7 @@ class Probe:
         problem, spaces = make_problem(resolved.problem, resolved.dim), resolved.spaces
         assert isinstance(spaces.x, Basis)
         # The finer mesh must see all of the input and the formulas, or both could miss a part.
-        formula_side = side_for_formulas(problem, spaces, mesh)
+        formula_side = side_for_formulas(problem, spaces, mesh, resolved.tolerance)
         finer = math.ceil(mesh.cells * (2 if mesh.degree < 4 else 1.5))
         finer = max(finer, math.ceil(max(2 * spaces.x.side, formula_side) / mesh.degree))
         _require_room(resolved, finer, split)

@@ -22,7 +22,7 @@ from opbench_generators.solvers.base import Discretisation, Split
 LINEAR_SHARE = 1 / 4
 BOUNDED_SHARE = 1 / 100
 TIGHTEST_FOR_HOELDER = 1e-6
-SLOW_SIDE = 16  # an offset varies slowly if this many nodes a side see all of it
+SLOW_SIDE = 16  # an offset varies slowly if this many nodes a side see it to a hundredth
 
 MIN_BATCH, MAX_BATCH = 16, 256
 NODES_PER_BATCH = 2**17  # more spills out of the cache, and less leaves threads waiting for the GIL
@@ -112,7 +112,7 @@ class MeshSampler(Sampler):
                 min(tolerance, TIGHTEST_FOR_HOELDER), tolerance ** (1 / resolved.hoelder)
             )
         tolerance *= LINEAR_SHARE if problem.contact is None else BOUNDED_SHARE
-        mild = spaces.link == "identity" and bool(seeing_side(spaces.offset, dim, SLOW_SIDE))
+        mild = spaces.link == "identity" and bool(seeing_side(spaces.offset, dim, SLOW_SIDE, 0.01))
         self.mesh = mesh = Discretisation(problem, line, dim, tolerance, mild, resolved.hoelder)
         self.solver_name = "dolfinx" if split else solver or default_solver(problem, dim)[0]
         self.solver = split(mesh) if split else make_solver(self.solver_name, mesh)

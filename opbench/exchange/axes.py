@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,11 @@ def check_samples_first(name: str, fields: Fields) -> None:
     # Only a field's own axes are smooth.
     if first is not None and last is not None and first < SMOOTH and last > INDEPENDENT:
         evidence = "varies smoothly along its first axis, and not along its last"
+    elif len(shape) == 2 and shape[0] == shape[1] and first is not None and first < SMOOTH:
+        raise InputError(
+            f"{name} has shape {shape}, and looks like one field; stack all the samples in one "
+            "array, or say --axes nx if each row is a sample."
+        )
     elif len(shape) > 2 and len(set(shape[:-1])) == 1 and shape[-1] != shape[0]:
         if last is not None and last < SMOOTH and (first is None or first > INDEPENDENT):
             return
@@ -106,18 +111,30 @@ def check_no_channels(name: str, fields: Fields) -> None:
         )
 
 
+def _difference(rows: Array, lag: int) -> float:
+    return float(np.square(rows[:, lag:] - rows[:, :-lag]).mean())
+
+
+def check_row_length(name: str, fields: Fields) -> None:
+    """The sides of --shape are easily given the wrong way round."""
+    grid = fields.grid
+    rows = glimpse(replace(fields, order=tuple(range(len(grid))))).reshape(-1, math.prod(grid))
+    if len(grid) == 2 and _difference(rows, grid[0]) < ROW_EVIDENCE * _difference(rows, grid[1]):
+        raise InputError(
+            f"The rows of {name} have {grid[0]} points, and not {grid[1]}; give --shape "
+            f"{grid[1]}x{grid[0]}, and --axes nyx if x runs along them."
+        )
+
+
 def check_not_flattened(name: str, fields: Fields, others: Fields) -> None:
     """In a flattened field, values one row apart are neighbours."""
     if len(fields.shape) != 2:
         return
     count, sides = fields.shape[1], [glimpse(fields), glimpse(others)]
 
-    def difference(values: Array, lag: int) -> float:
-        return float(np.square(values[:, lag:] - values[:, :-lag]).mean())
-
     rows = [side for side in range(4, count // 4 + 1) if count % side == 0]
     has_rows = any(
-        difference(values, row) < ROW_EVIDENCE * difference(values, row // 2)
+        _difference(values, row) < ROW_EVIDENCE * _difference(values, row // 2)
         for values in sides
         for row in rows
     )

@@ -13,8 +13,10 @@ from opbench.spaces.grid import Placement, place
 from opbench.values import Array
 
 AFFIX = r"(coord(inate)?s?|grid|mesh|axis|points|nodes|vals?|values|1d|2d)"
-AXIS_NAME = rf"({AFFIX}[-_]?)?(?P<axis>[xyz])((?P=axis)|s|[-_]?{AFFIX})?"
+AXIS_NAME = rf"({AFFIX}[-_]?)?(?P<axis>x[123]|[xyz])([a-z]|[-_]?{AFFIX})?"
+NUMBERED = {"x1": "x", "x2": "y", "x3": "z"}
 STACKED_NAME = rf"{AFFIX}|xyz?|pos(itions)?"
+ROUND = 1e-3  # of a step
 MAX_POINTS = 2**26
 PRECISION = 1e-2  # of a step, since coordinates are often float32 or rounded
 
@@ -48,7 +50,7 @@ def find_axes(arrays: Mapping[str, Any]) -> dict[str, Axis]:
         if match := re.fullmatch(AXIS_NAME, leaf):
             # x and y are as often the samples, which a glimpse shows.
             if _as_axis(name, glimpse(array)) and (axis := _as_axis(name, _whole(array))):
-                axes[match["axis"]] = axis
+                axes[NUMBERED.get(match["axis"], match["axis"])] = axis
         elif re.fullmatch(STACKED_NAME, leaf):
             axes |= _unstacked(name, np.squeeze(_whole(array)))
     return axes
@@ -62,10 +64,43 @@ def _unstacked(name: str, values: Array) -> dict[str, Axis]:
     """From one array of all the coordinates, with a first or last axis for their components."""
     for components in (np.moveaxis(np.atleast_1d(values), -1, 0), values, [values]):
         if values.ndim and len(components) <= 3:
-            axes = [_as_axis(name, component) for component in components]
+            axes = [_as_axis(name, component) for component in _as_meshgrid(np.array(components))]
             if all(axes):
                 return {letter: axis for letter, axis in zip("xyz", axes, strict=False) if axis}
+            if len(components) > 1 and values.ndim == 2:  # scattered points
+                return {"x": Axis(name, components[0], None)}
     return {}
+
+
+def _as_meshgrid(components: Array) -> Array:
+    """A list of a grid's points, with shape (dim, points), in the shape of that grid."""
+    if components.ndim != 2:
+        return components
+    slowest_first = np.argsort(np.count_nonzero(np.diff(components), axis=1))
+    shape = [len(np.unique(components[axis])) for axis in slowest_first]
+    is_grid = math.prod(shape) == components.shape[1]
+    return components.reshape(-1, *shape) if is_grid else components
+
+
+def check_others(arrays: Mapping[str, Any], fields: Fields) -> None:
+    """Under any name, a rising vector as long as a side of the grid is taken to be its axis."""
+    for name, array in arrays.items():
+        count = math.prod(array.shape)
+        is_side = count == max(array.shape) and count in fields.grid and count != fields.shape[0]
+        if is_side and (axis := _as_axis(name, _whole(array))):
+            _step(axis)
+
+
+def _step(axis: Axis) -> float:
+    points = axis.points
+    step = (points[-1] - points[0]) / (len(points) - 1)
+    even = points[0] + step * np.arange(len(points))
+    if step <= 0 or np.abs(points - even).max() > PRECISION * step:
+        raise InputError(
+            f"The points of {axis.name} are not evenly spaced and rising ({points[0]:g}, "
+            f"{points[1]:g}, ..., {points[-1]:g}); resample the fields on such a grid."
+        )
+    return float(step)
 
 
 def stored_order(axes: Mapping[str, Axis], fields: Fields) -> tuple[int, ...]:
@@ -87,23 +122,23 @@ def stored_order(axes: Mapping[str, Axis], fields: Fields) -> tuple[int, ...]:
 def placements(axes: Mapping[str, Axis], shape: tuple[int, ...]) -> set[Placement]:
     """Those that agree with the coordinates, once their domain is scaled to the unit cube."""
     possible: set[Placement] = set(get_args(Placement))
-    for letter, (name, points, _) in axes.items():
-        number = "xyz".index(letter)
-        if number >= len(shape) or len(points) != shape[number]:
+    for letter, side in zip("xyz", shape, strict=False):
+        if letter not in axes:
+            continue
+        name, points, _ = axes[letter]
+        step = _step(axes[letter])
+        if len(points) not in (side, side + 1):
             raise InputError(
                 f"{name} has {len(points)} points, and the fields have shape {shape}; give --axes "
                 "if the samples are not first, or --shape if the fields are flattened."
             )
-        step = (points[-1] - points[0]) / (len(points) - 1)
-        if (
-            step < 0
-            or np.abs(points - points[0] - step * np.arange(len(points))).max() > PRECISION * step
-        ):
-            raise InputError(
-                f"The points of {name} are not evenly spaced and rising ({points[0]:g}, "
-                f"{points[1]:g}, ..., {points[-1]:g}); resample the fields on such a grid."
-            )
-        possible &= _placements_of(points, step)
+        # One point more is the edges of cells.
+        possible &= _placements_of(points, step) if len(points) == side else {"centre"}
+    if "y" in axes and len(shape) == 1 and len(axes["y"].points) > 1:
+        raise InputError(
+            f"There are coordinates for two axes, and the fields have shape {shape}; give their "
+            "grid as --shape NxM."
+        )
     if not possible:
         raise InputError(
             f"{' and '.join(axis.name for axis in axes.values())} lie differently in their domain; "
@@ -122,5 +157,23 @@ def _placements_of(points: Array, step: float) -> set[Placement]:
         return on_unit
     if abs(points[0] - step / 2) < PRECISION * step:
         return {"centre"}
-    # Only the ends of another domain would tell.
+    # Where each would put the ends of the domain, which people choose to be round.
+    beyond: dict[Placement, tuple[float, float]] = {
+        "vertex": (0, 0),
+        "left": (0, 1),
+        "centre": (0.5, 0.5),
+    }
+    plausible = {
+        placement
+        for placement, (before, after) in beyond.items()
+        if _is_round(points[0] - before * step, step) and _is_round(points[-1] + after * step, step)
+    }
+    if plausible:
+        return plausible
     return {"left", "vertex"} if abs(points[0]) < PRECISION * step else set(get_args(Placement))
+
+
+def _is_round(end: float, step: float) -> bool:
+    """Whether it has two digits, as a number or as a multiple of pi."""
+    nearest = (unit * float(f"{end / unit:.2g}") for unit in (1, math.pi))
+    return any(abs(end - value) < ROUND * step for value in (0, *nearest))

@@ -56,7 +56,10 @@ def import_fields(
     """
     sides = None if shape is None else tuple(checked(Count, "shape", n) for n in several(shape))
     placement = checked(Placement | None, "placement", placement)
-    hints = Hints(x_key, y_key, placement, periodic, axes and axes.lower(), sides)
+    if bool(x_key) != bool(y_key):
+        raise InputError("Give both --x-key and --y-key, or neither.")
+    keys = (x_key, y_key) if x_key and y_key else None
+    hints = Hints(keys, placement, periodic, axes and axes.lower(), sides)
     destination = Destination(out, overwrite)
     with ExitStack() as held:
         pairs = [

@@ -1,6 +1,5 @@
 """Recognising the pairs of fields in someone else's file, and the grid that they lie on."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,18 +10,17 @@ import numpy as np
 
 from opbench.errors import InputError
 from opbench.exchange import axes, coordinates
-from opbench.exchange.arrayfiles import ArrayFile, listing, reading
+from opbench.exchange.arrayfiles import ArrayFile, reading
 from opbench.exchange.axes import Fields
 from opbench.exchange.note import Note
+from opbench.exchange.pairing import FNO, PDEBENCH, named_pairs
 from opbench.exchange.splitnames import split_of, splits_named
 from opbench.limits import MAX_IMPORTED_POINTS
 from opbench.spaces import Nodal, Spaces
 from opbench.spaces.grid import WHERE, Placement
-from opbench.store import SPLITS
-from opbench.values import Array, explained
+from opbench.values import explained
 
-FNO, PDEBENCH = ("coeff", "sol"), ("nu", "tensor")
-LAYOUTS = [FNO, PDEBENCH, ("x", "y"), ("a", "u")]  # the names of the inputs and the solutions
+EQUAL = 1e-6  # of the solutions' variation: a difference that rounding can make
 FNO_SIDES = (241, 421)  # of the paper's own files; taking every k-th point moves the grid
 
 
@@ -30,8 +28,7 @@ FNO_SIDES = (241, 421)  # of the paper's own files; taking every k-th point move
 class Hints:
     """What the user says, where a file does not."""
 
-    x_key: str | None
-    y_key: str | None
+    keys: tuple[str, str] | None
     placement: Placement | None
     periodic: bool | None
     axes: str | None
@@ -63,11 +60,10 @@ def find_pairs(given: Given, file: ArrayFile, hints: Hints) -> list[Pair]:
     with reading(path):
         note = None if file.note is None else Note.model_validate_json(file.note)
         grid_axes = {} if note else coordinates.find_axes(file.arrays)
-    found = _named_pairs(path, file.arrays, {axis.name for axis in grid_axes.values()}, hints)
+    with _located(path):
+        found = named_pairs(file.arrays, {axis.name for axis in grid_axes.values()}, hints.keys)
     if given.split and len(found) > 1:
-        found = [
-            (layout, within, names) for layout, within, names in found if within == given.split
-        ]
+        found = [pair for pair in found if pair.split == given.split]
         if not found:
             raise InputError(f"{path} has several splits, and no {given.split}; give it plainly.")
     pairs = []
@@ -80,6 +76,7 @@ def find_pairs(given: Given, file: ArrayFile, hints: Hints) -> list[Pair]:
         else:
             with reading(path), _located(path):
                 x, y = _arranged(names, x, y, grid_axes, hints)
+                coordinates.check_others(file.arrays, y)
                 spaces = _spaces(path, layout, y, grid_axes, hints)
             split = (
                 given.split or within or _split_in_keys(names) or split_of(path, given.short_name)
@@ -95,59 +92,6 @@ def _located(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"In {path}: {error}") from None
-
-
-def _named_pairs(
-    path: Path, arrays: dict[str, Any], grid_arrays: set[str], hints: Hints
-) -> list[tuple[tuple[str, str], str | None, tuple[str, str]]]:
-    """Each pair's layout, the split that its names give if any, and those names."""
-    asked = hints.x_key, hints.y_key
-    if any(asked) and not all(asked):
-        raise InputError("Give both --x-key and --y-key, or neither.")
-    layouts = [(str(hints.x_key), str(hints.y_key))] if all(asked) else LAYOUTS
-    fields = {name: array for name, array in arrays.items() if name not in grid_arrays}
-    found = [
-        (layout, within, names)
-        for layout in layouts
-        for within, names in _spellings(*layout)
-        if set(names) <= fields.keys()
-    ]
-    owns = [within for _, within, _ in found]
-    if not found or len(set(owns)) < len(owns) or (None in owns and len(owns) > 1):
-        beside = f" beside the coordinates {', '.join(sorted(grid_arrays))}" if grid_arrays else ""
-        raise InputError(
-            f"{path} holds {listing(fields)}{beside}, and it is not clear which are the inputs and "
-            "the solutions; name them with --x-key and --y-key."
-        )
-    if not all(asked):
-        used = [name for *_, names in found for name in names]
-        _check_nothing_is_left(path, fields, found[0][0], used)
-    return found
-
-
-def _check_nothing_is_left(
-    path: Path, arrays: dict[str, Any], keys: tuple[str, str], used: list[str]
-) -> None:
-    """An array that is named and shaped like the others is meant to be imported too."""
-    shapes = {tuple(arrays[name].shape[1:]) for name in used}
-    for name, array in arrays.items():
-        alike = set(keys) & set(re.split("[/_]", name.lower())) and tuple(array.shape[1:]) in shapes
-        if alike and name not in used:
-            raise InputError(
-                f"In {path}, {name} has no partner or no known split; name the arrays as "
-                f"train_{keys[0]}, val_{keys[1]} or test_{keys[0]}, or use --x-key and --y-key."
-            )
-
-
-def _spellings(x: str, y: str) -> list[tuple[str | None, tuple[str, str]]]:
-    """The two names alone, and as they are written in files that hold several splits."""
-    patterns = ("{split}/{key}", "{split}_{key}", "{key}_{split}")
-    within = [
-        (split, (pattern.format(split=split, key=x), pattern.format(split=split, key=y)))
-        for split in SPLITS
-        for pattern in patterns
-    ]
-    return [(None, (x, y)), *within]
 
 
 def _split_in_keys(names: tuple[str, str]) -> str | None:
@@ -201,6 +145,8 @@ def _arranged(
         axes.check_no_channels(names[1], solutions)
     if not hints.shape and not grid_axes:
         axes.check_not_flattened(names[1], solutions, inputs)
+    if hints.shape and not grid_axes:
+        axes.check_row_length(names[1], solutions)
     if hints.axes:
         return inputs, solutions
     order = coordinates.stored_order(grid_axes, solutions)
@@ -216,19 +162,36 @@ def _spaces(
 ) -> Spaces:
     shape, first = y.shape[1:], axes.glimpse(y)
     ends = [first.take([0, -1], axis).swapaxes(0, axis) for axis in range(1, first.ndim)]
-    walls = not any(pair.any() for pair in ends)
+    rounding = EQUAL * np.ptp(first)
+    walls = all(np.abs(pair).max() <= rounding for pair in ends)
+    # They vanish on two walls, or are the same point of a torus.
+    ends_meet = any(
+        np.ptp(pair, 0).max() <= rounding < np.ptp(first, axis).max()
+        for axis, pair in enumerate(ends, start=1)
+    )
     possible = coordinates.placements(grid_axes, shape)
     if hints.placement and hints.placement not in possible:
         raise InputError(
             f"The file's own coordinates lie at {' or '.join(sorted(WHERE[p] for p in possible))}, "
             f"and not at {WHERE[hints.placement]}; correct or drop --placement."
         )
-    suggested = _suggested(path, layout, shape, ends)
-    placement = hints.placement or (min(possible) if len(possible) == 1 else suggested)
-    if placement is None or placement not in possible:
+    if len(possible) == 1:
+        placement = possible.pop()
+    elif hints.placement:
+        placement = hints.placement
+    elif ends_meet:
+        placement = "vertex"
+    elif not grid_axes and (usual := _usual_placement(path, layout, shape)):
+        placement = usual
+    else:
         raise InputError(
-            "Nothing says where the grid's points lie; give --placement left (k/N), vertex "
-            "(k/(N-1), with both ends) or centre, and --periodic if the fields are."
+            "It is not clear where the grid's points lie in their domain; give --placement left "
+            "(k/N), vertex (k/(N-1), with both ends) or centre, and --periodic if the fields are."
+        )
+    if ends_meet and hints.periodic and placement != "vertex":
+        raise InputError(
+            "The solutions are equal at both ends of an axis, which on a torus are one point; give "
+            "--placement vertex."
         )
     options = {"placement": placement, "periodic": bool(hints.periodic)}
     with explained("grid"):
@@ -238,13 +201,9 @@ def _spaces(
         )
 
 
-def _suggested(
-    path: Path, layout: tuple[str, str], shape: tuple[int, ...], ends: list[Array]
+def _usual_placement(
+    path: Path, layout: tuple[str, str], shape: tuple[int, ...]
 ) -> Placement | None:
-    """By the solutions at the two ends of each axis, and else by the custom of the layout."""
-    # They vanish on two walls, or are the same point of a torus.
-    if all(np.array_equal(*pair) for pair in ends):
-        return "vertex"
     if layout == PDEBENCH or (layout == FNO and len(shape) == 2 and shape[0] in FNO_SIDES):
         return "centre"
     return "left" if path.suffix.lower() in (".pt", ".pth") else None  # neuraloperator's

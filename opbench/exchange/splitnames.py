@@ -8,14 +8,23 @@ from pathlib import Path
 from opbench.errors import InputError
 
 WORDS = {
-    "train": r"train(ing)?",
-    "val": r"val(id|idate|idation)?",
-    "test": r"test(ing|s)?",
+    "train": r"train(?:ing)?",
+    "val": r"val(?:idation|idate|id)?",
+    "test": r"test(?:ing|s)?|tst",
 }
-GLUED_AFTER = r"(set|data|dataset|split)?"
+GLUED_AFTER = r"(?:set|data|dataset|split)?"
 # Held out, perhaps, but as which split? Or a split's word at the end of another, as in darcytest.
-UNCLEAR = r"eval(uation)?|dev|(hold|held)(out)?|unseen|ood|.+(test|valid|validation)"
+UNCLEAR = r"te|eval(uation)?|dev|(hold|held)(out)?|unseen|ood|.+(test|valid|validation)"
 ENGLISH = r"(la|grea|fas|shor|sof|hot|flat|ligh|tigh|brigh|con)test|invalid"
+
+
+def split_of_array(name: str, key: str) -> str | None:
+    """If an array is named by this key and a split's word, as x_test, trainX or a/val/x are."""
+    for split, word in WORDS.items():
+        before, after = rf"(?i:{word})[/_. -]?", rf"[/_. -]?(?i:{word})"
+        if re.fullmatch(rf"(.*/)?({before}{re.escape(key)}|{re.escape(key)}{after})", name):
+            return split
+    return None
 
 
 def _words(name: str) -> list[str]:
@@ -26,7 +35,7 @@ def splits_named(name: str) -> set[str]:
     """Those that the words of a name stand for, with "?" for one that is unclear."""
     named = set()
     for word in _words(name):
-        own = {split for split in WORDS if re.fullmatch(WORDS[split] + GLUED_AFTER, word)}
+        own = {split for split in WORDS if re.fullmatch(f"(?:{WORDS[split]}){GLUED_AFTER}", word)}
         is_unclear = re.fullmatch(UNCLEAR, word) and not re.fullmatch(ENGLISH, word)
         named |= own or ({"?"} if is_unclear else set())
     return named

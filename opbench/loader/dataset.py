@@ -105,8 +105,7 @@ class Dataset:
 
         The scale is this dataset's own. To test a model on other data, use `x_unit_of`.
         """
-        modes = self._view.shape("x")[0] if isinstance(self._view, Coefficients) else None
-        return read_only(self.x_unit_of(self)[:, :modes])
+        return read_only(self.x_unit_of(self))
 
     def x_unit_of(self, train: "Dataset") -> Array:
         """These inputs in the modes and units of `train.x_unit`, whatever their own measure."""
@@ -115,7 +114,8 @@ class Dataset:
             raise InputError(
                 "These inputs are not coefficients of a known size, so use x, not x_unit."
             )
-        return over_scale(self.x_in(train.metadata.spaces), scale)
+        modes = train._view.x_modes if isinstance(train._view, Coefficients) else None
+        return over_scale(self.x_in(train.metadata.spaces)[:, :modes], scale[:modes])
 
     def x_in(self, spaces: Spaces) -> Array:
         """The coefficients that these physical inputs have in another dataset's spaces."""

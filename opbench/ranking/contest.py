@@ -104,19 +104,22 @@ class Contest:
         first, seed, recorded = cell[0], self.protocol.seed(repeat), _recorded(arguments)
 
         def digest() -> str:
-            return identity.digest([entrant.digest(), arguments])
+            return identity.digest([entrant.digest(), arguments, self.protocol.equation])
 
         # A function may change the values that it refers to, as by keeping a log.
         model = name, fingerprint(recorded)
         code = self._codes[model] = self._codes.get(model) or digest()
         keys = [(*_key(name, setting, seed, recorded), code) for setting in cell]
-        if set(keys) <= self._earlier.keys():
-            return [self._earlier[key] for key in keys]
+        known = [self._earlier[key] for key in keys if key in self._earlier]
+        # A module that is imported by a computed name is found only by fitting.
+        is_edited = any(identity.file_digests(result.files) != result.files for result in known)
+        if len(known) == len(keys) and not is_edited:
+            return known
 
         run = f"n{first.n}-sigma{first.noise.sigma:g}-repeat{repeat}"
         fit = fingerprint([first.model_dump(exclude={"test_grid"}), seed, code])
         trial = self.protocol.prepare(cell, repeat)
-        workdir = self.folder.workdir(name, run, fit, self.resume)
+        workdir = self.folder.workdir(name, run, fit, self.resume and not is_edited)
         try:
             outcomes = self.protocol.run(entrant, arguments, trial, workdir)
         except (Exception, SystemExit) as error:
@@ -126,6 +129,7 @@ class Contest:
             "origin": origin,
             "arguments": recorded,
             "code": tuple(dict.fromkeys([code, digest()])),
+            "files": identity.file_digests(sorted(entrant.files)),
             "repeat": repeat,
             "seed": seed,
             "reuses_samples": self.protocol.reuses_samples(first.n, repeat),

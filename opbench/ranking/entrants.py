@@ -6,13 +6,13 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from opbench.errors import InputError
 from opbench.ranking import identity
-from opbench.userfiles import UserFile
+from opbench.userfiles import UserFile, is_users
 
 Fit = Callable[..., Callable[[Any], Any]]
 Models = str | Fit | Sequence[str | Fit] | Mapping[str, str | Fit]
@@ -24,13 +24,21 @@ NAMING = "NAME=FILE.py:fit, or in Python as {NAME: fit}"
 @dataclass(frozen=True)
 class Function:
     fit: Fit
+    files: set[Path] = field(default_factory=set)  # of the user's modules that its fits imported
 
     def digest(self) -> str:
         return identity.digest(self.fit)
 
     @contextmanager
-    def running(self) -> Iterator[Fit]:
+    def running(self, arguments: Mapping[str, Any]) -> Iterator[Fit]:
+        before = set(sys.modules)
         yield self.fit
+        specs = (
+            getattr(sys.modules[name], "__spec__", None) for name in sys.modules.keys() - before
+        )
+        self.files.update(
+            Path(spec.origin) for spec in specs if spec and spec.origin and is_users(spec)
+        )
 
 
 @dataclass(frozen=True)
@@ -42,11 +50,22 @@ class FunctionInFile:
         # Running it shows which modules it uses. If it crashes, its fits will be failed rows.
         with suppress(Exception, SystemExit), redirect_stdout(sys.stderr):
             self.file.run()
-        return identity.digest([self.name, self.file.contents()])
+        return identity.digest([self.name, self.file.contents(), self.file.shared])
+
+    @property
+    def files(self) -> set[Path]:
+        return set(self.file.sources)
 
     @contextmanager
-    def running(self) -> Iterator[Fit]:
+    def running(self, arguments: Mapping[str, Any]) -> Iterator[Fit]:
         fit = getattr(self.file.run(), self.name)
+        for key, value in arguments.items():
+            if self.file.has_copy_of(module := getattr(value, "__module__", "")):
+                raise InputError(
+                    f"The argument {key} is of the module {module} as this process imported it, "
+                    "and the model has a newer or another one; start Python again, or pass a plain "
+                    "value."
+                )
         with self.file.active():
             yield fit
 
@@ -75,7 +94,7 @@ def _entrant(model: str | Fit) -> tuple[str, Entrant]:
     if not path.is_file():
         raise InputError(f"There is no file {path}; check the path.")
     default = path.stem if function == "fit" else f"{path.stem}:{function}"
-    return name or default, FunctionInFile(UserFile(path), function)
+    return name or default, FunctionInFile(UserFile(path, may_share=True), function)
 
 
 @dataclass(frozen=True)

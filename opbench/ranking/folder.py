@@ -58,15 +58,17 @@ class Folder:
         # A name is the user's text, so only its plain letters go into a path.
         plain = re.sub(r"[^\w-]", "_", model)[:40]
         label = plain if plain == model else f"{plain}-{fingerprint(model)[:6]}"
-        paths = _numbered(self.open() / "work" / f"{label}-{run}")
-        own = None
-        for path in paths:
-            if not path.exists():
-                break
-            if _marker(path).exists() and _marker(path).read_text() == fit:
-                own = path
+        stem = self.open() / "work" / f"{label}-{run}"
+        # Each has a marker, so a folder that the user deleted leaves no gap in the numbers.
+        used = list(
+            itertools.takewhile(lambda p: p.exists() or _marker(p).exists(), _numbered(stem))
+        )
+        own = [
+            p for p in used if p.exists() and _marker(p).exists() and _marker(p).read_text() == fit
+        ]
         if resume and own:
-            return own
+            return own[-1]
+        path = next(itertools.islice(_numbered(stem), len(used), None))
         path.mkdir(parents=True)
         _marker(path).write_text(fit)
         return path

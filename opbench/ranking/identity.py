@@ -5,12 +5,13 @@ It leaves out the rest of the function's file, so that a script can be edited to
 
 import dis
 import inspect
-import re
+import os
 import sys
-from collections.abc import Mapping
-from functools import cache, partial
+from collections.abc import Iterable, Iterator
+from copyreg import dispatch_table
+from functools import cache, cached_property
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
@@ -22,16 +23,21 @@ from opbench.userfiles import files_of, follow_imports, is_users
 
 def digest(root: object) -> str:
     hasher, waiting = xxhash.xxh3_64(), [root]
-    seen: dict[int, object] = {}  # it keeps each object alive, so that no id is used twice
+    seen: dict[int, tuple[int, object]] = {}  # it keeps each object, so that no id is used twice
     while waiting:
         item = waiting.pop()
-        if isinstance(item, bytes):
+        if type(item) is bytes:
             hasher.update(item)
-        elif isinstance(item, str | int | float | complex | None):
+        elif type(item) in (str, int, float, complex, bool, NoneType):
             hasher.update(f"{item!r};".encode())
-        elif id(item) not in seen:
-            seen[id(item)] = item
-            parts = _parts(item)
+        elif id(item) in seen:
+            hasher.update(f"@{seen[id(item)][0]};".encode())
+        else:
+            seen[id(item)] = len(seen), item
+            try:
+                parts = _parts(item)
+            except Exception:  # as for an open file, which has no state that can be asked for
+                parts = [type(item)]
             waiting += [len(parts), *parts]
     return hasher.hexdigest()
 
@@ -39,23 +45,23 @@ def digest(root: object) -> str:
 def _parts(item: Any) -> list[Any]:
     match item:
         case list() | tuple():
-            return list(item)
+            return [type(item), *item]
         case set() | frozenset():
             return sorted(item, key=repr)
-        case Mapping():
-            return list(item.items())
-        case partial():
-            return [item.func, item.args, item.keywords]
+        case dict() | MappingProxyType():
+            return [type(item), *item.keys(), *item.values()]
         case MethodType() | staticmethod() | classmethod():
             return [item.__func__, getattr(item, "__self__", None)]
         case property():
             return [item.fget]
+        case cached_property():
+            return [item.func]
         case CodeType():
             return [item.co_code, item.co_consts, item.co_names, *_imported_by(item)]
         case FunctionType():
             return _function_parts(item)
         case ModuleType():
-            return [item.__name__, _members(item) if _is_own(item.__name__) else None]
+            return [item.__name__, _members(item) if is_users(item.__spec__) else None]
         case type():
             is_own = _is_own(item.__module__)
             return [item.__qualname__, (item.__bases__, _members(item)) if is_own else None]
@@ -88,7 +94,7 @@ def _function_parts(function: FunctionType) -> list[Any]:
     if not _is_own(namespace.get("__name__")):
         return [function.__qualname__, _folder_digest(Path(code.co_filename).parent), cells]
     used = {name: namespace[name] for name in _names_in(code) if name in namespace}
-    return [code, function.__defaults__, function.__kwdefaults__, cells, used]
+    return [code, function.__defaults__, function.__kwdefaults__, vars(function), cells, used]
 
 
 def _names_in(code: CodeType) -> list[str]:
@@ -113,13 +119,23 @@ def _folder_digest(folder: Path) -> str:
 
 
 def _object_parts(item: Any) -> list[Any]:
-    kind = type(item)
-    if isinstance(item, np.ndarray) or hasattr(kind, "detach"):
-        values = to_numpy(item)
-        content = values.tolist() if values.dtype.hasobject else values.tobytes()
-        return [values.shape, values.dtype.str, content]
-    if _is_own(kind.__module__) and hasattr(item, "__dict__"):
-        return [kind, vars(item)]
+    torch = sys.modules.get("torch")
+    if torch and isinstance(item, torch.Tensor):
+        return [to_numpy(item.to_dense().resolve_conj())]
+    if isinstance(item, np.ndarray) and not item.dtype.hasobject:
+        return [item.shape, item.dtype.str, item.tobytes()]
     # A decorator, such as a cache or a compiler, names the function that it wraps.
     wrapped = inspect.getattr_static(item, "__wrapped__", None)
-    return [re.sub(r"0x[0-9a-f]+", "", repr(item)), wrapped]
+    if wrapped is not None:
+        return [type(item), wrapped]
+    # What copying it would need. A function of a compiled library gives its name.
+    state = item.__reduce_ex__(4) if type(item) not in dispatch_table else repr(item)
+    if isinstance(state, str):
+        return [state]
+    return [list(part) if isinstance(part, Iterator) else part for part in state]
+
+
+def file_digests(paths: Iterable[str | Path]) -> dict[str, str]:
+    """Of those files that exist, by their paths from the working folder."""
+    files = (Path(os.path.relpath(path)) for path in paths)
+    return {str(f): xxhash.xxh3_64_hexdigest(f.read_bytes()) for f in files if f.is_file()}

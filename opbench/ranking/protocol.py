@@ -19,6 +19,7 @@ from opbench.loading import Location, load, names_recipe
 from opbench.noise import Noise
 from opbench.ranking.entrants import Entrant
 from opbench.ranking.results import Setting
+from opbench.recipes import shipped_resolution
 from opbench.scoring import Scorer
 from opbench.scoring.predictions import Form, Predictions, read_predictions
 from opbench.scoring.readings import MisreadError, placed
@@ -65,6 +66,16 @@ class Protocol:
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(load(self.dataset, "test"))
+
+    @cached_property
+    def equation(self) -> tuple[str | None, float]:
+        """What tells apart two versions of a user's equation whose data hash is the same."""
+        recipe, signal = self.metadata.recipe, self.metadata.signal
+        if recipe is None or not names_recipe(self.dataset) or shipped_resolution(recipe):
+            return None, signal
+        from opbench_generators.solvers.forms import form_signature
+
+        return form_signature(recipe), signal
 
     def setting(
         self, noise: Noise, n: int, train_grid: int | None, test_grid: int | None
@@ -120,7 +131,10 @@ class Protocol:
         )
         train = detach(trial.train, grid=trial.settings[0].train_grid, context=fitting)
         outcomes = []
-        with contextlib.redirect_stdout(sys.stderr), entrant.running() as fit:  # stdout is ours
+        with (
+            contextlib.redirect_stdout(sys.stderr),
+            entrant.running(arguments) as fit,
+        ):  # stdout is ours
             began = time.perf_counter()
             predict = fit(train, **arguments)
             fitted = {"fit_seconds": _since(began), **_self_description(predict)}

@@ -37,6 +37,7 @@ class Result(Value):
     seed: int  # of the training set, its noise and the model
     arguments: dict[str, Any] = Field(default_factory=dict)
     code: tuple[str, ...] = ()  # digests of the model: when the run began, and after this fit
+    files: dict[str, str] = Field(default_factory=dict)  # digests of the modules that it imported
     reuses_samples: bool = False  # some that an earlier repeat was trained on
     score: Score | None = None
     projected: Score | None = None  # after max(prediction, obstacle)

@@ -12,7 +12,7 @@ from opbench.errors import InputError
 from opbench.exchange.arrayfiles import listing, open_arrays, reading, to_numpy
 from opbench.limits import require_memory
 from opbench.loader import Dataset
-from opbench.spaces import Euclidean
+from opbench.spaces import Euclidean, Nodal
 from opbench.spaces.grid import Grid
 from opbench.values import Array
 
@@ -77,7 +77,9 @@ def read_predictions(given: Any, test: Dataset, form: Form | None) -> Prediction
 
     if isinstance(test.y_space, Euclidean):
         return Predictions(_entries(values, test.y_space, form), None, precision)
-    shape = _shape(values.shape[1:], test, form)
+    space, shape = test.y_space, _shape(values.shape[1:], test, form)
+    if shape is None and isinstance(space, Nodal) and values[0].size == space.modes:
+        return Predictions(values.reshape(len(values), *space.shape), space.nodes, precision)
     if shape is None:
         if form is None and test.y_space.dim == 1:
             _check_not_a_grid(values.reshape(len(values), -1), test)

@@ -48,6 +48,7 @@ def imported(files, **options):
         ("DarcyTest", "test"),
         ("DARCY_TESTING", "test"),
         ("testset", "test"),
+        ("darcy_tst", "test"),
         ("test/data", "test"),
         ("test_data/r85", "test"),
         ("latest", "train"),
@@ -107,6 +108,10 @@ def test_coordinates_never_become_the_samples(axes):
         (np.arange(16) / 16, "left"),
         ((np.arange(16) + 0.5).astype("f4") / 16, "centre"),
         ((np.arange(16) + 0.5) * np.pi / 8, "centre"),
+        (np.arange(16) * np.pi / 8, "left"),
+        (2 * LINE - 1, "vertex"),
+        ((np.arange(16) + 0.5) / 8 - 1, "centre"),
+        (np.linspace(0, 1, 17), "centre"),
     ],
 )
 def test_a_files_own_coordinates_place_its_grid(points, placement):
@@ -225,3 +230,72 @@ def test_a_grid_too_large_to_import_is_still_exported(darcy):
         assert file["test/y"][0, 0, 0] == pytest.approx(
             opbench.load(darcy, "test").on_grid(1).y[0].item()
         )
+
+
+@pytest.mark.parametrize(
+    ("names", "keys"),
+    [
+        (("Xtrain", "Ytrain", "Xtest", "Ytest"), {}),
+        (("a", "u", "a_test", "u_test"), {}),
+        (("data/training/a", "data/training/u", "data/testing/a", "data/testing/u"), {}),
+        (("trainK", "trainP", "testK", "testP"), {"x_key": "K", "y_key": "P"}),
+    ],
+)
+def test_the_splits_within_a_file_are_found_however_they_are_spelt(names, keys):
+    with h5py.File("a.h5", "w") as file:
+        file.update({name: smooth(n, 12) for name, n in zip(names, [5, 5, 2, 2], strict=True)})
+        file["a_smooth"] = smooth(5, 12)
+    sizes = imported("a.h5", placement="left", **keys).metadata.sizes
+    assert (sizes.train, sizes.test) == (5, 2)
+
+
+def listed(*axes):
+    return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(axes))
+
+
+@pytest.mark.parametrize(
+    "coordinates",
+    [
+        {"x1": LINE, "x2": LINE**2},
+        {"xc": LINE**2, "yc": LINE},
+        {"r": LINE**2, "z": LINE},
+        {"coords": listed(LINE, LINE**2)},
+        {"coords": random.random((256, 2))},
+    ],
+)
+def test_uneven_points_are_refused_under_any_name(coordinates):
+    save("a.npz", **coordinates)
+    with pytest.raises(opbench.InputError, match="not evenly spaced"):
+        imported("a.npz", placement="vertex")
+
+
+def test_flattened_fields_follow_their_list_of_points_or_the_length_of_their_rows():
+    u = smooth(9, 33, 16)
+    flat = {"a": u.reshape(9, -1), "u": u.reshape(9, -1)}
+    np.savez("listed.npz", **flat, coords=listed(np.linspace(0, 1, 33), LINE)[:, ::-1])
+    with pytest.raises(opbench.InputError, match="--shape"):
+        imported("listed.npz")
+    fields = imported("listed.npz", shape=(33, 16))
+    np.testing.assert_array_equal(fields.y[:, 0], u.mT)
+    assert fields.grid.placement == "vertex"
+    np.savez("plain.npz", **flat)
+    with pytest.raises(opbench.InputError, match="--shape 33x16"):
+        imported("plain.npz", shape=(16, 33), placement="left")
+
+
+def test_ends_that_meet_up_to_rounding_are_walls_or_one_point_of_a_torus():
+    sine = np.sin(np.pi * LINE)
+    save("walls.npz", u=smooth(3, 16, 16) * np.outer(sine, sine))
+    assert imported("walls.npz").y_space.zero_boundary
+    save("channel.npz", u=smooth(3, 16, 16) * sine)
+    assert imported("channel.npz").grid.placement == "vertex"
+    save("torus.npz", shape=(16,), u=np.cos(2 * np.pi * LINE + random.normal(size=(3, 1))))
+    assert imported("torus.npz", periodic=True).grid.placement == "vertex"
+    with pytest.raises(opbench.InputError, match="--placement vertex"):
+        imported("torus.npz", periodic=True, placement="left")
+
+
+def test_one_field_is_not_taken_for_samples_on_a_line():
+    np.savez("one.npz", a=smooth(1, 21, 21)[0], u=smooth(1, 21, 21)[0])
+    with pytest.raises(opbench.InputError, match="looks like one field"):
+        imported("one.npz", placement="left")

@@ -286,6 +286,11 @@ def test_bad_requests_name_the_remedy(darcy):
             call()
 
 
+def test_inputs_in_the_units_of_a_truncated_set_have_its_modes(train):
+    few = train.truncate(x_modes=5)
+    np.testing.assert_array_equal(train.on_grid(4).x_unit_of(few), train.x_unit[:, :5])
+
+
 def test_an_edit_in_place_is_refused_in_every_view(train):
     for view in (train, train.subset([1, 2]), train.on_grid(4), pickle.loads(pickle.dumps(train))):
         for array in (view.x, view.y, view.y_clean, view.x_unit):
