@@ -50,3 +50,4 @@ dependencies:
   - pip:
       - import-linter
       - neuraloperator>=2
+      - pytorch-optimizer>=4.1

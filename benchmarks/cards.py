@@ -12,7 +12,7 @@ import opbench
 from harness import HERE, generation, markdown, result, script
 from opbench.limits import readable
 from opbench.ranking import tables
-from opbench.ranking.ship import shipped_board
+from opbench.ranking.ship import shipped_board, usual_setting
 from opbench.recipes import built_in
 from opbench.recipes.files import BUILT_IN
 from opbench.summary import info_text
@@ -49,11 +49,11 @@ def card(name, measured):
         if resolved.mesh
         else ("label error", metadata.label_error)
     )
+    margin = float(f"{best_baseline(board) / error:.2g}")
     facts = [
         f"With its validation and test sets, {sizes.train:,} samples take {seconds:.1f} s of one "
         f"core and {readable(metadata.bytes_on_disk(sizes))} of disk.",
-        f"The {what} is {best_baseline(board) / error:,.0f} times below the least relative L2 "
-        "error of any baseline here.",
+        f"The least relative L2 error of any baseline here is {margin:,.10g} times the {what}.",
     ]
     if "contrast" in measured:
         facts.append(f"The median contrast, max a over min a, is {measured['contrast']:g}.")
@@ -65,6 +65,7 @@ def card(name, measured):
         "\n".join(f"- {fact}" for fact in facts) + "\n",
         "[Generating data](../generating.md) defines the measure and the two errors.\n",
         "## Baselines\n",
+        tables.as_markdown(usual_setting(board), level=3),
         tables.as_markdown(board, level=3),
     ]
     return "\n".join(parts)

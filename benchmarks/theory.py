@@ -34,8 +34,8 @@ def main(folder="rate-fits"):
         out, command = Path(folder, f"{name}-rates"), f"opbench rates {Path(dataset).name}"
         rates = opbench.rates(dataset, out=out, resume=True, command=command)
         rates.draw(DOCS / "images" / f"{name}_rates.png")
-        _, header, rows, _ = rates.table()
-        fill("theory.md", name, header, rows)
+        table = rates.table()
+        fill("theory.md", name, table.header, table.rows)
         if name in RECIPES:
             ship(name, out)
 

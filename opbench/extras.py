@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from opbench.errors import InputError
 
-EXTRAS = {"torch": "torch", "neuralop": "fno"}
+EXTRAS = {"torch": "torch", "pytorch_optimizer": "torch", "neuralop": "fno"}
 
 
 def require(module: str, job: str) -> None:

@@ -63,6 +63,8 @@ def info_text(dataset: Location) -> str:
     mapped = f"sign(u) |u|^{resolved.hoelder:g} in " if resolved and resolved.hoelder else ""
     lines["Output"] = f"{mapped}{_space_text(spaces.y)}; {metadata.dtype}"
     lines |= _error_lines(metadata)
+    if resolved and resolved.mesh:
+        lines["Symmetries"] = metadata.details.symmetries.describe()
     lines["Proven rate"] = "none"
     if kappa and isinstance(spaces.y, Euclidean):
         lines["Proven rate"] = (

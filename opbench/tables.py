@@ -33,13 +33,16 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
+    marked: frozenset[int] = frozenset()  # rows that a page sets off
 
-    def _escaped(self, escape: Callable[[str], str]) -> "Table":
+    def _escaped(
+        self, escape: Callable[[str], str]
+    ) -> tuple[str, list[str], list[list[str]], list[str]]:
         def each(texts: list[str]) -> list[str]:
             return [escape(printable(text)) for text in texts]
 
         rows = [*map(each, self.rows)]
-        return Table(escape(printable(self.title)), each(self.header), rows, each(self.notes))
+        return escape(printable(self.title)), each(self.header), rows, each(self.notes)
 
     def as_text(self) -> str:
         title, header, rows, notes = self._escaped(str)
@@ -75,5 +78,8 @@ class Table(NamedTuple):
     def as_html(self) -> str:
         title, header, rows, notes = self._escaped(html.escape)
         head = "".join(f"<th>{name}</th>" for name in header)
-        body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
+        body = ""
+        for number, row in enumerate(rows):
+            body += '<tr class="marked">' if number in self.marked else "<tr>"
+            body += "".join(f"<td>{cell}</td>" for cell in row) + "</tr>"
         return f"<h2>{title}</h2><table><tr>{head}</tr>{body}</table><p>{'<br>'.join(notes)}</p>"

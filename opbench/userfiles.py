@@ -23,7 +23,7 @@ LIBRARIES |= {"ufl", "basix", "ffcx", "dolfinx", "dolfinx_mpc", "petsc4py", "mpi
 
 def is_users(spec: ModuleSpec | None) -> bool:
     """Whether a module is Python text that is not of an installed library."""
-    if spec is None or spec.name.partition(".")[0] in LIBRARIES:
+    if spec is None or _package(spec.name) in LIBRARIES:
         return False
     if spec.origin and not spec.origin.endswith(".py"):
         return False
@@ -70,7 +70,7 @@ def follow_imports(sources: dict[Path, bytes]) -> set[str]:
             if level:
                 files = _files_below(path.parents[level - 1], module.split("."))
             elif files := files_of(module):
-                packages.add(module.partition(".")[0])
+                packages.add(_package(module))
             for file in set(map(Path.resolve, files)) - sources.keys():
                 sources[file] = file.read_bytes()
                 waiting.append(file)
@@ -143,15 +143,14 @@ class UserFile:
         helpers, began = self.sources.keys() - {self.path}, psutil.Process().create_time()
         if any(path.stat().st_ctime >= began for path in helpers):
             return {}
-        specs = {name: _spec_of(name) for name in list(sys.modules)}
-        own = {n: s.origin for n, s in specs.items() if s and n.partition(".")[0] in self._names}
+        specs = {name: _spec_of(name) for name in self._imported_names()}
         # A package is shared whole, or not at all.
-        tops = {
-            name.partition(".")[0]
-            for name, file in own.items()
-            if file and Path(file).resolve() in helpers
+        packages = {
+            _package(name)
+            for name, spec in specs.items()
+            if spec and spec.origin and Path(spec.origin).resolve() in helpers
         }
-        return {name: sys.modules[name] for name in own if name.partition(".")[0] in tops}
+        return {name: sys.modules[name] for name in specs if _package(name) in packages}
 
     def has_copy_of(self, module: str) -> bool:
         """Whether the process's module of this name is not the one that this file uses."""
@@ -198,17 +197,18 @@ class UserFile:
 
     def _take_modules(self, leaving: Container[str] = ()) -> dict[str, ModuleType]:
         """Remove from sys.modules whatever has the name of one of this file's."""
-        names = [name for name in list(sys.modules) if name.partition(".")[0] in self._names]
-        taken = [name for name in names if name not in leaving and is_users(_spec_of(name))]
-        taken = [name for name in taken if name not in self.shared]
-        return {name: sys.modules.pop(name) for name in taken}
+        names = [n for n in self._imported_names() if n not in leaving and n not in self.shared]
+        return {name: sys.modules.pop(name) for name in names if is_users(_spec_of(name))}
+
+    def _imported_names(self) -> list[str]:
+        return [name for name in list(sys.modules) if _package(name) in self._names]
 
     def find_spec(self, name: str, within: Any = None, target: Any = None) -> ModuleSpec | None:
         """Python asks this of every new import, while the file is active."""
         spec = _find(name, within)
         if spec is None or not is_users(spec):
             return spec
-        self._names.add(name.partition(".")[0])
+        self._names.add(_package(name))
         if spec.origin:
             path = Path(spec.origin).resolve()
             source = self.sources.setdefault(path, path.read_bytes())
@@ -229,6 +229,10 @@ class UserFile:
             for path, source in sorted(self.sources.items())
             if path.is_relative_to(folder)
         }
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
 
 
 def _spec_of(name: str) -> ModuleSpec | None:

@@ -14,7 +14,7 @@ def test_a_built_in_recipe_ships_what_resolving_it_gives(name):
     recipe = read_recipe(name)
     shipped, measured = shipped_resolution(recipe), resolve(recipe)
     assert shipped.resolved.data_hash == measured.resolved.data_hash
-    assert shipped.kappa == measured.kappa
+    assert (shipped.kappa, shipped.symmetries) == (measured.kappa, measured.symmetries)
     for figure in ("label_error", "truncation_error", "signal"):
         assert getattr(shipped, figure) == pytest.approx(getattr(measured, figure), rel=0.05)
     assert max(shipped.label_error, shipped.truncation_error) <= shipped.resolved.tolerance

@@ -200,3 +200,29 @@ def test_on_a_line_values_are_not_taken_for_something_else():
         opbench.score(values[:, 0], test)
     with pytest.raises(opbench.InputError, match="scattered"):
         opbench.score(scattered.y, scattered)
+
+
+@pytest.mark.parametrize(("name", "angle"), [("darcy", 2 * np.pi), ("darcy-dirichlet", np.pi)])
+def test_the_usual_h1_error_is_that_of_differences_on_a_fine_grid(name, angle):
+    test = opbench.load(name, "test", 2)
+    fields = test.on_grid(401, endpoint=True)
+    x, y = fields.coordinates.astype(float)
+    error, truth = 0.01 * np.sin(2 * angle * x) * np.sin(angle * y), fields.decode(test.y)
+
+    def squared_norm(values):
+        parts = values, *np.gradient(values, 1 / 400, axis=(-2, -1), edge_order=2)
+        return np.trapezoid(np.trapezoid(sum(part**2 for part in parts)))
+
+    expected = np.sqrt(squared_norm(error) / squared_norm(truth)).mean()
+    for predictions in (truth + error, fields.encode(truth + error)):
+        assert opbench.score(predictions, fields).relative_h1_usual == pytest.approx(
+            expected, rel=1e-3
+        )
+
+
+def test_a_score_has_each_samples_error(test):
+    shares = np.linspace(0, 0.1, 50)
+    score = opbench.score(test.y * (1 + shares[:, None]), test)
+    np.testing.assert_allclose(score.relative_errors, shares, atol=1e-9)
+    assert np.mean(score.squared_errors) == pytest.approx(score.mse)
+    assert "errors" not in score.model_dump_json()

@@ -19,9 +19,16 @@ class Progress:
             tqdm.write(message, file=sys.stderr)
 
     def bar(self, label: str, total: int, delay: float = 0) -> Any:
+        return self._bar(desc=label, total=total, unit=" samples", delay=delay)
+
+    def steps(self, label: str, total: int, done: int) -> Any:
+        """A bar that shows only if the work takes a while, and is cleared after it."""
+        return self._bar(desc=label, total=total, initial=done, unit=" steps", delay=5, leave=False)
+
+    def _bar(self, total: int, **options: Any) -> Any:
         interval = 0.1 if sys.stderr.isatty() else LOG_INTERVAL
-        options = {"unit": " samples", "mininterval": interval, "smoothing": 0.05, "delay": delay}
-        return tqdm(desc=label, total=total, disable=not (self.shown and total), **options)
+        hidden = not (self.shown and total)
+        return tqdm(total=total, disable=hidden, mininterval=interval, smoothing=0.05, **options)
 
     @contextmanager
     def noting_compilation(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from opbench_generators.probe import Errors, Probe, signals
 from opbench_generators.problems import make_problem
 from opbench_generators.progress import SILENT, Progress
 from opbench_generators.solvers.base import Split
+from opbench_generators.symmetries import find_symmetries
 
 # A dataset meets a tolerance if the probes' root mean square error is a little below it, and their
 # worst one is not far above.
@@ -65,6 +66,7 @@ def resolve(recipe: Recipe, split: Split | None = None, progress: Progress = SIL
         signal=signal,
         l2_signal=None if l2_signal == signal else l2_signal,
         kappa=None if resolved.hoelder else problem.kappa(resolved.spaces, resolved.measure),
+        symmetries=find_symmetries(resolved),
     )
 
 

@@ -1,5 +1,7 @@
 """Resolve the built-in recipes again: `python -m opbench_generators.ship [NAME...]`."""
 
+import json
+import re
 import sys
 
 from opbench.recipes import built_in, read_recipe
@@ -9,4 +11,7 @@ from opbench_generators.resolve import resolve
 if __name__ == "__main__":
     for name in sys.argv[1:] or built_in():
         resolution = resolve(read_recipe(name))
-        (BUILT_IN / name / "resolved.json").write_text(resolution.model_dump_json(indent=2) + "\n")
+        text = resolution.model_dump_json(indent=2, exclude_none=True)
+        # A symmetry on each line, and not on twenty.
+        text = re.sub(r'\{\s*"order"[^}]*\}', lambda found: json.dumps(json.loads(found[0])), text)
+        (BUILT_IN / name / "resolved.json").write_text(text + "\n")

@@ -20,10 +20,12 @@ from opbench.loader import Dataset
 from opbench.spaces import Euclidean
 from opbench.store import Metadata
 
+TORCH, OPTIMISED = ("torch",), ("torch", "pytorch_optimizer")
+
 
 class Baseline(NamedTuple):
     module: str
-    needs: str | None = None  # a library beyond NumPy
+    needs: tuple[str, ...] = ()  # libraries beyond NumPy
     settings: tuple[tuple[str, Any], ...] = ()
     suits: Callable[[Metadata], bool] = lambda _: True  # the data that it is fitted to by default
     bytes_per_sample: int = 0  # of memory that a fit takes, beyond the data
@@ -38,13 +40,11 @@ def _problem_is(kind: str) -> Callable[[Metadata], bool]:
 
 
 def _framenet(**settings: Any) -> Baseline:
-    return Baseline("framenet", "torch", tuple(settings.items()), bytes_per_sample=80_000)
+    return Baseline("framenet", TORCH, tuple(settings.items()), bytes_per_sample=80_000)
 
 
 def _lipschitz(approximator: str) -> Baseline:
-    return Baseline(
-        "lipschitz", "torch", (("approximator", approximator),), _problem_is("obstacle")
-    )
+    return Baseline("lipschitz", TORCH, (("approximator", approximator),), _problem_is("obstacle"))
 
 
 PLUGINS = "opbench.baselines"
@@ -57,9 +57,11 @@ BASELINES = {
     "framenet-relu-sparse": _framenet(sparse=True),
     "framenet-repu": _framenet(power=2),
     "framenet-repu-sparse": _framenet(power=2, sparse=True),
-    "pca-net": Baseline("pca_net", "torch"),
-    "deeponet": Baseline("deeponet", "torch", suits=_has_grids),
-    "fno": Baseline("fno", "neuralop", suits=_has_grids),
+    "pca-net": Baseline("pca_net", TORCH),
+    "deeponet": Baseline("deeponet", TORCH, suits=_has_grids),
+    "fno": Baseline("fno", ("neuralop", *OPTIMISED), suits=_has_grids),
+    "unet": Baseline("unet", OPTIMISED, suits=_has_grids),
+    "transolver": Baseline("transolver", OPTIMISED, suits=_has_grids),
     "lipschitz-relu": _lipschitz("relu"),
     "lipschitz-fourier": _lipschitz("fourier"),
     "lipschitz-nestnet": _lipschitz("nestnet"),
@@ -89,8 +91,8 @@ def get(name: str) -> Callable[..., Model]:
     if name not in BASELINES:
         return cast(Callable[..., Model], entry_points(group=PLUGINS)[name].load())
     baseline = BASELINES[name]
-    if baseline.needs:
-        require(baseline.needs, f"The {name} baseline")
+    for library in baseline.needs:
+        require(library, f"The {name} baseline")
     return partial(import_module(f"{__name__}.{baseline.module}").fit, **dict(baseline.settings))
 
 
@@ -105,9 +107,11 @@ def load(path: str | os.PathLike[str], fitted_to: Dataset | None = None) -> Mode
     with reading(path), np.load(path, allow_pickle=False) as file:
         arrays = dict(file)
         model = Model(arrays=arrays, **json.loads(str(arrays.pop("about"))))
+    if model.module == "fno" and fitted.lacks_record(arrays):
+        model = replace(model, module="small_fno")
     if fitted_to is not None and fitted.lacks_record(arrays):
         model = replace(model, arrays=fitted.with_record(arrays, fitted_to))
-    modules = {baseline.module for baseline in BASELINES.values()}
+    modules = {"small_fno", *(baseline.module for baseline in BASELINES.values())}
     if model.module not in modules:
         raise unknown("baseline module", model.module, sorted(modules))
     return model

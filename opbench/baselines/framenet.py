@@ -1,4 +1,4 @@
-"""FrameNet: a member of the paper's class that minimises the empirical risk (2.2).
+"""FrameNet: a member of the paper's class, fitted to a penalised empirical risk (2.2).
 
 The paper's proof builds its network from polynomials, and in those from powers of sums of a few
 inputs. So the last hidden layer starts with the inputs themselves, and with units that depend on
@@ -189,8 +189,7 @@ class _Builder:
         scale = self.data.size[:inputs] / (z[:, 0].std() or 1)
         sizes = [inputs, *[width] * allowed.depth, len(axes)]
         network = training.mlp(sizes, lambda: _Power(self.power))
-        for parameter in network[-1].parameters():
-            torch.nn.init.zeros_(parameter)
+        training.start_at_zero(network[-1])
         targets = scores / spread
         outcome = training.train_network(
             network, z[:, :inputs] * scale, targets, device, budget, 4e-3, 64

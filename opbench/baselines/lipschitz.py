@@ -49,8 +49,7 @@ class _Group(torch.nn.Module):
         self.activations = torch.nn.ModuleList(chosen.activation(N) for _ in range(chosen.depth))
         widths = [width] * (chosen.depth - 1) + [1]
         self.later = torch.nn.ModuleList(Affine(N, width, each) for each in widths)
-        for parameter in self.later[-1].parameters():
-            torch.nn.init.zeros_(parameter)
+        training.start_at_zero(self.later[-1])
 
     def first_layer(self, x: Any) -> Any:
         return x[:, : self.seen.shape[1]] @ (self.first.weight * self.seen) + self.first.bias

@@ -11,6 +11,7 @@ import numpy as np
 from opbench.baselines import fitted
 from opbench.baselines.fitted import Arrays as Arrays
 from opbench.loader import Dataset
+from opbench.loader.detached import context_of
 from opbench.spaces import Nodal
 from opbench.values import Array
 
@@ -23,6 +24,9 @@ class Model:
     converged: bool = True
     budget: int | None = None  # the most gradient steps that it could take
     steps: int | None = None
+    budget_name: str | None = None
+    uses_symmetries: bool = False
+    earlier_seconds: float = 0  # of training, before it was stopped and resumed
 
     def __call__(self, inputs: Dataset) -> Array:
         """Predictions in the output space of `inputs`, or on a grid that lies as its grids do."""
@@ -54,5 +58,4 @@ def count_parameters(network: Any) -> int:
 
 
 def seed_of(train: Dataset) -> int:
-    """The leaderboard gives a seed. A dataset from `load` has none."""
-    return int(getattr(train, "seed", 0))
+    return context_of(train).seed

@@ -1,4 +1,4 @@
-"""The training loop that all the networks share: Adam, stopped by validation or by a budget.
+"""The training loop of the networks that take vectors: Adam, stopped by validation or by a budget.
 
 The learning rate stays constant until the validation error stops falling, and is then brought down
 to zero. If the budget forces that descent first, the fit has not converged.
@@ -16,6 +16,7 @@ import torch
 
 from opbench.baselines.model import Arrays, seed_of
 from opbench.loader import Dataset
+from opbench.loader.detached import context_of
 from opbench.values import Array
 
 HELD_OUT, MAX_HELD_OUT = 0.1, 256
@@ -36,7 +37,7 @@ def seeded(train: Dataset) -> Iterator[str]:
     """Seed torch without disturbing the caller's generator, and give the device to use."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed_of(train))
-        yield getattr(train, "device", "cpu")
+        yield context_of(train).device
 
 
 def mlp(sizes: list[int], activation: Callable[[], Any] = torch.nn.GELU) -> Any:
@@ -46,6 +47,11 @@ def mlp(sizes: list[int], activation: Callable[[], Any] = torch.nn.GELU) -> Any:
         for part in (torch.nn.Linear(*pair), activation())
     ]
     return torch.nn.Sequential(*layers[:-1])
+
+
+def start_at_zero(layer: Any) -> None:
+    for parameter in layer.parameters():
+        torch.nn.init.zeros_(parameter)
 
 
 def held_out(samples: int) -> int:
@@ -100,12 +106,16 @@ def state_of(network: Any) -> Arrays:
     return {f"network.{name}": value.detach().numpy() for name, value in network.named_parameters()}
 
 
+@torch.no_grad()
+def restored(network: Any, arrays: Arrays) -> Any:
+    for name, value in network.named_parameters():
+        value.copy_(torch.as_tensor(arrays[f"network.{name}"]))
+    return network
+
+
 def evaluate(build: Callable[[], Any], arrays: Arrays, x: Array, inputs: Dataset) -> Array:
     """A saved network's outputs."""
     with seeded(inputs) as device, torch.no_grad():
-        network = build()
-        for name, value in network.named_parameters():
-            value.copy_(torch.as_tensor(arrays[f"network.{name}"]))
-        network.to(device)
+        network = restored(build(), arrays).to(device)
         parts = torch.as_tensor(x, dtype=torch.float32).split(64)
         return np.concatenate([network(part.to(device)).cpu().numpy() for part in parts])

@@ -83,8 +83,6 @@ def leaderboard(
     json: bool = False,
     **options: Any,
 ) -> None:
-    from opbench.ranking.report import as_json
-
     board = opbench.leaderboard(
         models=model,
         model_args=dict(map(parse_assignment, model_arg)),
@@ -92,7 +90,7 @@ def leaderboard(
         command=_as_typed(),
         **options,
     )
-    print(as_json(board) if json else f"{board}\n\nTables and figures are in {board.folder}")
+    print(board.as_json() if json else f"{board}\n\nTables and figures are in {board.folder}")
     if failed := sum(bool(result.failure) for result in board.results):
         raise opbench.OpbenchError(
             f"{failed} of the {len(board.results)} results failed; their rows say why."

@@ -128,7 +128,7 @@ def _recipe_flags(command: Parser) -> None:
 
 
 def _leaderboard_flags(command: Parser) -> None:
-    command.add_argument("dataset", help=DATASET)
+    command.add_argument("dataset", help=f"{DATASET}; or core, for the core suite")
     for flag, (metavar, about) in {
         "model": ("[NAME=]FILE.py:fit", "a function fit(train) that returns predict(inputs)"),
         "model-arg": ("KEY=VALUE", "a keyword for those functions"),
@@ -147,6 +147,7 @@ def _leaderboard_flags(command: Parser) -> None:
     command.add_argument("--noise", metavar="KIND", help="white, subgaussian or bounded")
     command.add_argument("--repeats", metavar="N", help="each with new data and seeds (default: 1)")
     command.add_argument("--train-grid", metavar="N", help="show values on this grid alone")
+    command.add_argument("--budget", help="of training: quick, standard (the default) or long")
     _fitting_flags(command, "leaderboard")
 
 

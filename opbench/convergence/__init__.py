@@ -8,6 +8,7 @@ from opbench.convergence.report import FILES, Rates
 from opbench.convergence.series import AXES, Series
 from opbench.convergence.truncation import Truncations
 from opbench.errors import InputError, unknown
+from opbench.loader.detached import Context
 from opbench.loading import Location, short_name
 from opbench.ranking.contest import Contest
 from opbench.ranking.folder import Folder
@@ -70,7 +71,7 @@ def rates(
     require_device(device, ["framenet-relu"])
 
     shipped = [] if refit else shipped_results(SHIPPED_RATES)
-    protocol = Protocol(dataset, max(sizes), device)
+    protocol = Protocol(dataset, max(sizes), Context(device=device, progress=progress))
     contest = Contest(protocol, folder, resume, command, shipped)
     if "samples" in asked:
         series += against_samples(contest, sizes, level, repeats)

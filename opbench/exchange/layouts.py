@@ -78,10 +78,8 @@ def find_pairs(given: Given, file: ArrayFile, hints: Hints) -> list[Pair]:
                 x, y = _arranged(names, x, y, grid_axes, hints)
                 coordinates.check_others(file.arrays, y)
                 spaces = _spaces(path, layout, y, grid_axes, hints)
-            split = (
-                given.split or within or _split_in_keys(names) or split_of(path, given.short_name)
-            )
-            dtype = "float32"
+            named = given.split or within or _split_in_keys(names)
+            split, dtype = named or split_of(path, given.short_name), "float32"
         pairs.append(Pair(given, split, names, x, y, spaces, dtype))
     return pairs
 

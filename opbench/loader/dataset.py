@@ -23,6 +23,7 @@ from opbench.spaces.base import Shaped
 from opbench.spaces.grid import Grid, GridSize
 from opbench.spaces.transform import Transform
 from opbench.store import Metadata
+from opbench.symmetries import Symmetries
 from opbench.values import Array, Count, Natural, Real, checked
 
 
@@ -152,6 +153,11 @@ class Dataset:
     def noise(self) -> Noise:
         """The kind and sigma of the noise in `y`."""
         return self._observations.noise
+
+    @property
+    def symmetries(self) -> Symmetries:
+        """Reflections and shifts that turn a sample into another true one, where any are known."""
+        return self.metadata.details.symmetries
 
     @property
     def x_space(self) -> Space:

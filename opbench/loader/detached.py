@@ -7,6 +7,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from opbench.budgets import STANDARD
 from opbench.errors import InputError
 from opbench.loader.dataset import Dataset
 from opbench.loader.observations import InMemory, Observations, Rows
@@ -43,6 +44,8 @@ class Context:
     seed: int = 0
     device: str = "cpu"
     workdir: Path | None = None
+    budget: str = STANDARD
+    progress: bool = True
     grids: list[Grid] = field(default_factory=list)  # that the model has asked for
 
 
@@ -51,13 +54,13 @@ class Detached(Dataset):
 
     def __init__(self, selection: Selection, context: Context) -> None:
         super().__init__(selection)
-        self._context = context
+        self.context, self.budget = context, context.budget
         self.seed, self.device, self.workdir = context.seed, context.device, context.workdir
         if self.is_on_grid and self.grid not in context.grids:
             context.grids.append(self.grid)
 
     def _like(self, selection: Selection) -> Self:
-        return type(self)(selection, self._context)
+        return type(self)(selection, self.context)
 
     @property
     def y(self) -> Array:
@@ -83,6 +86,11 @@ class Detached(Dataset):
 
     def to_xarray(self) -> Any:
         _hidden("to_xarray")
+
+
+def context_of(data: Dataset) -> Context:
+    """The leaderboard gives one. A dataset from `load` has the defaults."""
+    return data.context if isinstance(data, Detached) else Context()
 
 
 def _hidden(name: str) -> NoReturn:

@@ -15,7 +15,7 @@ from opbench.tables import printable
 
 # A colour for each module of baselines, so that a family of models reads as one.
 COLOURS = ["#777777", "#B8A000", figures.ORANGE, figures.GREEN, figures.BLUE, figures.PURPLE]
-COLOURS += ["#8C564B", figures.SKY, "#2F4F4F", "#7B3294", "#1B7837"]
+COLOURS += ["#8C564B", figures.SKY, "#C51B7D", "#80CDC1", "#2F4F4F", "#7B3294", "#1B7837"]
 MARKERS = "osD^vP*X"
 IN_VIEW = 1e-2  # a line this far below every curve would only squeeze them
 
@@ -35,6 +35,10 @@ def _style(model: str, entrants: Sequence[str]) -> dict[str, Any]:
     return {"color": colour, "marker": MARKERS[variant], "linestyle": dashes, "linewidth": 1}
 
 
+def _entrants(board: Board) -> list[str]:
+    return list(dict.fromkeys(r.model for r in board.results if r.model not in BASELINES))
+
+
 def _chart(
     board: Board, panels: dict[str, list[Setting]], position: Callable[[Setting], float], label: str
 ) -> tuple[Figure, list[Any]]:
@@ -42,14 +46,20 @@ def _chart(
     rows = -(-len(panels) // columns)
     figure = Figure((3.7 * columns + 2, 3.3 * rows + 0.3), layout="constrained")
     grid = list(figure.subplots(rows, columns, sharey=True, squeeze=False).flat)
-    entrants = list(dict.fromkeys(r.model for r in board.results if r.model not in BASELINES))
+    entrants = _entrants(board)
     for axes, (title, settings) in zip(grid, panels.items(), strict=False):
         entries = [
             entry for setting in settings for entry in board.standings[setting] if not entry.failure
         ]
         for model in (*entrants, *BASELINES):
             own = [entry for entry in entries if entry.first.model == model]
-            _curve(axes, own, position, _style(model, entrants))
+            _curve(
+                axes,
+                own,
+                lambda entry: position(entry.first.setting),
+                "mse",
+                _style(model, entrants),
+            )
         _floors(axes, board, entries)
         axes.set(xscale="log", yscale="log", title=title, xlabel=label)
         axes.grid(alpha=0.25, linewidth=0.5)
@@ -62,12 +72,16 @@ def _chart(
 
 
 def _curve(
-    axes: Any, entries: list[Entry], position: Callable[[Setting], float], style: dict[str, Any]
+    axes: Any,
+    entries: list[Entry],
+    position: Callable[[Entry], float],
+    metric: str,
+    style: dict[str, Any],
 ) -> None:
     if not entries:
         return
-    x = np.array([position(entry.first.setting) for entry in entries])
-    value, low, high = np.array([entry.estimate("mse") for entry in entries]).T
+    x = np.array([position(entry) for entry in entries])
+    value, low, high = np.array([entry.estimate(metric) for entry in entries]).T
     # A leading space, since matplotlib hides labels that begin with an underscore.
     label = " " + figures.literal(printable(entries[0].first.model))
     axes.plot(x, value, markersize=3.5, label=label, **style)
@@ -127,6 +141,33 @@ def against_size(board: Board) -> Figure:
             model = "sobolev-ball" if is_number else "sparse ReLU FrameNet"
             label = f"$n^{{-{rate:.2g}}}$, proven for\n{model}"
             axes.plot(n, guide, color="grey", linewidth=4, alpha=0.3, zorder=0, label=label)
+    return _with_legend(figure)
+
+
+def against_cost(board: Board) -> Figure:
+    """Each model's fits at every size, in the first setting of the headline."""
+    first = next(iter(board.headline))
+    settings = [
+        s for s in board.standings if (s.noise, s.test_grid) == (first.noise, first.test_grid)
+    ]
+    entries = [entry for setting in settings for entry in board.standings[setting]]
+    timed = [entry for entry in entries if not entry.failure and entry.mean("fit_seconds")]
+    figure = Figure((6.4, 3.6), layout="constrained")
+    axes, entrants = figure.subplots(), _entrants(board)
+    for model in (*entrants, *BASELINES):
+        own = [entry for entry in timed if entry.first.model == model]
+        _curve(
+            axes,
+            own,
+            lambda entry: entry.mean("fit_seconds") or 0,
+            "relative_l2",
+            _style(model, entrants),
+        )
+    noise = board.metadata.describe_noise(first.noise).replace("sigma", r"$\sigma$")
+    axes.set(xscale="log", yscale="log", title=f"a point for each $n$; noise {noise}")
+    axes.set(xlabel="seconds to fit", ylabel="mean relative $L^2$ error")
+    axes.grid(alpha=0.25, linewidth=0.5)
+    figure.suptitle(figures.literal(printable(board.metadata.name)))
     return _with_legend(figure)
 
 

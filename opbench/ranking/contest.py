@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from opbench.errors import InputError
-from opbench.ranking import identity
+from opbench.ranking import examples, identity
 from opbench.ranking.entrants import Entrant, find_saved
 from opbench.ranking.folder import Folder
 from opbench.ranking.protocol import Protocol
@@ -18,6 +18,7 @@ from opbench.store.writer import library_versions
 
 def score_saved(
     protocol: Protocol,
+    folder: Folder,
     name: str,
     pattern: str,
     settings: list[Setting],
@@ -49,7 +50,15 @@ def score_saved(
             fields |= protocol.scores(predictions, [placement] if placement else [], transposed)
         except InputError as error:
             fields["failure"] = f"{file.path}: {error}"
-        yield Result.model_validate(fields | {"seed": protocol.seed(int(repeat or 0))})
+        yield _result(folder, fields | {"seed": protocol.seed(int(repeat or 0))})
+
+
+def _result(folder: Folder, fields: dict[str, Any]) -> Result:
+    """The result, once the examples among its fields are kept."""
+    shown = fields.pop("examples", None)
+    result = Result(**fields)
+    examples.save(folder.open(), result, shown)
+    return result
 
 
 def _recorded(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -74,7 +83,7 @@ class Contest:
         shipped: Sequence[Result] = (),
     ) -> None:
         self.protocol, self.folder, self.resume = protocol, folder, resume
-        versions = library_versions("torch", "neuraloperator")
+        versions = library_versions("torch", "neuraloperator", "pytorch-optimizer")
         self.provenance = {"versions": versions, "command": command}
         self._shipped = {_key(r.model, r.setting, r.seed, r.arguments): r for r in shipped}
         self._earlier = {
@@ -103,8 +112,12 @@ class Contest:
         """A result for each setting of the cell, which differ in their test grid alone."""
         first, seed, recorded = cell[0], self.protocol.seed(repeat), _recorded(arguments)
 
+        context = self.protocol.context
+
         def digest() -> str:
-            return identity.digest([entrant.digest(), arguments, self.protocol.equation])
+            return identity.digest(
+                [entrant.digest(), arguments, self.protocol.equation, context.budget]
+            )
 
         # A function may change the values that it refers to, as by keeping a log.
         model = name, fingerprint(recorded)
@@ -132,11 +145,15 @@ class Contest:
             "files": identity.file_digests(sorted(entrant.files)),
             "repeat": repeat,
             "seed": seed,
+            "device": context.device,
             "reuses_samples": self.protocol.reuses_samples(first.n, repeat),
             **self.provenance,
         }
         pairs = zip(cell, outcomes, strict=True)
-        done = [Result(setting=setting, **common, **fields) for setting, fields in pairs]
+        done = [
+            _result(self.folder, common | {"setting": setting} | fields)
+            for setting, fields in pairs
+        ]
         self.folder.record(done)
         self.folder.release(workdir)
         score = done[0].score

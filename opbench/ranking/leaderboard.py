@@ -3,13 +3,17 @@
 import itertools
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from opbench import baselines as registry
+from opbench.budgets import STANDARD, Budget
 from opbench.errors import InputError
 from opbench.loader import choose_noise
+from opbench.loader.detached import Context
 from opbench.loading import Location, names_recipe, short_name
 from opbench.noise import Noise
+from opbench.ranking import suite
 from opbench.ranking.contest import Contest, score_saved
 from opbench.ranking.entrants import NAMING, Function, Models, name_models
 from opbench.ranking.folder import Folder
@@ -20,6 +24,7 @@ from opbench.ranking.results import shipped_results
 from opbench.ranking.standings import Board
 from opbench.spaces.grid import asked_placement
 from opbench.store import Metadata
+from opbench.store.destination import is_store
 from opbench.summary import describe
 from opbench.values import Count, checked, several
 from opbench_generators.progress import Progress
@@ -42,17 +47,19 @@ def leaderboard(
     repeats: int = 1,
     train_grid: int | None = None,
     test_grids: int | Sequence[int] | None = None,
+    budget: str = STANDARD,
     device: str = "cpu",
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     refit: bool = False,
     progress: bool = True,
     command: str | None = None,
-) -> Board:
+) -> Board | suite.Suite:
     """Fit and score models, write the tables and figures to `out`, and return the board.
 
     Args:
-        dataset: A store, or a recipe's name or file.
+        dataset: A store, or a recipe's name or file. "core" runs the core suite at n = 1,000, and
+            returns a `Suite`.
         models: `fit` functions or "FILE.py:fit", one or several, or a mapping from their names.
         model_args: Keywords for each of those `fit` functions.
         predictions: Names and file patterns, with {n}, {sigma}, {repeat} and {grid} as needed.
@@ -68,6 +75,7 @@ def leaderboard(
         repeats: Each draws another training set, noise and model seed.
         train_grid: Show models values on this grid, and hide the coefficients.
         test_grids: Score them on these grids. The default is the training grid.
+        budget: "quick", "standard" or "long". It is handed to the models, as `train.budget`.
         device: Handed to the models.
         out: The folder to write. The default is NAME-leaderboard, after the recipe or the store.
         resume: Reuse the successful fits in that folder, where their code has not changed.
@@ -75,6 +83,8 @@ def leaderboard(
         progress: Report on stderr.
         command: Recorded with each result.
     """
+    if dataset == suite.CORE and not is_store(Path(dataset)):
+        return suite.run(leaderboard, dict(locals()))  # so far, those are the arguments
     metadata = describe(dataset)
     fits, patterns = name_models(models), dict(predictions or {})
     given = [*fits, *patterns]
@@ -84,7 +94,7 @@ def leaderboard(
         training_sizes(dataset, metadata, sizes),
         _noises(metadata, sigma, noise_level, noise),
     )
-    repeats = checked(Count, "repeats", repeats)
+    repeats, budget = checked(Count, "repeats", repeats), checked(Budget, "budget", budget)
     kind = metadata.resolved.problem["kind"] if metadata.resolved else ""
     if repeats > 1 and "@" in kind and not names_recipe(dataset):
         raise InputError(
@@ -100,7 +110,9 @@ def leaderboard(
         )
     folder = Folder(out, f"{short_name(dataset)}-leaderboard", Progress(progress))
 
-    protocol = Protocol(dataset, max(sizes), device)
+    protocol = Protocol(
+        dataset, max(sizes), Context(device=device, budget=budget, progress=progress)
+    )
     cells = {
         (z, n): [protocol.setting(z, n, train_grid, grid) for grid in grids]
         for z in noises
@@ -108,9 +120,10 @@ def leaderboard(
     }
     settings = [setting for cell in cells.values() for setting in cell]
     asked = _asked_baselines(baselines, metadata)
-    shipped = [] if refit else shipped_results()
+    shipped = [] if refit else [r for r in shipped_results() if r.budget_name in (None, budget)]
     results = [r for r in shipped if r.setting in settings and (asked is None or r.model in asked)]
     covered = {(result.model, result.setting) for result in results}
+    expected = registry.suited_to(metadata) if asked is None else []
     if asked is None:
         asked = [
             name for name, b in registry.BASELINES.items() if not b.needs and b.suits(metadata)
@@ -129,14 +142,16 @@ def leaderboard(
 
     contest = Contest(protocol, folder, resume, command)
     for name, pattern in patterns.items():
-        results += score_saved(protocol, name, pattern, settings, repeats, placement, transposed)
+        results += score_saved(
+            protocol, folder, name, pattern, settings, repeats, placement, transposed
+        )
     for z, repeat, n in itertools.product(noises, range(repeats), sizes):
         cell = cells[z, n]
         for name, entrant in fits.items():
             results += contest.enter(name, "model", entrant, dict(model_args or {}), cell, repeat)
         for name in to_fit[z, n]:
             results += contest.enter(name, "baseline", fitted[name], {}, cell, repeat)
-    board = Board(metadata, results, folder.open())
+    board = Board(metadata, results, folder.open(), expected)
     if not shows_earlier_scores(board):
         folder.set_aside(FILES)
     write_report(board)

@@ -4,6 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,11 +13,13 @@ import numpy as np
 
 from opbench import cache
 from opbench.baselines.model import count_parameters
+from opbench.budgets import Budget
 from opbench.errors import InputError
 from opbench.loader import Dataset, from_store
 from opbench.loader.detached import Context, detach
 from opbench.loading import Location, load, names_recipe
 from opbench.noise import Noise
+from opbench.ranking import examples
 from opbench.ranking.entrants import Entrant
 from opbench.ranking.results import Setting
 from opbench.recipes import shipped_resolution
@@ -26,12 +29,18 @@ from opbench.scoring.readings import MisreadError, placed
 from opbench.spaces.grid import Grid, Placement
 from opbench.store import Metadata, Sizes, Store
 from opbench.summary import describe
-from opbench.values import Count, Natural, checked, several
+from opbench.values import Count, Natural, NonNegative, checked, several
 
 SIZES = (100, 300, 1000, 3000, 10_000)
-SELF_DESCRIBED = {"converged": bool} | dict.fromkeys(
-    ["parameters", "budget", "steps"], Natural | None
-)
+SELF_DESCRIBED = {
+    "parameters": Natural | None,
+    "converged": bool,
+    "budget": Natural | None,
+    "steps": Natural | None,
+    "budget_name": Budget | None,
+    "uses_symmetries": bool,
+    "earlier_seconds": NonNegative,
+}
 
 
 def training_sizes(dataset: Location, metadata: Metadata, sizes: Any) -> list[int]:
@@ -58,8 +67,8 @@ class Trial(NamedTuple):
 
 
 class Protocol:
-    def __init__(self, dataset: Location, largest: int, device: str) -> None:
-        self.dataset, self.largest, self.device = dataset, largest, device
+    def __init__(self, dataset: Location, largest: int, context: Context) -> None:
+        self.dataset, self.largest, self.context = dataset, largest, context
         self.metadata = describe(dataset)
         self.samples = lru_cache(maxsize=1)(self._samples)
 
@@ -127,7 +136,8 @@ class Protocol:
         """Fit once, and give the fields of a result for each of the trial's settings."""
         # The model's seed is the repeat's number, and so tells nothing of the data's.
         fitting, *testing = (
-            Context(trial.repeat, self.device, workdir) for _ in range(1 + len(trial.settings))
+            replace(self.context, seed=trial.repeat, workdir=workdir, grids=[])
+            for _ in range(1 + len(trial.settings))
         )
         train = detach(trial.train, grid=trial.settings[0].train_grid, context=fitting)
         outcomes = []
@@ -137,7 +147,8 @@ class Protocol:
         ):  # stdout is ours
             began = time.perf_counter()
             predict = fit(train, **arguments)
-            fitted = {"fit_seconds": _since(began), **_self_description(predict)}
+            fitted = _self_description(predict)
+            fitted["fit_seconds"] = _since(began - fitted.pop("earlier_seconds", 0))
             for setting, context in zip(trial.settings, testing, strict=True):
                 inputs = detach(trial.test, labels=False, grid=setting.test_grid, context=context)
                 began = time.perf_counter()
@@ -178,7 +189,8 @@ class Protocol:
     ) -> dict[str, Any]:
         scorer = self.scorer
         predictions = placed(predictions, scorer, placements, transposed)
-        scores = {"score": scorer.score(predictions)}
+        score = scorer.score(predictions)
+        scores = {"score": score, "examples": examples.chosen(predictions, score, scorer)}
         if self.metadata.contact is not None:
             scores["projected"] = scorer.score(scorer.projected(predictions))
         return scores

@@ -5,22 +5,26 @@ import csv
 import html
 import json
 import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 
 from opbench import figures
-from opbench.ranking import charts, tables
+from opbench.ranking import charts, examples, tables
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry
 from opbench.tables import Table, printable
 
+CHARTS = {"n": charts.against_size, "sigma": charts.against_noise, "cost": charts.against_cost}
 FILES = [f"leaderboard.{suffix}" for suffix in ("json", "csv", "md", "tex", "html")]
-FILES += [
-    "summary.tex",
-    *(f"error_vs_{x}.{kind}" for x in ("n", "sigma") for kind in ("png", "pdf")),
-]
+FILES += [f"error_vs_{name}.{suffix}" for name in CHARTS for suffix in ("png", "pdf")]
+FILES += ["summary.tex", "examples.png"]
+PNG_WIDTH = slice(16, 20)  # the bytes of its header that hold it
+MOST_EXAMPLES = 4  # of the user's models
+PIXELS_PER_INCH = 86  # the widest figure then fits the page
 PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{name}: leaderboard</title>
@@ -31,10 +35,12 @@ table {{ border-collapse: collapse; display: block; font-size: .8rem; overflow-x
 td, th {{ border-bottom: 1px solid #ddd; padding: .25rem .6rem; text-align: right }}
 td {{ font-variant-numeric: tabular-nums; white-space: nowrap }}
 td:nth-child(2), th:nth-child(2) {{ text-align: left }}
-img {{ display: block; margin: 2rem 0; max-height: 42rem; max-width: 100% }}
+tr.marked {{ background: #fff3cd; font-weight: 600 }}
+img {{ display: block; margin: 2rem 0; max-width: 100% }}
 </style>
 <h1>{name}: leaderboard</h1>
-<p>Data hash {data_hash}. Every model is scored against the same clean test set.</p>
+<p>Data hash {data_hash}. Every model is scored against the same clean test set. Yours are
+shaded.</p>
 {headline}{images}
 <details><summary>Every training size</summary>{everything}</details>
 </html>
@@ -52,6 +58,7 @@ def _row(setting: Setting, entry: Entry) -> dict[str, Any]:
             row |= zip(names, entry.estimate(metric, of) or [None] * 3, strict=True)
     for key in ("parameters", "budget", "fit_seconds", "predict_seconds"):
         row[key] = entry.mean(key)
+    row |= entry.first.model_dump(include={"budget_name", "device", "uses_symmetries"})
     return row | {"rate": entry.rate, "converged": entry.converged, "failure": entry.failure}
 
 
@@ -91,34 +98,63 @@ def _inert(value: Any) -> Any:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def draw(board: Board, stem: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """Both figures in each format. Returns the paths of the first format."""
+def draw(
+    board: Board, stem: Path, suffixes: tuple[str, ...], names: Iterable[str] = CHARTS
+) -> list[Path]:
+    """The named charts in each format. Returns the paths of the first format."""
     paths = []
-    with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # a name's missing glyphs, or an error of zero
-        for name, chart in {"n": charts.against_size, "sigma": charts.against_noise}.items():
-            figure = chart(board)
+    with _drawing():
+        for name in names:
+            figure = CHARTS[name](board)
             paths.append(stem.with_name(f"{stem.name}_vs_{name}{suffixes[0]}"))
             for suffix in suffixes:
                 figures.save(figure, paths[-1].with_suffix(suffix))
     return paths
 
 
-def write_report(board: Board) -> None:
-    folder, flat = board.folder, rows(board)
-    with (folder / "leaderboard.csv").open("w", newline="", encoding="utf-8") as file:
+@contextmanager
+def _drawing() -> Iterator[None]:
+    with matplotlib.rc_context(figures.STYLE), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # a name's missing glyphs, or an error of zero
+        yield
+
+
+def _draw_examples(board: Board) -> list[Path]:
+    setting, entries = next(iter(board.headline.items()))
+    best = [entry.first for entry in entries if entry.is_users][:MOST_EXAMPLES]
+    path = board.folder / "examples.png"
+    with _drawing():
+        figure = examples.draw(board.folder, best, f"{board.metadata.name}, n = {setting.n:,}")
+        if figure is None:
+            path.unlink(missing_ok=True)
+            return []
+        figures.save(figure, path)
+    return [path]
+
+
+def _image(path: Path) -> str:
+    """At one number of pixels to the inch, so that the type has one size in every figure."""
+    content = path.read_bytes()
+    inches = int.from_bytes(content[PNG_WIDTH]) / figures.STYLE["savefig.dpi"]
+    width = round(inches * PIXELS_PER_INCH)
+    png, about = base64.b64encode(content).decode(), path.stem.replace("_", " ")
+    return f'<img alt="{about}" width="{width}" src="data:image/png;base64,{png}">'
+
+
+def write_csv(path: Path, flat: list[dict[str, Any]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([list(flat[0]), *(map(_inert, row.values()) for row in flat)])
-    encoded = (
-        base64.b64encode(path.read_bytes()).decode()
-        for path in draw(board, folder / "error", (".png", ".pdf"))
-    )
+
+
+def write_report(board: Board) -> None:
+    folder = board.folder
+    write_csv(folder / "leaderboard.csv", rows(board))
+    images = draw(board, folder / "error", (".png", ".pdf")) + _draw_examples(board)
     page = PAGE.format(
         name=html.escape(board.metadata.name),
         data_hash=html.escape(board.metadata.data_hash),
         headline="".join(map(Table.as_html, tables.tables(board))),
-        images="".join(
-            f'<img alt="Error curves" src="data:image/png;base64,{png}">' for png in encoded
-        ),
+        images="".join(map(_image, images)),
         everything="".join(map(Table.as_html, tables.tables(board, every_size=True))),
     )
     texts = {

@@ -44,7 +44,10 @@ class Result(Value):
     failure: str | None = None
     parameters: int | None = None
     converged: bool = True
-    budget: int | None = None
+    budget: int | None = None  # in steps
+    budget_name: str | None = None
+    device: str = "cpu"
+    uses_symmetries: bool = False
     steps: int | None = None
     fit_seconds: float | None = None
     predict_seconds: float | None = None

@@ -7,7 +7,8 @@ page of the docs is written again from all that ships.
 import sys
 from pathlib import Path
 
-from opbench.ranking import report, tables
+from opbench import baselines
+from opbench.ranking import report, suite
 from opbench.ranking.results import JOURNAL, SHIPPED, Result, read_results, shipped_results
 from opbench.ranking.standings import Board
 from opbench.recipes import built_in
@@ -19,9 +20,13 @@ INTRODUCTION = """# Leaderboard
 
 <!-- Written by `python -m opbench.ranking.ship` from datasets/. Do not edit. -->
 
-The baselines' shipped results, against each dataset's clean test set. [Comparing
-models](comparing.md) explains the protocol and the columns, and [Baselines](baselines.md) the
-models. Each result's versions and command are in its dataset's `results.jsonl`.
+These are the baselines' shipped results, against each dataset's clean test set. Each dataset's card
+has its full tables. [Comparing models](comparing.md) explains the protocol and the columns, and
+[Baselines](baselines.md) the models. Each result's versions and command are in its dataset's
+`results.jsonl`.
+"""
+PUBLISHED = """The [card of darcy-fno](datasets/darcy-fno.md) has the errors that papers report on
+the original file, whose labels differ from ours.
 """
 
 
@@ -31,6 +36,12 @@ def shipped_board(name: str) -> Board:
     return Board(metadata, results, BUILT_IN / name)
 
 
+def usual_setting(board: Board) -> Board:
+    """Its results on clean data at the core suite's size, with the baselines that it lacks."""
+    results = [r for r in board.results if r.setting.n == suite.SIZE and not r.setting.noise.sigma]
+    return Board(board.metadata, results, board.folder, baselines.suited_to(board.metadata))
+
+
 def ship(results: list[Result]) -> None:
     hashes = {describe(name).data_hash for name in built_in()}
     for result in results:
@@ -38,7 +49,11 @@ def ship(results: list[Result]) -> None:
             print(f"Left out, as no baseline's score on a built-in recipe: {result.model}")
     for name in built_in():
         board = shipped_board(name)
-        new = [r for r in results if r.setting.data_hash == board.metadata.data_hash]
+        new = [
+            r.model_copy(update={"code": (), "files": {}})  # those serve only to resume
+            for r in results
+            if r.setting.data_hash == board.metadata.data_hash
+        ]
         latest = {
             (r.setting.noise.sigma, r.setting.n, r.model, r.repeat, r.setting.model_dump_json()): r
             for r in board.results + new
@@ -48,16 +63,39 @@ def ship(results: list[Result]) -> None:
             (board.folder / SHIPPED).write_text("".join(latest[key].line for key in sorted(latest)))
 
 
+def _least(board: Board) -> tuple[str, str, str]:
+    """The model with the least relative error on clean data, its n, and that error."""
+    error, model, n = min(
+        (estimate.value, entry.first.model, setting.n)
+        for setting, entries in board.standings.items()
+        for entry in entries
+        if not setting.noise.sigma and (estimate := entry.estimate("relative_l2"))
+    )
+    return model, f"{n:,}", f"{error:.2e}"
+
+
+def _best(boards: dict[str, Board]) -> str:
+    lines = [
+        "| dataset | best at n = 1,000 | relative L2 | best at any size | its n | relative L2 |",
+        "| --- | --- | --- | --- | --- | --- |",
+    ]
+    for name, board in boards.items():
+        model, _, error = _least(usual_setting(board))
+        cells = [f"[{name}](datasets/{name}.md)", model, error, *_least(board)]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(["## The best model for each dataset, on clean data\n", *lines, ""])
+
+
 def page(draw: bool) -> str:
-    sections = [INTRODUCTION]
-    for name in built_in():
-        if (board := shipped_board(name)).results:
-            if draw:
-                report.draw(board, PAGE.parent / "images" / name, (".png",))
-            images = (
-                f"![Error against {axis}](images/{name}_vs_{axis}.png)\n" for axis in ("n", "sigma")
-            )
-            sections += [f"## {name}\n", *images, tables.as_markdown(board, level=3)]
+    boards = {name: board for name in built_in() if (board := shipped_board(name)).results}
+    core = suite.Suite({name: usual_setting(boards[name]) for name in suite.DATASETS}, BUILT_IN)
+    sections = [INTRODUCTION, _best(boards), core.table().as_markdown(), PUBLISHED]
+    for name, board in boards.items():
+        names = list(report.CHARTS) if name in suite.DATASETS else ["n", "sigma"]
+        if draw:
+            report.draw(board, PAGE.parent / "images" / name, (".png",), names)
+        images = (f"![Error against {axis}](images/{name}_vs_{axis}.png)\n" for axis in names)
+        sections += [f"## {name}\n", *images]
     return "\n".join(sections)
 
 

@@ -63,6 +63,15 @@ class Entry:
         return all(result.converged for result in self.results)
 
     @property
+    def is_unhurried(self) -> bool:
+        """Whether no budget ended any of its fits."""
+        return self.converged and not any(result.budget_name for result in self.results)
+
+    @property
+    def is_users(self) -> bool:
+        return self.first.origin != "baseline"
+
+    @property
     def has_independent_runs(self) -> bool:
         """Whether there are several, on different samples, that did not all give one score."""
         errors = [result.score.mse for result in self.results if result.score]
@@ -99,6 +108,7 @@ class Board:
     metadata: Metadata
     results: list[Result]
     folder: Path
+    expected: Sequence[str] = ()  # baselines that a table names where it lacks them
 
     @cached_property
     def standings(self) -> dict[Setting, list[Entry]]:
@@ -120,10 +130,19 @@ class Board:
         last = {(setting.noise, setting.test_grid): setting for setting in self.standings}
         return {setting: self.standings[setting] for setting in last.values()}
 
+    def missing(self, setting: Setting) -> list[str]:
+        present = {entry.first.model for entry in self.standings[setting]}
+        return [name for name in self.expected if name not in present]
+
     def __str__(self) -> str:
         from opbench.ranking.tables import as_text
 
         return as_text(self)
+
+    def as_json(self) -> str:
+        from opbench.ranking.report import as_json
+
+        return as_json(self)
 
 
 def _ranked(entries: list[Entry]) -> list[Entry]:
@@ -140,7 +159,7 @@ def _ranked(entries: list[Entry]) -> list[Entry]:
 def _fit_rates(entries: list[Entry]) -> None:
     for model in {entry.first.model for entry in entries}:
         own = [entry for entry in entries if entry.first.model == model]
-        if len(own) > 1 and all(e.converged and 0 < e.mse < np.inf for e in own):
+        if len(own) > 1 and all(e.is_unhurried and 0 < e.mse < np.inf for e in own):
             sizes, errors = np.log([(e.first.setting.n, e.mse) for e in own]).T
             slope = np.polyfit(sizes, errors, 1)[0]
             for entry in own:

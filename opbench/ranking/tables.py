@@ -10,7 +10,8 @@ DEPENDENT = (
     "(dependent): the runs shared training samples, or gave one score. The interval then covers "
     "test sampling and their spread, but not other training sets, and ties are not judged."
 )
-RATE = "The rate r is fitted to MSE = C n^-r over all the sizes, where every fit converged."
+RATE = "The rate r is fitted to MSE = C n^-r over all the sizes, where no budget ended a fit."
+MISSING = "No result ships in this setting for {}. --baselines fits them."
 CUT = "(cut): its budget ended the fit before it had converged."
 
 
@@ -36,6 +37,7 @@ def _cells(entry: Entry) -> dict[str, str]:
     runs = len(entry.results)
     is_dependent = runs > 1 and not entry.failure and not entry.has_independent_runs
     budget = "-" if first.budget is None else f"{first.budget:,}"
+    budget += f" ({first.budget_name})" if first.budget_name else ""
     return {
         "rank": "failed" if entry.failure else f"{entry.rank}{'=' * entry.tied}",
         "model": first.model + " (self-reported)" * (first.origin == "self-reported"),
@@ -47,12 +49,14 @@ def _cells(entry: Entry) -> dict[str, str]:
         "rate": _number(entry.rate, ".2f"),
         "parameters": _number(entry.mean("parameters"), ",.0f"),
         "step budget": budget + " (cut)" * (not entry.converged),
+        "symmetries": "used" if first.uses_symmetries else "-",
+        "device": "-" if first.device == "cpu" else first.device,
         "fit s": _number(entry.mean("fit_seconds"), ".1f"),
         "predict s": _number(entry.mean("predict_seconds"), ".2f"),
     }
 
 
-def _table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
+def table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
     rows = [_cells(entry) for entry in entries]
     header = [name for name in rows[0] if any(row[name] != "-" for row in rows)]
     scored = [entry for entry in entries if not entry.failure]
@@ -71,12 +75,15 @@ def _table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
         if result.failure and result.setting.model_copy(update={"n": setting.n}) == setting
     }
     cells = [[row[name] for name in header] for row in rows]
-    return Table(title(board, setting), header, cells, [*notes, *failed.values()])
+    if missing := board.missing(setting):
+        notes.append(MISSING.format(", ".join(missing)))
+    marked = frozenset(number for number, entry in enumerate(entries) if entry.is_users)
+    return Table(title(board, setting), header, cells, [*notes, *failed.values()], marked)
 
 
 def tables(board: Board, every_size: bool = False) -> list[Table]:
     standings = board.standings if every_size else board.headline
-    return [_table(board, setting, entries) for setting, entries in standings.items()]
+    return [table(board, setting, entries) for setting, entries in standings.items()]
 
 
 def summary(board: Board) -> Table:

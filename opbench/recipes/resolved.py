@@ -11,6 +11,7 @@ from opbench.measures import Measure
 from opbench.recipes.schema import Cells, Degree, Exponent, flatten
 from opbench.spaces import Nodal, Sampled, Spaces
 from opbench.spaces.base import Shaped
+from opbench.symmetries import Symmetries
 from opbench.values import NonNegative, Positive, Value
 
 Precision = Literal["float32", "float64"]
@@ -101,6 +102,7 @@ class Resolution(Value):
     signal: Positive  # the typical norm of a solution
     l2_signal: Positive | None = None  # the same in L2, where the output space has another norm
     kappa: Positive | None = None  # of the proven rate n^(-kappa / (kappa + 1)), if there is one
+    symmetries: Symmetries = Symmetries()
 
 
 def rounded(estimate: float, digits: int = 3) -> float:

@@ -25,6 +25,7 @@ class Squares(NamedTuple):
     l2: Array
     h1: Array | None
     mean: Array  # of the difference's mean
+    usual_h1: Array | None = None  # |u|^2 + |grad u|^2, where h1 is a basis's own norm
 
 
 class Truth(NamedTuple):
@@ -66,8 +67,8 @@ def _tail(truth: Truth, projection: Array) -> Array | float:
 def _weighted(difference: Array, tail: Array | float, weights: Array) -> Squares:
     """From L2 coefficients. The tail weighs at least as much as the last of them."""
     squares = difference.reshape(len(difference), -1) ** 2
-    y, l2, h1 = (squares @ weights + np.multiply.outer(tail, weights[-1])).T
-    return Squares(y, l2, h1, squares[:, 0].copy())
+    y, l2, h1, *usual = (squares @ weights + np.multiply.outer(tail, weights[-1])).T
+    return Squares(y, l2, h1, squares[:, 0].copy(), *usual)
 
 
 def _h1(field: Array) -> Array:
@@ -114,7 +115,9 @@ class Distances:
     def norms(self, truth: Truth) -> Squares:
         """The distances from zero."""
         squares = self._in_span(np.zeros(truth.y.shape), truth)
-        return squares if truth.field is None else squares._replace(h1=_h1(truth.field))
+        return (
+            squares if truth.field is None else squares._replace(h1=_h1(truth.field), usual_h1=None)
+        )
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
         values, given, space = values.astype(float), self.given, self.space
@@ -126,9 +129,11 @@ class Distances:
         squares = self._of_interpolant(kept[:, *map(slice, given.steps)], truth)
         # The rest is a layer one step thick, which weighs as the grid's shortest waves do.
         stray = _grid_squares(values - kept, given)
-        y, l2, h1 = self._norm_weights(np.array([max(given.steps)], float)).T * stray
+        shortest = np.array([max(given.steps)], float)
+        y, l2, h1, usual = self._norm_weights(shortest, (np.pi * shortest) ** 2).T * stray
         h1 = None if squares.h1 is None else squares.h1 + h1
-        return Squares(squares.y + y, squares.l2 + l2, h1, squares.mean)
+        usual = None if squares.usual_h1 is None else squares.usual_h1 + usual
+        return Squares(squares.y + y, squares.l2 + l2, h1, squares.mean, usual)
 
     def _of_interpolant(self, values: Array, truth: Truth) -> Squares:
         space = self.space
@@ -143,7 +148,7 @@ class Distances:
             squares = self._between_grids(self.grid, values, truth)
         if truth.field is None:
             return squares
-        return squares._replace(h1=_h1(self._at_nodes(values) - truth.field))
+        return squares._replace(h1=_h1(self._at_nodes(values) - truth.field), usual_h1=None)
 
     def _in_span(self, coefficients: Array, truth: Truth) -> Squares:
         space = self.space
@@ -200,15 +205,20 @@ class Distances:
             return np.asarray(self._decoder.decode(values))
         return values if self._hats == self.field else along_axes(self._to_nodes, values)
 
-    def _norm_weights(self, frequency: Array) -> Array:
-        """What each squared L2 coefficient counts for in Y, in L2 and in H^1."""
+    def _norm_weights(self, frequency: Array, eigenvalues: Array | None = None) -> Array:
+        """What each squared L2 coefficient counts for in Y, L2, H^1 and perhaps the usual H^1."""
         assert isinstance(self.space, Basis)
-        return frequency[:, None] ** (2 * np.array([self.space.sobolev, 0, 1]))
+        weights = frequency[:, None] ** (2 * np.array([self.space.sobolev, 0, 1]))
+        return weights if eigenvalues is None else np.column_stack([weights, 1 + eigenvalues])
 
     @cached_property
     def _weights(self) -> Array:
-        assert isinstance(self.space, Basis)
-        return self._norm_weights(self.space.frequency)
+        space = self.space
+        assert isinstance(space, Basis)
+        if not isinstance(space, Trigonometric):
+            return self._norm_weights(space.frequency)
+        eigenvalues = space.box_eigenvalues(space.dim, space.side)[space.slots]
+        return self._norm_weights(space.frequency, eigenvalues)
 
     @cached_property
     def _hats(self) -> Nodal:
@@ -267,4 +277,5 @@ class Distances:
         frequency = np.maximum(1, np.sqrt(self.space.box_norms(dim, side)))
         to_box = [line.grid_moments(0, size, self.grid.placement).T for size in self.grid.shape]
         field_to_box = [line.moments(Line(self.field.shape[0])).T] * dim if self.field else []
-        return self._norm_weights(frequency), to_box, field_to_box
+        weights = self._norm_weights(frequency, self.space.box_eigenvalues(dim, side))
+        return weights, to_box, field_to_box

@@ -1,5 +1,7 @@
 """What scoring gives."""
 
+from pydantic import Field
+
 from opbench.values import Value
 
 
@@ -12,11 +14,15 @@ class Score(Value):
     relative_l2: float
     relative_l2_interval: tuple[float, float]
     relative_l2_floor: float
-    relative_h1: float | None = None
+    relative_h1: float | None = None  # in a basis, in the papers' norm of the modes' indices
+    relative_h1_usual: float | None = None  # for waves, in the norm of u and its gradient
     # For obstacles:
     violation: float | None = None  # the deepest that a prediction lies below its obstacle
     contact_overlap: float | None = None  # intersection over union with the true contact set
     relative_l2_centred: float | None = None  # with each function's mean removed
+    # For each test sample, in order. Files of results leave them out.
+    squared_errors: tuple[float, ...] = Field((), exclude=True, repr=False)
+    relative_errors: tuple[float, ...] = Field((), exclude=True, repr=False)
 
     def __str__(self) -> str:
         def line(label: str, name: str) -> str:
@@ -26,6 +32,7 @@ class Score(Value):
 
         extras = {
             "Relative H1 error": self.relative_h1,
+            "Relative H1, usual norm": self.relative_h1_usual,
             "Relative L2, mean removed": self.relative_l2_centred,
             "Constraint violation": self.violation,
             "Contact-set overlap": self.contact_overlap,

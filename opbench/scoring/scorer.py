@@ -76,6 +76,8 @@ class Scorer:
         extras = {}
         if errors.h1 is not None and norms.h1 is not None:
             extras["relative_h1"] = _relative(errors.h1, norms.h1).mean()
+        if errors.usual_h1 is not None and norms.usual_h1 is not None:
+            extras["relative_h1_usual"] = _relative(errors.usual_h1, norms.usual_h1).mean()
         if self.metadata.contact is not None:
             centred = _relative(errors.l2 - errors.mean, norms.l2 - norms.mean)
             extras |= self._constraint(predictions) | {"relative_l2_centred": centred.mean()}
@@ -87,6 +89,8 @@ class Scorer:
             relative_l2=relative.mean(),
             relative_l2_interval=relative_l2_interval,
             relative_l2_floor=_relative(floor.l2, norms.l2).mean(),
+            squared_errors=tuple(errors.y.tolist()),
+            relative_errors=tuple(relative.tolist()),
             **extras,
         )
 

@@ -20,6 +20,10 @@ def _wavenumber(index: Array) -> Array:
 class Fourier(Trigonometric):
     kind: Literal["fourier"] = "fourier"
 
+    @classmethod
+    def angular(cls, side: int) -> Array:
+        return 2 * np.pi * _wavenumber(np.arange(side))
+
     def factors(self, axis: int, points: Array) -> Array:
         j = np.arange(self.side)
         angle = 2 * np.pi * (np.outer(points, _wavenumber(j)) % 1)

@@ -19,6 +19,10 @@ class _HalfWaves(Trigonometric):
     def is_periodic(self) -> bool:
         return False
 
+    @classmethod
+    def angular(cls, side: int) -> Array:
+        return np.pi * (np.arange(side) + cls.first)
+
     def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
         # The interpolant in as many waves as the grid has points. A sine has none on a wall.
         values = self.factors(axis, place(placement, size))

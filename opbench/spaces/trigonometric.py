@@ -5,7 +5,8 @@ in H^r.
 """
 
 import math
-from functools import cached_property
+from abc import abstractmethod
+from functools import cached_property, reduce
 from typing import ClassVar
 
 import numpy as np
@@ -22,6 +23,16 @@ class Trigonometric(Basis):
     def box_norms(cls, dim: int, side: int) -> Array:
         """|j|^2 for every product of the first `side` waves, flat."""
         return ((np.indices((side,) * dim) + cls.first) ** 2).sum(0).ravel()
+
+    @classmethod
+    @abstractmethod
+    def angular(cls, side: int) -> Array:
+        """The angular frequency of each of the first `side` waves along an axis."""
+
+    @classmethod
+    def box_eigenvalues(cls, dim: int, side: int) -> Array:
+        """Those of -laplace, for the same products."""
+        return reduce(np.add.outer, [cls.angular(side) ** 2] * dim).ravel()
 
     @classmethod
     def modes_within(cls, dim: int, side: int) -> int:

@@ -12,6 +12,7 @@ from opbench.recipes.files import PROBLEM_FILES
 from opbench.recipes.resolved import Precision, fingerprint
 from opbench.recipes.schema import Size
 from opbench.spaces import Nodal, Spaces
+from opbench.symmetries import Symmetries
 from opbench.values import Array, Count, NonNegative, Positive, Seed, Value
 
 FORMAT = 1
@@ -50,6 +51,7 @@ class Details(Value):
 
     model_config = ConfigDict(extra="ignore")
     worst_label_error: NonNegative | None = None
+    symmetries: Symmetries = Symmetries()
     problem_files: dict[str, str] = Field(default_factory=dict)  # text, which is never run
     imported_files: tuple[ImportedFile, ...] = ()
 
@@ -85,6 +87,7 @@ class Metadata(Value):
         measured, code = dict(resolution), PROBLEM_FILES.get(recipe.problem.kind)
         details = Details(
             worst_label_error=measured.pop("worst_label_error"),
+            symmetries=measured.pop("symmetries"),
             problem_files=code.texts() if code else {},
         )
         return cls(

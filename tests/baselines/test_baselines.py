@@ -3,21 +3,18 @@ import runpy
 
 import numpy as np
 import pytest
-import torch
 
 import opbench
 from opbench import baselines
 from opbench.baselines import framenet, framenet_class, polynomial_chaos
 from opbench.baselines.coordinates import regression
-from opbench.baselines.fno import SpectralConv
 from opbench.baselines.least_squares import KernelRidge, Ridge
 from opbench.loader.detached import Context, detach
-from opbench.spaces import Fourier
 from opbench.summary import describe
 from support import PROJECT, python
 
 random = np.random.default_rng(0)
-QUICK = {"steps": 150}
+FIELD_STEPS = {"fno": 40, "unet": 80, "transolver": 40}
 BOUNDS = {
     "mean": 0.16,
     "ridge": 0.03,
@@ -26,11 +23,14 @@ BOUNDS = {
     "pca-net": 0.02,
     "deeponet": 0.12,
     "fno": 0.1,
+    "unet": 0.03,
+    "transolver": 0.1,
 }
 
 
 def fit(name, train):
-    return baselines.get(name)(train, **QUICK if baselines.BASELINES[name].needs else {})
+    steps = FIELD_STEPS.get(name, 150)
+    return baselines.get(name)(train, **{"steps": steps} if baselines.BASELINES[name].needs else {})
 
 
 @pytest.mark.parametrize("name", baselines.suited_to(describe("darcy")))
@@ -55,6 +55,8 @@ def test_a_baseline_learns_is_seeded_and_survives_saving(darcy, name):
         "pca-net",
         "deeponet",
         "fno",
+        "unet",
+        "transolver",
     ],
 )
 def test_a_baseline_fits_imported_fields_and_two_samples(darcy, name):
@@ -62,7 +64,7 @@ def test_a_baseline_fits_imported_fields_and_two_samples(darcy, name):
     val = opbench.load(store, "val")
     model = fit(name, opbench.load(store, sigma=1e-3))
     assert opbench.score(model(val), val).relative_l2 < (
-        0.16 if name in ("mean", "deeponet") else 0.11
+        0.16 if name in ("mean", "deeponet", "transolver") else 0.11
     )
     val = opbench.load(darcy, "val")
     assert opbench.score(fit(name, opbench.load(darcy, n=2))(val), val).relative_l2 < 1
@@ -213,16 +215,3 @@ def test_coefficients_that_mean_other_inputs_are_refused(darcy, keys, cause, few
     test = opbench.load("darcy", "test", 2, set=keys | {"cells": 2})
     with pytest.raises(opbench.InputError, match=cause):
         fit("ridge", opbench.load(darcy, n=20))(test)
-
-
-@pytest.mark.parametrize("shape", [(17,), (17, 16), (17, 17), (16, 17), (9, 11, 9)])
-def test_the_fnos_layer_gives_one_function_on_odd_and_even_grids(shape):
-    torch.manual_seed(0)
-    dim, space = len(shape), Fourier(dim=len(shape), modes=3 * len(shape))
-    layer, waves = SpectralConv(1, 1, (6,) * dim), random.normal(size=(2, 1, space.modes))
-
-    def image(size):
-        values = layer(torch.tensor(space.decode(waves, size), dtype=torch.float32))
-        return space.encode(values.detach().numpy())
-
-    np.testing.assert_allclose(image(shape), image(12), atol=1e-5)

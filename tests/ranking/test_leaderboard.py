@@ -3,6 +3,7 @@ import gc
 import html.parser
 import json
 import os
+import re
 import types
 from pathlib import Path
 
@@ -11,12 +12,13 @@ import pytest
 
 import opbench
 from opbench.baselines import BASELINES, suited_to
-from opbench.ranking import report, ship
+from opbench.ranking import examples, report, ship, suite
 from opbench.ranking.results import shipped_results
 from opbench.summary import describe
-from support import PROJECT, SMALL, cli
+from support import PROJECT, SMALL, cli, relative_errors
 
 QUIET = {"baselines": "none", "progress": False, "out": "board"}
+FIELD_NETWORKS = {"unet", "fno", "transolver"}  # they ship in the core suite's settings
 MODEL = """
 import numpy as np
 def fit(train, scale=1):
@@ -120,7 +122,9 @@ def test_the_command_ranks_a_model_file_among_the_shipped_baselines(capsys):
     assert status == 0
     assert "chatter" not in out
     assert "mean squared Y-norm error (MSE) at n = 300; noise white, sigma = 0.001 (3.2%" in out
-    assert all(out.count(f" {name} ") >= 2 for name in ("mine", *suited_to(describe("darcy"))))
+    shipped = set(suited_to(describe("darcy"))) - FIELD_NETWORKS
+    assert all(out.count(f" {name} ") >= 2 for name in ("mine", *shipped))
+    assert "No result ships in this setting for fno, unet, transolver." in out
     assert "test sampling only" in out
     folder = Path("darcy-leaderboard")
     names = {f"leaderboard.{kind}" for kind in ("json", "csv", "md", "tex", "html")}
@@ -128,7 +132,7 @@ def test_the_command_ranks_a_model_file_among_the_shipped_baselines(capsys):
     assert names <= {path.name for path in folder.iterdir()}
     summary = (folder / "summary.tex").read_text()
     assert r"model & $\sigma$ = 0 & $\sigma$ = 0.001 \\" in summary
-    assert summary.count(r"\times 10^{-") == 2 * (1 + len(suited_to(describe("darcy"))))
+    assert summary.count(r"\times 10^{-") == 2 * (1 + len(shipped))
     assert {
         json.loads(line)["model"]
         for line in (folder / "runs.jsonl").read_text().split("\n")
@@ -173,12 +177,63 @@ def test_every_baseline_ships_its_results_and_the_page_shows_them():
         }
         assert have >= {
             (name, sigma, n)
-            for name in suited_to(describe(recipe))
+            for name in set(suited_to(describe(recipe))) - FIELD_NETWORKS
             for sigma in (0, 1e-3)
             for n in (100, 300, 1000, 3000, 10_000)
         }
+    for recipe in suite.DATASETS:
+        usual = ship.usual_setting(ship.shipped_board(recipe)).results
+        assert {"unet", "fno"} <= {r.model for r in usual if r.budget_name == "standard"}
     assert {result.model for result in shipped_results()} == BASELINES.keys()
     assert (PROJECT / ship.PAGE).read_text() == ship.page(draw=False)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "model", "floor"),
+    [
+        ("darcy-fno", "unet", 5.7e-3),
+        ("darcy-fno", "fno", 2e-2),
+        ("obstacle", "unet", 5e-3),
+        ("darcy-lognormal", "unet", 5e-2),
+        ("darcy-rough", "unet", 1.2e-2),
+    ],
+)
+def test_the_shipped_networks_are_hard_to_beat(recipe, model, floor):
+    results = ship.usual_setting(ship.shipped_board(recipe)).results
+    assert max(result.score.relative_l2 for result in results if result.model == model) < floor
+
+
+def test_the_core_suite_gives_one_table_for_a_paper(capsys, monkeypatch):
+    monkeypatch.setattr(suite, "DATASETS", ("darcy", "obstacle"))
+    Path("mine.py").write_text(MODEL)
+    status, out, _ = cli(capsys, "leaderboard", "core", "--model", "mine.py")
+    assert status == 0
+    assert "mean relative L2 error at n = 1,000; no noise" in out
+    rows = {line.split()[0]: line for line in out.splitlines() if "%, " in line}
+    assert "standard  used" in rows["unet"]
+    assert float(rows["mine"].split()[1]) == pytest.approx(float(rows["mean"].split()[1]), rel=0.01)
+    for name in suite.DATASETS:
+        assert f"{name} {describe(name).data_hash}" in Path("core-leaderboard/core.tex").read_text()
+        assert Path("core-leaderboard", name, "leaderboard.html").exists()
+    flat = csv.DictReader(Path("core-leaderboard/core.csv").read_text().splitlines())
+    assert [row["dataset"] for row in flat if row["model"] == "mine"] == list(suite.DATASETS)
+    with pytest.raises(opbench.InputError, match="one value for sizes"):
+        opbench.leaderboard("core", sizes=[10, 20])
+
+
+@pytest.mark.parametrize("recipe", ["darcy", "obstacle-1d"])
+def test_the_page_marks_a_users_row_and_shows_its_extreme_samples_even_on_resuming(recipe):
+    store = opbench.generate(recipe, n=10, n_val=0, n_test=9, progress=False)
+    options = QUIET | {"baselines": "ridge", "resume": True}
+    errors = opbench.leaderboard(store, {"mine": mean}, **options).results[0].score.relative_errors
+    mine, _ = opbench.leaderboard(store, {"mine": mean}, **options).results
+    with np.load(examples.path_of(Path("board"), mine)) as shown:
+        assert shown["numbers"].tolist() == np.argsort(errors)[[0, 4, 8]].tolist()
+        measured = relative_errors(shown["prediction"], shown["truth"])
+        np.testing.assert_allclose(measured, shown["errors"], rtol=0.01)
+    page = Path("board/leaderboard.html").read_text()
+    assert set(re.findall(r'class="marked"><td>\d</td><td>(\w+)', page)) == {"mine"}
+    assert re.findall(r'alt="([a-z ]+)"', page)[2:] == ["error vs cost", "examples"]
 
 
 def test_a_crash_or_a_nan_is_a_failed_row_and_the_others_go_on(darcy):

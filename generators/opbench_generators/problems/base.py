@@ -90,6 +90,14 @@ class Problem(Value):
         """If the input must be positive: the least value that the default radius allows it."""
         return None
 
+    def is_isotropic(self) -> bool:
+        """Whether the form has no direction or position of its own, apart from its fields."""
+        return False
+
+    def is_odd(self) -> bool:
+        """Whether negating the source negates the solution."""
+        return False
+
     def input_sobolev(self, dim: int, measure: Measure, output_sobolev: float) -> float:
         """The index of the input space, where the recipe gives none."""
         return 0.0

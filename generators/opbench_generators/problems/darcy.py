@@ -32,6 +32,12 @@ class Darcy(Problem):
     def input_floor(self) -> float:
         return self.a_min
 
+    def is_isotropic(self) -> bool:
+        return type(self).forms is Darcy.forms
+
+    def is_odd(self) -> bool:
+        return self.contact is None
+
     def input_sobolev(self, dim: int, measure: Measure, output_sobolev: float) -> float:
         return _theorem(dim, measure, output_sobolev)[0]
 

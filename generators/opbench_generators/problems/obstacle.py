@@ -53,6 +53,9 @@ class Obstacle(Problem):
             tolerance=1e-3,
         )
 
+    def is_isotropic(self) -> bool:
+        return type(self).forms is Obstacle.forms
+
     def input_sobolev(self, dim: int, measure: Measure, output_sobolev: float) -> float:
         return 1.0
 

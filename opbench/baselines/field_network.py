@@ -1,0 +1,230 @@
+"""What the networks from fields to fields share: their inputs, their loss, and their symmetries.
+
+A network predicts the difference from the mean solution, or from the obstacle. It is also shown
+where each point lies and the mean solution there, unless those tell it nothing. It is trained
+on pairs that the dataset's symmetries have moved, and its answers are averaged over them.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import torch
+from scipy.ndimage import map_coordinates
+
+from opbench.baselines import fitted, training
+from opbench.baselines.model import Arrays, Model, count_parameters
+from opbench.budgets import BUDGETS, Budget
+from opbench.errors import InputError
+from opbench.loader import Dataset
+from opbench.loader.detached import context_of
+from opbench.loader.statistics import mean_and_deviation
+from opbench.loader.views import COORDS
+from opbench.spaces import Nodal
+from opbench.spaces.grid import Grid, Placement
+from opbench.symmetries import Symmetries, permuted
+from opbench.values import Array, Count, checked
+
+HELD_OUT, MAX_HELD_OUT = 0.03, 64
+MAX_EPOCHS = 600  # in a standard budget, which few samples do not need in full
+HIGH_CONTRAST = 100  # a positive input that varies by this factor is given as its logarithm
+MAX_SIDES = {1: 256, 2: 64, 3: 16}  # for a network that suits any grid, and data in a basis
+POINTS_AT_ONCE = 2**17
+
+
+class Shape(NamedTuple):
+    """What a network is built for."""
+
+    inputs: int  # channels, of which the last describe the position
+    outputs: int
+    grid: tuple[int, ...]
+    periodic: bool
+
+
+class Architecture(NamedTuple):
+    module: str
+    build: Callable[[Shape], Any]  # the network, from (n, inputs, *grid) to (n, outputs, *grid)
+    standard_steps: Callable[[tuple[int, ...]], int]  # on a grid
+    batch: int
+    rate: float
+    suits_any_grid: bool
+    is_convolutional: bool = True  # or else it knows its neighbours only by their coordinates
+
+
+def _moves(symmetries: Symmetries, grid: Grid, periodic: bool) -> list[tuple[Array, int]]:
+    """The indices and the sign of each symmetry that this grid has, or else of the identity."""
+    moves = [(each.indices(grid, periodic), int(each.sign)) for each in symmetries.maps]
+    # With both ends on a torus, the indices would not be a permutation.
+    usable = [(i, sign) for i, sign in moves if i is not None and len(np.unique(i)) == len(i)]
+    return usable or [(np.arange(math.prod(grid.shape)), 1)]
+
+
+class _Operator(torch.nn.Module):
+    """A network on one grid, between physical inputs and solutions."""
+
+    def __init__(self, architecture: Architecture, arrays: Arrays, grid: Grid) -> None:
+        super().__init__()
+        space = fitted.spaces_of(arrays).y
+        symmetries = Symmetries.model_validate_json(str(arrays["symmetries"]))
+        self.moves = _moves(symmetries, grid, space.is_periodic)
+        self.is_log, self.has_obstacle = bool(arrays["is_log"]), bool(arrays["has_obstacle"])
+        mean = _interpolated(arrays["mean"], _trained_grid(arrays), grid, space.is_periodic)
+        position = np.empty((0, *grid.shape))
+        if not (symmetries.any_shift and architecture.is_convolutional):
+            channels = COORDS["periodic" if space.is_periodic else "linear"]
+            axes = np.meshgrid(*grid.axes, indexing="ij")
+            standard = (mean - arrays["mean"].mean()) / (arrays["mean"].std() or 1)
+            position = np.array([*standard, *(c for axis in axes for c in channels(axis))])
+        constants = {key: arrays[key] for key in ("x_mean", "x_std", "spread")}
+        for name, values in (constants | {"mean": mean, "position": position}).items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+        inputs, trained = len(arrays["x_mean"]) + len(position), arrays["mean"].shape[1:]
+        self.network = architecture.build(Shape(inputs, len(mean), trained, space.is_periodic))
+
+    def tensor(self, values: Array) -> Any:
+        return torch.tensor(values, dtype=torch.float32, device=self.mean.device)
+
+    def forward(self, x: Any) -> Any:
+        standard = ((x.log() if self.is_log else x) - self.x_mean) / self.x_std
+        position = self.position.expand(len(x), *self.position.shape)
+        difference = self.spread * self.network(torch.cat([standard, position], 1))
+        return difference + (x[:, :1] if self.has_obstacle else self.mean)
+
+    def loss(self, x: Array, y: Array) -> Any:
+        """The mean of the errors' norms. Its gradient keeps its size as they fall."""
+        error = (self(self.tensor(x)) - self.tensor(y)) / self.spread
+        return error.flatten(1).norm(dim=1).mean() / math.sqrt(error[0].numel())
+
+    @torch.no_grad()
+    def averaged(self, x: Array) -> Array:
+        answers = []
+        for part in np.array_split(x, min(len(x), math.ceil(x.size / POINTS_AT_ONCE))):
+            total = np.zeros((len(part), *self.mean.shape), np.float32)
+            for indices, sign in self.moves:
+                moved = self(self.tensor(permuted(part, indices))).cpu().numpy()
+                total += sign * permuted(moved, np.argsort(indices))
+            answers.append(total / len(self.moves))
+        return np.concatenate(answers)
+
+
+def _trained_grid(arrays: Arrays) -> Grid:
+    return Grid(arrays["mean"].shape[1:], cast(Placement, str(arrays["placement"])))
+
+
+def _interpolated(fields: Array, own: Grid, grid: Grid, periodic: bool) -> Array:
+    """From their own grid to another, by quintic splines."""
+    if grid == own:
+        return fields
+    axes = zip(grid.axes, own.axes, own.steps, strict=True)
+    places = np.meshgrid(*((new - old[0]) * steps for new, old, steps in axes), indexing="ij")
+    mode = "grid-wrap" if periodic and own.placement != "vertex" else "nearest"
+    return np.array([map_coordinates(field, places, order=5, mode=mode) for field in fields])
+
+
+def _training_view(train: Dataset, suits_any_grid: bool) -> Dataset:
+    """On the data's own grid. Only data in a basis is ever given on a coarser one."""
+    space = train.y_space
+    shape = train.subset([0]).on_grid().grid.shape
+    if suits_any_grid and not isinstance(space, Nodal):
+        shape = tuple(min(side, MAX_SIDES[space.dim]) for side in shape)
+    # Between walls, a grid at k/N has one of them and not the other, and so no reflections.
+    if not isinstance(space, Nodal) and not space.is_periodic:
+        return train.on_grid(shape, centred=True)
+    return train.on_grid(shape)
+
+
+def _scales(view: Dataset, symmetries: Symmetries) -> Arrays:
+    extremes = np.array([(part.min(), part.max()) for part in view.parts("x")])
+    least, most = extremes[:, 0].min(), extremes[:, 1].max()
+    is_log = view.metadata.spaces.link == "exp" or 0 < HIGH_CONTRAST * least < most
+    x_mean, x_std = mean_and_deviation(np.log(x) if is_log else x for x in view.parts("x"))
+
+    plain = np.sum([part.sum(0, float, keepdims=True) for part in view.parts("y")], 0) / len(view)
+    moves = _moves(symmetries, view.grid, view.y_space.is_periodic)
+    mean = np.mean([sign * permuted(plain, indices) for indices, sign in moves], 0)[0]
+    if symmetries.any_shift:
+        mean[:] = mean.mean(tuple(range(1, mean.ndim)), keepdims=True)
+    has_obstacle = view.metadata.contact is not None
+    pairs = zip(view.subset(slice(256)).parts("x"), view.subset(slice(256)).parts("y"), strict=True)
+    _, spread = mean_and_deviation(y - (x[:, :1] if has_obstacle else mean) for x, y in pairs)
+    flags = {"is_log": np.array(is_log), "has_obstacle": np.array(has_obstacle)}
+    return {"x_mean": x_mean, "x_std": x_std, "mean": mean, "spread": spread} | flags
+
+
+def fit(
+    architecture: Architecture,
+    train: Dataset,
+    budget: str | None = None,
+    steps: int | None = None,
+    symmetric: bool = True,
+) -> Model:
+    """`steps` takes the place of a named budget. Without `symmetric`, no symmetry is used."""
+    from opbench.baselines.descent import descend  # predicting needs no optimiser
+
+    context, view = context_of(train), _training_view(train, architecture.suits_any_grid)
+    budget = checked(Budget, "budget", budget or context.budget)
+    symmetries = train.symmetries if symmetric else Symmetries()
+    arrays = fitted.record(train) | _scales(view, symmetries)
+    arrays |= {"symmetries": np.array(symmetries.model_dump_json())}
+    arrays |= {"placement": np.array(view.grid.placement)}
+
+    held = min(MAX_HELD_OUT, math.ceil(HELD_OUT * len(view)))
+    fitting, checking = view.subset(slice(max(1, len(view) - held))), view[-held:]
+    per_epoch = math.ceil(len(fitting) / architecture.batch)
+    standard = min(architecture.standard_steps(view.grid.shape), MAX_EPOCHS * per_epoch)
+    total = checked(Count | None, "steps", steps) or math.ceil(BUDGETS[budget] * standard)
+
+    with training.seeded(train) as device:
+        operator = _Operator(architecture, arrays, view.grid).to(device)
+
+    def losses(first: int) -> Iterator[Any]:
+        first_epoch, skipped = divmod(first, per_epoch)
+        epochs = (
+            fitting.batches(architecture.batch, seed=context.seed, epoch=epoch)
+            for epoch in itertools.count(first_epoch)
+        )
+        batches = itertools.islice(itertools.chain.from_iterable(epochs), skipped, None)
+        for step, batch in enumerate(batches, start=first):
+            draw = np.random.default_rng([context.seed, step]).integers(len(operator.moves))
+            indices, sign = operator.moves[draw]
+            yield operator.loss(permuted(batch["x"], indices), sign * permuted(batch["y"], indices))
+
+    @torch.no_grad()
+    def held_out_error() -> float:
+        return float(operator.loss(checking["x"], checking["y"]))
+
+    earlier = descend(operator.network, losses, held_out_error, total, architecture.rate, context)
+    network = operator.network.cpu()
+    return Model(
+        architecture.module,
+        arrays | training.state_of(network),
+        count_parameters(network),
+        budget=total,
+        steps=total,
+        budget_name=None if steps else budget,
+        uses_symmetries=len(operator.moves) > 1,
+        earlier_seconds=earlier,
+    )
+
+
+def predict(architecture: Architecture, arrays: Arrays, inputs: Dataset) -> Array:
+    own, space = fitted.spaces_of(arrays).y, inputs.y_space
+    if (own.dim, own.is_periodic) != (space.dim, space.is_periodic):
+        raise InputError("This model was fitted on another domain; fit it again.")
+    is_nodal = isinstance(space, Nodal)
+    grid = _trained_grid(arrays)
+    wanted = space.grid(space.shape if isinstance(space, Nodal) else grid.shape)
+    if architecture.suits_any_grid and is_nodal:
+        grid = wanted
+    with training.seeded(inputs) as device:
+        operator = _Operator(architecture, arrays, grid)
+        training.restored(operator.network, arrays)
+        operator.to(device)
+    values = np.concatenate([operator.averaged(x) for x in inputs.on_grid(grid).parts("x")])
+    if grid == wanted:
+        return values
+    if is_nodal or isinstance(own, Nodal):
+        return np.array([_interpolated(each, grid, wanted, own.is_periodic) for each in values])
+    return np.asarray(own.span.encoder(grid).encode(values[:, 0].astype(float)))

@@ -1,0 +1,86 @@
+"""A model's best, median and worst test samples: keeping them, and drawing them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from opbench import figures
+from opbench.ranking.results import Result
+from opbench.recipes.resolved import fingerprint
+from opbench.scoring import Score, Scorer
+from opbench.scoring.predictions import Predictions
+from opbench.spaces import Euclidean
+from opbench.tables import printable
+from opbench.values import Array
+
+PLACES = {"best": 0, "median": 0.5, "worst": 1}
+Examples = dict[str, Array]
+
+
+def chosen(predictions: Predictions, score: Score, scorer: Scorer) -> Examples | None:
+    """The samples' numbers and errors, and both sides' values. In 3D those are a slice."""
+    if isinstance(scorer.test.y_space, Euclidean):
+        return None
+    errors = np.array(score.relative_errors)
+    numbers = np.argsort(errors)[[round(share * (len(errors) - 1)) for share in PLACES.values()]]
+    fields, values = (
+        scorer.test.subset(numbers).on_grid(predictions.grid),
+        predictions.values[numbers],
+    )
+    sides = {
+        "truth": fields.y[:, 0],
+        "prediction": values if predictions.grid else fields.decode(values)[:, 0],
+    }
+    if fields.y_space.dim == 3:
+        sides = {name: side[..., side.shape[-1] // 2] for name, side in sides.items()}
+    return sides | {"numbers": numbers, "errors": errors[numbers], "x": fields.grid.axes[0]}
+
+
+def path_of(folder: Path, result: Result) -> Path:
+    key = fingerprint(result.model_dump(mode="json", include={"model", "setting", "score"}))
+    return folder / "examples" / f"{key}.npz"
+
+
+def save(folder: Path, result: Result, examples: Examples | None) -> None:
+    if examples and result.origin != "baseline" and not result.repeat:
+        path = path_of(folder, result)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(path, allow_pickle=False, **examples)
+
+
+def draw(folder: Path, results: list[Result], title: str) -> Figure | None:
+    """A block for each of the results whose examples were kept."""
+    kept = [result for result in results if path_of(folder, result).exists()]
+    if not kept:
+        return None
+    figure = Figure((7.5, 0.3 + 6 * len(kept)), layout="constrained")
+    figure.suptitle(figures.literal(printable(title)))
+    for part, result in zip(figure.subfigures(len(kept), squeeze=False).flat, kept, strict=True):
+        part.suptitle(figures.literal(printable(result.model)))
+        with np.load(path_of(folder, result)) as examples:
+            _block(part, dict(examples))
+    return figure
+
+
+def _block(part: Any, examples: Examples) -> None:
+    grid = part.subplots(len(PLACES), 3, sharex=True)
+    for row, (panels, place) in enumerate(zip(grid, PLACES, strict=True)):
+        truth, prediction = examples["truth"][row], examples["prediction"][row]
+        columns = {"Truth": truth, "Prediction": prediction, "Error": prediction - truth}
+        number, error = examples["numbers"][row], examples["errors"][row]
+        panels[0].set_ylabel(f"{place}: sample {number}\nrelative error {error:.1e}")
+        for axes, (name, values) in zip(panels, columns.items(), strict=True):
+            axes.set_title("" if row else name)
+            if values.ndim == 1:
+                axes.plot(examples["x"], values, color=figures.BLUE, linewidth=1.2)
+                continue
+            reach = np.abs(values).max()
+            low, high = (-reach, reach) if name == "Error" else (truth.min(), truth.max())
+            colours = "RdBu_r" if name == "Error" else "viridis"
+            image = axes.imshow(
+                values.T, colours, vmin=low, vmax=high, origin="lower", extent=(0, 1, 0, 1)
+            )
+            axes.set(xticks=[0, 1], yticks=[0, 1])
+            part.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.05, 1)))

@@ -1,0 +1,158 @@
+"""The core suite: the datasets that a paper should report on, and its one table for them all."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opbench.errors import InputError
+from opbench.ranking import report
+from opbench.ranking.folder import Folder
+from opbench.ranking.results import Result
+from opbench.ranking.standings import Board, Entry
+from opbench.tables import Table
+from opbench.values import several
+from opbench_generators.progress import Progress
+
+CORE = "core"
+DATASETS = ("darcy", "darcy-rough", "darcy-lognormal", "darcy-fno", "obstacle")
+SIZE, REPEATS = 1000, 3
+FILES = [f"core.{suffix}" for suffix in ("json", "csv", "md", "tex")]
+INTERVALS = (
+    "Brackets hold the 95% interval in percent of the error, and then the runs. It is across "
+    "repeats, or for one run over the test samples alone."
+)
+COSTS = "Parameters are a range over the datasets, and fit s is the mean time of a fit."
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A board for each core dataset, in one setting. `print(suite)` shows its table."""
+
+    boards: dict[str, Board]
+    folder: Path
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for board in self.boards.values() for result in board.results]
+
+    def __str__(self) -> str:
+        return self.table().as_text()
+
+    def table(self) -> Table:
+        models: dict[str, dict[str, Entry]] = {}
+        notes = [INTERVALS, COSTS]
+        for name, board in self.boards.items():
+            ((setting, entries),) = board.standings.items()
+            for entry in entries:
+                models.setdefault(entry.first.model, {})[name] = entry
+            if missing := board.missing(setting):
+                notes.append(f"On {name}, no result ships for {', '.join(missing)}.")
+        order = sorted(models, key=lambda model: _mean_place(models[model], self.boards))
+        rows = [
+            [
+                model,
+                *(_error(models[model].get(name)) for name in self.boards),
+                *_costs(models[model]),
+            ]
+            for model in order
+        ]
+        marked = (
+            k for k, model in enumerate(order) if any(e.is_users for e in models[model].values())
+        )
+        hashes = (f"{name} {board.metadata.data_hash}" for name, board in self.boards.items())
+        return Table(
+            f"Core suite: mean relative L2 error at n = {setting.n:,}; {self._noise()}",
+            ["model", *self.boards, "parameters", "fit s", "budget", "symmetries"],
+            rows,
+            [*notes, f"Data hashes: {'; '.join(hashes)}."],
+            frozenset(marked),
+        )
+
+    def _noise(self) -> str:
+        noises = [next(iter(board.standings)).noise for board in self.boards.values()]
+        if not any(noise.sigma for noise in noises):
+            return "no noise"
+        return f"{noises[0].kind} noise, sigma = {', '.join(f'{z.sigma:.3g}' for z in noises)}"
+
+    def rows(self) -> list[dict[str, Any]]:
+        boards = self.boards.items()
+        return [{"dataset": name} | row for name, board in boards for row in report.rows(board)]
+
+    def as_json(self) -> str:
+        return json.dumps({"dataset": CORE, "standings": self.rows()}, indent=1)
+
+    def write(self) -> None:
+        table = self.table()
+        report.write_csv(self.folder / "core.csv", self.rows())
+        texts = {"json": self.as_json(), "md": table.as_markdown(), "tex": table.as_latex()}
+        for suffix, text in texts.items():
+            (self.folder / f"core.{suffix}").write_text(text, encoding="utf-8")
+
+
+def _mean_place(entries: Mapping[str, Entry], boards: Mapping[str, Board]) -> float:
+    """By relative error, over the datasets on which a model has a result."""
+    places = []
+    for name, own in entries.items():
+        (rivals,) = boards[name].standings.values()
+        places.append(sum(_relative(rival) <= _relative(own) for rival in rivals))
+    return float(np.mean(places))
+
+
+def _relative(entry: Entry) -> float:
+    estimate = entry.estimate("relative_l2")
+    return estimate.value if estimate else np.inf
+
+
+def _error(entry: Entry | None) -> str:
+    estimate = entry.estimate("relative_l2") if entry else None
+    if entry is None or estimate is None:
+        return "failed" if entry else "-"
+    value, low, high = estimate
+    half_width = 50 * (high - low) / value if value else 0
+    return f"{value:.2e} ({half_width:.0f}%, {len(entry.results)})"
+
+
+def _costs(by_dataset: Mapping[str, Entry]) -> list[str]:
+    entries = by_dataset.values()
+    sizes = sorted(filter(None, (entry.mean("parameters") for entry in entries)))
+    seconds = [time for entry in entries if (time := entry.mean("fit_seconds")) is not None]
+    ends = dict.fromkeys(f"{float(f'{size:.2g}'):,.0f}" for size in sizes[:1] + sizes[-1:])
+    budgets = {entry.first.budget_name for entry in entries if entry.first.budget_name}
+    return [
+        " to ".join(ends) or "-",
+        f"{np.mean(seconds):.1f}" if seconds else "-",
+        ", ".join(sorted(budgets)) or "-",
+        "used" if any(entry.first.uses_symmetries for entry in entries) else "-",
+    ]
+
+
+def run(leaderboard: Callable[..., Any], options: dict[str, Any]) -> Suite:
+    """`leaderboard` on each dataset, with these of its arguments."""
+    for key in ("sizes", "sigma", "noise_level", "test_grids"):
+        if len(several(options[key])) > 1:
+            raise InputError(f"The core suite makes one table; give one value for {key}.")
+    patterns = options["predictions"] or {}
+    for name in patterns:
+        if "{dataset}" not in patterns[name]:
+            raise InputError(f"The pattern of {name} has no {{dataset}}; add that.")
+    folder = Folder(options["out"], f"{CORE}-leaderboard", Progress(options["progress"]))
+    boards: dict[str, Board] = {}
+    folder.open()  # marked as ours, so that a run that is stopped can resume
+    for name in DATASETS:
+        folder.progress.say(f"{name}:")
+        own = {
+            "dataset": name,
+            "out": folder.path / name,
+            "sizes": SIZE if options["sizes"] is None else options["sizes"],
+            "predictions": {key: text.replace("{dataset}", name) for key, text in patterns.items()},
+        }
+        boards[name] = leaderboard(**options | own)
+    suite, earlier = Suite(boards, folder.path), folder.path / "core.json"
+    if earlier.exists() and earlier.read_bytes() != suite.as_json().encode():
+        folder.set_aside(FILES)
+    suite.write()
+    return suite

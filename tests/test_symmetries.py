@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+import opbench
+from opbench.recipes import built_in, read_recipe, shipped_resolution
+from opbench.spaces.grid import Grid
+from opbench.symmetries import Symmetry
+from opbench_generators.draft import draft
+from opbench_generators.sampler import MeshSampler
+from opbench_generators.symmetries import find_symmetries
+from support import PROJECT, relative_errors
+
+CELLS = {1: 64, 2: 24, 3: 8}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in built_in() if shipped_resolution(read_recipe(name)).resolved.mesh]
+)
+def test_solving_a_moved_input_gives_the_moved_solution(name):
+    recipe = read_recipe(name)
+    symmetries = shipped_resolution(recipe).symmetries
+    keys = {"degree": 1, "cells": CELLS[recipe.dim], "tolerance": 1e-5}
+    sampler = MeshSampler(draft(read_recipe(name, keys)))
+    mesh, periodic = sampler.mesh, sampler.mesh.line.periodic
+    grid = Grid(mesh.shape, "left" if periodic else "vertex")
+
+    def solved(x):
+        return mesh.outputs(sampler.solver(x[:, 0])[0])[:, None]
+
+    x = sampler.at_nodes(sampler.inputs(0, "val", np.arange(2)))[:, None]
+    y, (identity, *others) = solved(x), symmetries.maps
+    assert others
+    if symmetries.any_shift:
+        others.append(identity.model_copy(update={"shift": (3 / 8,) * recipe.dim}))
+    for symmetry in others:
+        moved_x, moved_y = symmetry.apply(x, y, grid, periodic)
+        assert relative_errors(moved_y, y).max() > 1e-3
+        assert relative_errors(solved(moved_x), moved_y).max() < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("recipe", "keys", "count", "any_shift"),
+    [
+        ("darcy", {}, 4, False),
+        ("darcy-fno", {}, 8, False),
+        ("obstacle", {}, 8, True),
+        ("darcy-fno", {"problem.source": "x"}, 2, False),
+        ("darcy-fno", {"problem.source": "x - 0.5"}, 4, False),
+        ("darcy-fno", {"input.offset": "x + y"}, 2, False),
+        (
+            "darcy-fno",
+            {"problem.source": "1 + exp(-((x - 0.3)**2 + (y - 0.1)**2) / 1e-4)"},
+            1,
+            False,
+        ),
+        ("obstacle", {"problem.source": "sin(2*pi*x)"}, 8, False),
+        (PROJECT / "examples/own_equation/advection_diffusion.toml", {}, 0, False),
+    ],
+)
+def test_only_the_symmetries_that_the_formulas_share_are_found(recipe, keys, count, any_shift):
+    found = find_symmetries(draft(read_recipe(recipe, keys)))
+    assert (len(found.maps), found.any_shift) == (count, any_shift)
+
+
+def test_every_model_is_told_the_symmetries(darcy):
+    told = []
+    opbench.leaderboard(
+        darcy, lambda train: told.append(train.symmetries), baselines="none", sizes=5
+    )
+    assert told == [opbench.load(darcy).symmetries]
+    assert len(told[0].maps) == 4
+
+
+def test_a_symmetry_that_leads_off_the_grid_is_refused():
+    fields, flip = np.zeros((1, 1, 4)), Symmetry(order=(0,), flips=(True,), shift=(0,))
+    with pytest.raises(opbench.InputError, match="leads off"):
+        flip.apply(fields, fields, Grid((4,), "left"), periodic=False)
