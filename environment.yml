@@ -25,6 +25,7 @@ dependencies:
   - platformdirs
   - psutil
   - pydantic
+  - pylatexenc
   - python-xxhash
   - pywavelets
   - scipy

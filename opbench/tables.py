@@ -22,7 +22,10 @@ def printable(text: str) -> str:
 
 def _latex(text: str) -> str:
     """Escaped, and then with our own numbers and symbols set as mathematics."""
+    from pylatexenc.latexencode import unicode_to_latex
+
     text = text.translate(str.maketrans(LATEX))
+    text = unicode_to_latex(text, non_ascii_only=True, unknown_char_warning=False)
     text = re.sub(r"\b(\d\.\d+)e(?:\+|(-))0?(\d+)\b", r"$\1 \\times 10^{\2\3}$", text)
     text = re.sub(r"\b([nx])\\textasciicircum\{\}-r\b", r"$\1^{-r}$", text)
     return text.replace("sigma = ", r"$\sigma$ = ")

@@ -17,6 +17,7 @@ from opbench.tables import printable
 COLOURS = ["#777777", "#B8A000", figures.ORANGE, figures.GREEN, figures.BLUE, figures.PURPLE]
 COLOURS += ["#8C564B", figures.SKY, "#C51B7D", "#80CDC1", "#2F4F4F", "#7B3294", "#1B7837"]
 MARKERS = "osD^vP*X"
+INCHES_PER_LABEL = 0.18
 IN_VIEW = 1e-2  # a line this far below every curve would only squeeze them
 
 
@@ -113,6 +114,7 @@ def _with_legend(figure: Figure) -> Figure:
     ]
     # Models come first: their labels begin with a space.
     handles = {label: handle for handle, label in sorted(pairs, key=lambda pair: pair[1][0] != " ")}
+    figure.set_figheight(max(figure.get_figheight(), INCHES_PER_LABEL * (len(handles) + 2)))
     figure.legend(
         list(handles.values()), list(handles), loc="outside right center", handlelength=2.8
     )

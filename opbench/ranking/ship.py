@@ -83,7 +83,7 @@ def _best(boards: dict[str, Board]) -> str:
         model, _, error = _least(usual_setting(board))
         cells = [f"[{name}](datasets/{name}.md)", model, error, *_least(board)]
         lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(["## The best model for each dataset, on clean data\n", *lines, ""])
+    return "\n".join(["## The best shipped model for each dataset, on clean data\n", *lines, ""])
 
 
 def page(draw: bool) -> str:

@@ -22,8 +22,8 @@ DATASETS = ("darcy", "darcy-rough", "darcy-lognormal", "darcy-fno", "obstacle")
 SIZE, REPEATS = 1000, 3
 FILES = [f"core.{suffix}" for suffix in ("json", "csv", "md", "tex")]
 INTERVALS = (
-    "Brackets hold the 95% interval in percent of the error, and then the runs. It is across "
-    "repeats, or for one run over the test samples alone."
+    "Brackets hold half the 95% interval, as a share of the error, and then the number of runs. "
+    "The interval is across repeats, or for one run over the test samples alone."
 )
 COSTS = "Parameters are a range over the datasets, and fit s is the mean time of a fit."
 
@@ -113,7 +113,8 @@ def _error(entry: Entry | None) -> str:
         return "failed" if entry else "-"
     value, low, high = estimate
     half_width = 50 * (high - low) / value if value else 0
-    return f"{value:.2e} ({half_width:.0f}%, {len(entry.results)})"
+    decimals = 1 if half_width < 1 else 0
+    return f"{value:.2e} ({half_width:.{decimals}f}%, {len(entry.results)})"
 
 
 def _costs(by_dataset: Mapping[str, Entry]) -> list[str]:

@@ -474,7 +474,8 @@ def test_a_failed_fit_is_a_failed_command_that_still_writes_its_tables(darcy, ca
 
 
 def test_no_row_of_the_latex_begins_like_an_option_of_the_line_break(darcy):
-    opbench.leaderboard(darcy, {"[ours]": mean, "*star": mean}, sizes=10, **QUIET)
+    opbench.leaderboard(darcy, {"[ours]": mean, "*star": mean, "\u03b1": mean}, sizes=10, **QUIET)
     text = Path("board/summary.tex").read_text()
     assert "\n{[}ours{]} &" in text
     assert "\n{*}star &" in text
+    assert text.isascii()
