@@ -1,12 +1,16 @@
-"""The smoothness of a dataset's map, in the terms of Schwab, Stein and Zech.
+"""The exponents that the two papers prove for a dataset's map.
 
-Their Assumption 4.1: input coefficient i is at most about i^-s, and the map is Lipschitz from X
-into the outputs whose coefficients, times j^t, are square summable.
+Assumption 4.1 of Schwab, Stein and Zech: input coefficient i is at most about i^-s in X, and the
+map is Lipschitz from X into the outputs whose coefficients, times j^t, are square summable.
+
+Both papers choose one X = H^r0. The measure, the networks and the errors are the same for any r0,
+so each bound holds for whichever admissible r0 makes it best.
 """
 
 from typing import NamedTuple
 
 from opbench.formulas import are_smooth
+from opbench.recipes import Resolved
 from opbench.spaces import Basis, Fourier
 from opbench.store import Metadata
 
@@ -17,47 +21,114 @@ class Exponents(NamedTuple):
     hoelder: float = 1  # the map is only Hoelder continuous, and only into Y itself
 
     @property
-    def output_truncation(self) -> float:
-        """Proposition 4.3: the largest error of N output modes falls like N to minus this."""
-        return self.t
-
-    @property
-    def input_truncation(self) -> float:
-        """Proposition 4.4, and section 6.2: likewise for M input modes."""
-        return self.hoelder * (self.s - 1 / 2)
-
-    @property
-    def parameters(self) -> float | None:
-        """Theorem 5.7 for Deep Fourier networks: the squared error against the parameters."""
-        return 2 / (1 / (self.s - 1 / 2) + 1 / self.t) if self.hoelder == 1 else None
-
-    @property
     def input_decay(self) -> float:
         """Remark 4.5: output j needs a number of inputs that falls like j to minus this."""
         return max(0, self.t - 1 / 2) / (self.s - 1 / 2)
 
 
-def exponents(metadata: Metadata) -> Exponents | None:
-    """None where neither paper shows that the assumption holds."""
-    resolved = metadata.resolved
-    if resolved is None or resolved.measure.law == "normal" or resolved.spaces.link != "identity":
-        return None
+class Bounds(NamedTuple):
+    """Each is r in a bound C x^-r, up to an arbitrarily small loss, or 0 if none is proven."""
+
+    outputs: float = 0  # SSZ Proposition 4.3: the largest error of keeping x output modes
+    inputs: float = 0  # SSZ Proposition 4.4 and section 6.2: likewise for x input modes
+    parameters: float = 0  # SSZ Theorem 5.7: the squared error of a Deep Fourier network of size x
+    kappa: float = 0  # RWZ Theorem 3.10: likewise for a sparse FrameNet
+
+
+def _is_smooth_darcy(resolved: Resolved) -> bool:
     x, y = resolved.spaces.x, resolved.spaces.y.span
-    if not (isinstance(x, Basis) and isinstance(y, Basis)):
-        return None
-    kind, hoelder = resolved.problem["kind"], resolved.hoelder or 1
+    if resolved.problem["kind"] != "darcy" or x.dim < 2:
+        return False
     in_waves = isinstance(x, Fourier) and isinstance(y, Fourier)
-    if kind == "obstacle" and x.sobolev >= 1:
-        derivatives = 1.0  # their section 7.1
-    elif kind == "darcy" and in_waves and x.sobolev > x.dim / 2 >= 1:
-        if not are_smooth(resolved.problem["source"], resolved.spaces.offset, dim=x.dim):
+    return in_waves and are_smooth(resolved.problem["source"], resolved.spaces.offset, dim=x.dim)
+
+
+class _Map(NamedTuple):
+    """A map that the papers cover."""
+
+    d: int
+    smoothness: float  # of the inputs
+    r0: float  # the recipe's own
+    t0: float  # Y = H^t0
+    is_darcy: bool  # or else an obstacle problem
+    is_ball: bool
+    hoelder: float
+
+    @classmethod
+    def of(cls, metadata: Metadata) -> "_Map | None":
+        resolved = metadata.resolved
+        if not resolved or resolved.measure.law == "normal" or resolved.spaces.link != "identity":
             return None
-        derivatives = 1 + x.sobolev - x.dim / 2  # Reinhardt, Wang and Zech, appendix E.1
-    else:
+        x, y, measure = resolved.spaces.x, resolved.spaces.y.span, resolved.measure
+        if not (isinstance(x, Basis) and isinstance(y, Basis)) or (resolved.hoelder and y.sobolev):
+            return None
+        is_darcy = _is_smooth_darcy(resolved)
+        if not is_darcy and resolved.problem["kind"] != "obstacle":
+            return None
+        is_ball, hoelder = measure.law == "ball", resolved.hoelder or 1
+        return cls(x.dim, measure.smoothness, x.sobolev, y.sobolev, is_darcy, is_ball, hoelder)
+
+    @property
+    def least_r0(self) -> float:
+        """RWZ appendix E.1 needs bounded permeabilities, and SSZ section 7.1 obstacles in H^1."""
+        return self.d / 2 if self.is_darcy else 1
+
+    def exponents(self, r0: float) -> Exponents:
+        derivatives = 1 + r0 - self.d / 2 if self.is_darcy else 1
+        if self.hoelder < 1:
+            derivatives = self.hoelder  # sign(u) |u|^hoelder keeps that share of u's first
+        s, t = (self.smoothness - r0) / self.d, (derivatives - self.t0) / self.d
+        return Exponents(s, t, self.hoelder)
+
+    def bounds(self, r0: float) -> Bounds:
+        """For X = H^r0. An end of the admissible range stands for the limit from within it."""
+        s, t, hoelder = self.exponents(r0)
+        if r0 < self.least_r0 or s < 1 / 2 or t < 0:
+            return Bounds()
+        bounds = Bounds(t, hoelder * (s - 1 / 2))
+        if hoelder < 1 or not (bounds.inputs and t):
+            return bounds
+        bounds = bounds._replace(parameters=2 / (1 / bounds.inputs + 1 / t))
+        if not self.is_darcy or s < 1 or self.t0 > 1:
+            return bounds
+        return bounds._replace(kappa=2 * min(s - self.lost_decay, t))  # RWZ (3.24)
+
+    @property
+    def lost_decay(self) -> float:
+        """What Theorem 3.10 takes from s: less in the mean square over a cube than at worst."""
+        return 1 if self.is_ball else 1 / 2
+
+    def best_bounds(self) -> Bounds:
+        """Each is best at an end of its range of r0, or where the two terms of kappa are equal."""
+        d, smoothness = self.d, self.smoothness
+        if smoothness - d / 2 <= self.least_r0:
+            return Bounds()
+        balanced = (smoothness + self.t0 - 1 + d / 2 - d * self.lost_decay) / 2
+        candidates = self.least_r0, balanced, smoothness - d, smoothness - d / 2
+        best = Bounds(*map(max, *(self.bounds(r0) for r0 in candidates)))
+        if not best.outputs:
+            return Bounds()
+        return best if smoothness - d > self.least_r0 else best._replace(kappa=0)
+
+
+def exponents(metadata: Metadata) -> Exponents | None:
+    """For the recipe's own X. None where neither paper shows that the assumption holds."""
+    covered = _Map.of(metadata)
+    if covered is None or covered.r0 < covered.least_r0:
         return None
-    if resolved.hoelder:
-        if y.sobolev:
-            return None
-        derivatives = hoelder  # sign(u) |u|^hoelder keeps that share of u's first
-    s, t = (resolved.measure.smoothness - x.sobolev) / x.dim, (derivatives - y.sobolev) / x.dim
-    return Exponents(s, t, hoelder) if s > 1 / 2 and t > 0 else None
+    found = covered.exponents(covered.r0)
+    return found if found.s > 1 / 2 and found.t > 0 else None
+
+
+def stated_bounds(metadata: Metadata) -> Bounds:
+    """As the papers state them: for the recipe's own X, and with the kappa of (4.8)."""
+    covered = _Map.of(metadata)
+    bounds = covered.bounds(covered.r0) if covered and exponents(metadata) else Bounds()
+    return bounds._replace(kappa=metadata.kappa or 0)
+
+
+def best_bounds(metadata: Metadata) -> Bounds:
+    """The best that their proofs give. A problem may also state a kappa of its own."""
+    covered = _Map.of(metadata)
+    bounds = covered.best_bounds() if covered else Bounds()
+    return bounds._replace(kappa=max(bounds.kappa, metadata.kappa or 0))

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from opbench.exponents import best_bounds
 from opbench.limits import readable
 from opbench.loading import Location, names_recipe
 from opbench.recipes import read_recipe, recipe_name
@@ -25,7 +26,7 @@ def describe(dataset: Location) -> Metadata:
 def info(dataset: Location) -> dict[str, Any]:
     """The recipe, sizes, errors, noise and proven rate of a store or a recipe, as JSON data."""
     metadata = describe(dataset)
-    kappa = metadata.kappa
+    kappa = best_bounds(metadata).kappa or None
     return metadata.model_dump(mode="json") | {
         **metadata.details.model_dump(mode="json"),
         "bytes": metadata.bytes_on_disk(metadata.sizes),
@@ -44,7 +45,7 @@ def size_line(metadata: Metadata) -> str:
 
 def info_text(dataset: Location) -> str:
     metadata = describe(dataset)
-    resolved, spaces, kappa = metadata.resolved, metadata.spaces, metadata.kappa
+    resolved, spaces, kappa = metadata.resolved, metadata.spaces, best_bounds(metadata).kappa
     lines = {"Samples": size_line(metadata)}
     if resolved:
         measure = resolved.measure

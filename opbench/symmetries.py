@@ -3,13 +3,28 @@
 input(p) -> input(T p)   gives   u(p) -> sign u(T p),   (T p)_k = shift_k +- p_{order_k}
 """
 
-from typing import Literal
+import itertools
+import math
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from opbench.errors import InputError
+from opbench.spaces import Basis, Nodal, Space
 from opbench.spaces.grid import Grid
+from opbench.spaces.transform import Transform
 from opbench.values import Array, Value
+
+
+class Shuffle(NamedTuple):
+    """A permutation of the numbers in a row, each of which is then multiplied by its factor."""
+
+    order: Array
+    factors: Array
+
+    def __call__(self, rows: Array) -> Array:
+        return np.asarray(rows[:, self.order] * self.factors.astype(rows.dtype))
 
 
 class Symmetry(Value):
@@ -61,3 +76,56 @@ class Symmetries(Value):
             if self.any_shift
             else text
         )
+
+    def on_grid(self, grid: Grid, periodic: bool) -> list[tuple[Array, int]]:
+        """The indices and the sign of each that this grid has, or else of the identity."""
+        moves = [(each.indices(grid, periodic), int(each.sign)) for each in self.maps]
+        # With both ends on a torus, the indices would not be a permutation.
+        usable = [(i, sign) for i, sign in moves if i is not None and len(np.unique(i)) == len(i)]
+        return usable or [(np.arange(math.prod(grid.shape)), 1)]
+
+    def on_modes(self, x_space: Space, y_space: Space) -> list[tuple[Shuffle, Shuffle]]:
+        """The shuffles of input and output of each that has both, or else of the identity."""
+        maps, moves = self.maps, []
+        if self.any_shift:  # half shifts are those that shuffle waves and wavelets alike
+            shifts = itertools.product([0.0, 0.5], repeat=x_space.dim)
+            maps = tuple(each.model_copy(update={"shift": s}) for s in shifts for each in maps)
+        for symmetry in maps:
+            if (x := _shuffle(symmetry, x_space)) and (y := _shuffle(symmetry, y_space)):
+                moves.append((x, Shuffle(y.order, symmetry.sign * y.factors)))
+        return moves or [(_unchanged(x_space), _unchanged(y_space))]
+
+
+def _unchanged(space: Space) -> Shuffle:
+    return Shuffle(np.arange(space.modes), np.ones(space.modes))
+
+
+def _shuffle(symmetry: Symmetry, space: Space) -> Shuffle | None:
+    """What moving a function does to its coefficients, if that only shuffles them.
+
+    Waves are turned into each other. Most wavelets have no mirror image among their kind.
+    """
+    if isinstance(space, Nodal):
+        indices = symmetry.indices(space.nodes, space.is_periodic)
+        return None if indices is None else Shuffle(indices, np.ones(space.modes))
+    if not isinstance(space, Basis):
+        return None
+    grid, encoder, values = _random_function(space)
+    indices = symmetry.indices(grid, space.is_periodic)
+    if indices is None:
+        return None
+    both = np.vstack([values, permuted(values, indices)])[:, 0]
+    before, after = encoder.encode(both) * space.weight
+    order = np.empty(space.modes, int)
+    order[np.argsort(np.abs(after))] = np.argsort(np.abs(before))
+    ratios = after / before[order]
+    if not np.allclose(np.abs(ratios), 1):
+        return None
+    return Shuffle(order, np.sign(ratios) * space.weight[order] / space.weight)
+
+
+@lru_cache(maxsize=2)
+def _random_function(space: Basis) -> tuple[Grid, Transform, Array]:
+    """No two of its coefficients have one size, so each can be recognised after a move."""
+    grid = space.grid(2 * space.side, centred=not space.is_periodic)
+    return grid, space.encoder(grid), np.random.default_rng(0).normal(size=(1, 1, *grid.shape))

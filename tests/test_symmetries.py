@@ -75,3 +75,17 @@ def test_a_symmetry_that_leads_off_the_grid_is_refused():
     fields, flip = np.zeros((1, 1, 4)), Symmetry(order=(0,), flips=(True,), shift=(0,))
     with pytest.raises(opbench.InputError, match="leads off"):
         flip.apply(fields, fields, Grid((4,), "left"), periodic=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("darcy", 4), ("darcy-dirichlet", 2), ("obstacle", 8), ("obstacle-1d", 2)]
+)
+def test_solving_shuffled_coefficients_gives_the_shuffled_label(name, count):
+    data = opbench.load(name, "val", 2)
+    moves = data.symmetries.on_modes(data.x_space, data.y_space)
+    assert len(moves) == count
+    sampler = MeshSampler(data.metadata.resolved)
+    for move_x, move_y in moves[1:]:
+        solved = sampler.labelled(move_x(data.x.astype(float)), "val", np.arange(2))["y_clean"]
+        assert relative_errors(move_y(data.y), data.y).max() > 1e-3
+        assert relative_errors(solved, move_y(data.y)).max() < data.metadata.resolved.tolerance

@@ -20,7 +20,7 @@ from opbench.loader import Dataset
 from opbench.spaces import Euclidean
 from opbench.store import Metadata
 
-TORCH, OPTIMISED = ("torch",), ("torch", "pytorch_optimizer")
+TORCH = ("torch", "pytorch_optimizer")
 
 
 class Baseline(NamedTuple):
@@ -43,6 +43,11 @@ def _framenet(**settings: Any) -> Baseline:
     return Baseline("framenet", TORCH, tuple(settings.items()), bytes_per_sample=80_000)
 
 
+def _minimiser(**settings: Any) -> Baseline:
+    """For the studies of rates, and on a leaderboard only by name."""
+    return _framenet(**settings)._replace(module="framenet_erm", suits=lambda _: False)
+
+
 def _lipschitz(approximator: str) -> Baseline:
     return Baseline("lipschitz", TORCH, (("approximator", approximator),), _problem_is("obstacle"))
 
@@ -57,17 +62,19 @@ BASELINES = {
     "framenet-relu-sparse": _framenet(sparse=True),
     "framenet-repu": _framenet(power=2),
     "framenet-repu-sparse": _framenet(power=2, sparse=True),
-    "pca-net": Baseline("pca_net", TORCH),
+    "pca-net": Baseline("pca_net", TORCH, bytes_per_sample=80_000),
     "deeponet": Baseline("deeponet", TORCH, suits=_has_grids),
-    "fno": Baseline("fno", ("neuralop", *OPTIMISED), suits=_has_grids),
-    "unet": Baseline("unet", OPTIMISED, suits=_has_grids),
-    "transolver": Baseline("transolver", OPTIMISED, suits=_has_grids),
+    "fno": Baseline("fno", ("neuralop", *TORCH), suits=_has_grids),
+    "unet": Baseline("unet", TORCH, suits=_has_grids),
+    "transolver": Baseline("transolver", TORCH, suits=_has_grids),
     "lipschitz-relu": _lipschitz("relu"),
     "lipschitz-fourier": _lipschitz("fourier"),
     "lipschitz-nestnet": _lipschitz("nestnet"),
     "lipschitz-fles": _lipschitz("fles"),
     "svd-net": Baseline("svd_net", suits=_problem_is("singular-values")),
     "sobolev-ball": Baseline("sobolev_ball", suits=_problem_is("regression")),
+    "framenet-erm": _minimiser(),
+    "framenet-erm-sparse": _minimiser(sparse=True),
 }
 
 

@@ -3,17 +3,21 @@
 On the torus the trunk sees sines and cosines of the point, so that its functions are periodic.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
 
-from opbench.baselines import fields, fitted, training
+from opbench.baselines import fields, fitted, training, vector_network
 from opbench.baselines.model import Arrays, Model, count_parameters
+from opbench.baselines.vector_network import Method, Pairs
 from opbench.loader import Dataset
+from opbench.symmetries import Symmetries
 from opbench.values import Array
 
 WIDTH, RANK, HARMONICS = 96, 96, 4
+METHOD = Method(usual_steps=2500, rate=6e-3, batch=128)
 
 
 def _trunk_inputs(view: Dataset) -> Array:
@@ -37,26 +41,42 @@ class _Network(torch.nn.Module):
         return self.branch(x) @ basis[:, 1:].T + basis[:, 0]
 
 
-def _sensors(arrays: Arrays, view: Dataset) -> Array:
-    # Scaled so that a step of Adam moves the first layer alike on any grid.
-    x = fields.normalised(arrays, "x", view.x).reshape(len(view), -1)
+def _sensors(arrays: Arrays, values: Array) -> Array:
+    # Scaled so that a step moves the first layer alike on any grid.
+    x = fields.normalised(arrays, "x", values).reshape(len(values), -1)
     return np.asarray(x * 4 / np.sqrt(x.shape[1]))
 
 
-def fit(train: Dataset, steps: int | None = None) -> Model:
+def _pairs(view: Dataset, arrays: Arrays, symmetries: Symmetries) -> Pairs:
+    x, y = view.x.reshape(len(view), -1), view.y.reshape(len(view), -1)
+    moves = symmetries.on_grid(view.grid, view.y_space.is_periodic)
+    indices, signs = (np.array(part) for part in zip(*moves, strict=True))
+    factor = 1 / math.sqrt(y.shape[1])  # so that y has a norm of about 1
+
+    def take(samples: Array, moves: Array) -> tuple[Array, Array]:
+        places = samples[:, None], indices[moves]
+        outputs = fields.normalised(arrays, "y", signs[moves, None] * y[places])
+        return _sensors(arrays, x[places]), factor * outputs.reshape(len(samples), -1)
+
+    variances = view.noise.variances(view.y_space.span.modes)[:RANK]
+    noise = math.sqrt(variances.sum()) / arrays["y_std"].item()
+    return Pairs(take, len(view), len(moves), noise, np.array(factor))
+
+
+def fit(
+    train: Dataset, steps: int | None = None, budget: str | None = None, symmetric: bool = True
+) -> Model:
     view = train.on_grid(fields.training_grid(train))
     arrays = fields.normalisation(view)
-    x, y = _sensors(arrays, view), fields.normalised(arrays, "y", view.y).reshape(len(view), -1)
-    with training.seeded(train) as device:
-        network = _Network(x.shape[1], view)
-        budget = steps or min(10_000, 3000 + len(train))
-        outcome = training.train_network(network, x, y, device, budget, 3e-3, 64)
-    arrays |= training.state_of(network)
-    return Model("deeponet", arrays, count_parameters(network), *outcome[:3])
+    pairs = _pairs(view, arrays, train.symmetries if symmetric else Symmetries())
+    with training.seeded(train):
+        network = _Network(math.prod(view.grid.shape), view)
+    effort = vector_network.train(network, pairs, METHOD, train, budget, steps)
+    return effort.model("deeponet", arrays | training.state_of(network), count_parameters(network))
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:
     view = inputs.subset([0]).on_grid(fields.prediction_grid(arrays, inputs))
-    x = _sensors(arrays, inputs.on_grid(fitted.spaces_of(arrays).y.grid(arrays["grid"])))
+    x = _sensors(arrays, inputs.on_grid(fitted.spaces_of(arrays).y.grid(arrays["grid"])).x)
     y = training.evaluate(lambda: _Network(x.shape[1], view), arrays, x, inputs)
     return np.asarray(y.reshape(len(x), 1, *view.grid.shape) * arrays["y_std"] + arrays["y_mean"])

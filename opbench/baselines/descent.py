@@ -15,6 +15,7 @@ import torch
 from pytorch_optimizer import SOAP
 
 from opbench.atomic import replacing
+from opbench.baselines.training import channels_last
 from opbench.errors import OpbenchError
 from opbench.loader.detached import Context
 from opbench_generators.progress import Progress
@@ -22,7 +23,6 @@ from opbench_generators.progress import Progress
 WARM_UP = 50  # steps, and at most a tenth of them
 BETAS = 0.95, 0.99
 STEPS_PER_EIGENBASIS = 20
-LONGEST_PRECONDITIONED = 300  # a longer side of a weight costs more than it gains
 ADAM_SHARE = 0.3  # of the learning rate
 CHECKS = 20  # of the held-out error
 CLEARLY_BETTER = 0.9  # an earlier network is kept only below this share of the last one's error
@@ -30,59 +30,76 @@ SECONDS_PER_CHECKPOINT = 30
 CHECKPOINT = "descent.pt"
 
 
-def _as_seen(weight: Any) -> Any:
+def _as_seen(weight: Any, is_kernel: bool) -> Any:
     """A view for the optimiser: pairs of real numbers, or a matrix with a row for each output."""
     if weight.is_complex():
         return torch.view_as_real(weight)
-    return weight.movedim(1, -1).reshape(len(weight), -1) if weight.ndim > 2 else weight
+    return weight.movedim(1, -1).reshape(len(weight), -1) if is_kernel else weight
+
+
+def _longest_side(view: Any, is_kernel: bool) -> int:
+    """Preconditioning a longer side of a weight costs more than it gains."""
+    if is_kernel:
+        return 300
+    is_stack_of_matrices = view.ndim > 2
+    return 128 if is_stack_of_matrices else 512
 
 
 class _Optimiser:
     """The complex weights of an FNO are a matrix for each wave, and too many for more than Adam."""
 
     def __init__(self, network: Any, rate: float) -> None:
-        weights = list(network.parameters())
-        for weight in weights:
-            if weight.ndim > 2 and not weight.is_complex():  # so that its matrix is a view
-                weight.data = weight.data.movedim(1, -1).contiguous().movedim(-1, 1)
-        self.views = [(weight, _as_seen(weight.data)) for weight in weights]
+        kernels = {part.weight for part in network.modules() if hasattr(part, "kernel_size")}
+        for kernel in kernels:  # so that its matrix is a view
+            kernel.data = channels_last(kernel.data)
+        self.views = [
+            (weight, weight in kernels, _as_seen(weight.data, weight in kernels))
+            for weight in network.parameters()
+        ]
         soap = SOAP(
-            [view for weight, view in self.views if not weight.is_complex()],
+            [
+                {"params": [view], "max_precondition_dim": _longest_side(view, is_kernel)}
+                for weight, is_kernel, view in self.views
+                if not weight.is_complex()
+            ],
             betas=BETAS,
             weight_decay=0,
             precondition_frequency=STEPS_PER_EIGENBASIS,
-            max_precondition_dim=LONGEST_PRECONDITIONED,
         )
         self.rates = {soap: rate}
-        if spectral := [view for weight, view in self.views if weight.is_complex()]:
+        if spectral := [view for weight, _, view in self.views if weight.is_complex()]:
             adam = torch.optim.Adam(spectral, betas=(0.9, BETAS[1]), fused=True)
             self.rates[adam] = ADAM_SHARE * rate
 
     def step(self, share: float) -> None:
-        for weight, view in self.views:
-            view.grad = None if weight.grad is None else _as_seen(weight.grad)
+        for weight, is_kernel, view in self.views:
+            view.grad = None if weight.grad is None else _as_seen(weight.grad, is_kernel)
         for part, rate in self.rates.items():
-            part.param_groups[0]["lr"] = share * rate
+            for group in part.param_groups:
+                group["lr"] = share * rate
             part.step()
 
 
 def descend(
     network: Any,
     losses: Callable[[int], Iterator[Any]],
-    held_out_error: Callable[[], float],
+    held_out_error: Callable[[], float] | None,
     steps: int,
     rate: float,
     context: Context,
 ) -> float:
     """Train a network in place. Returns the seconds that an earlier, stopped run had spent on it.
 
-    `losses(k)` gives the loss of each batch from number k on, as the network then is.
+    `losses(k)` gives the loss of each batch from number k on, as the network then is. Without
+    `held_out_error`, the last network is kept.
     """
     optimiser = _Optimiser(network, rate)
     path = context.workdir and context.workdir / CHECKPOINT
     run: dict[str, Any] = {"step": 0, "seconds": 0.0, "best_error": math.inf, "best": None}
     if path and path.exists():
         run = _resume(path, network, optimiser)
+    elif held_out_error:
+        run |= {"best_error": held_out_error(), "best": copy.deepcopy(_weights(network))}
     earlier, began = run["seconds"], time.perf_counter()
     saved, error = began, math.inf
 
@@ -94,7 +111,7 @@ def descend(
             loss.backward()
             optimiser.step(min((step + 1) / min(WARM_UP, steps / 10), 1 - step / steps))
             bar.update()
-            if (steps - step - 1) % max(1, steps // CHECKS) == 0:
+            if held_out_error and (steps - step - 1) % max(1, steps // CHECKS) == 0:
                 error = held_out_error()
                 bar.set_postfix_str(f"held-out error {error:.2e}", refresh=False)
                 if error < run["best_error"]:

@@ -15,9 +15,8 @@ import torch
 from scipy.ndimage import map_coordinates
 
 from opbench.baselines import fitted, training
-from opbench.baselines.model import Arrays, Model, count_parameters
-from opbench.budgets import BUDGETS, Budget
-from opbench.errors import InputError
+from opbench.baselines.model import Arrays, Effort, Model, count_parameters
+from opbench.budgets import Allowance
 from opbench.loader import Dataset
 from opbench.loader.detached import context_of
 from opbench.loader.statistics import mean_and_deviation
@@ -25,9 +24,8 @@ from opbench.loader.views import COORDS
 from opbench.spaces import Nodal
 from opbench.spaces.grid import Grid, Placement
 from opbench.symmetries import Symmetries, permuted
-from opbench.values import Array, Count, checked
+from opbench.values import Array
 
-HELD_OUT, MAX_HELD_OUT = 0.03, 64
 MAX_EPOCHS = 600  # in a standard budget, which few samples do not need in full
 HIGH_CONTRAST = 100  # a positive input that varies by this factor is given as its logarithm
 MAX_SIDES = {1: 256, 2: 64, 3: 16}  # for a network that suits any grid, and data in a basis
@@ -53,12 +51,9 @@ class Architecture(NamedTuple):
     is_convolutional: bool = True  # or else it knows its neighbours only by their coordinates
 
 
-def _moves(symmetries: Symmetries, grid: Grid, periodic: bool) -> list[tuple[Array, int]]:
-    """The indices and the sign of each symmetry that this grid has, or else of the identity."""
-    moves = [(each.indices(grid, periodic), int(each.sign)) for each in symmetries.maps]
-    # With both ends on a torus, the indices would not be a permutation.
-    usable = [(i, sign) for i, sign in moves if i is not None and len(np.unique(i)) == len(i)]
-    return usable or [(np.arange(math.prod(grid.shape)), 1)]
+def steps_by_cost(without_points: int, points_per_cost: int, grid: tuple[int, ...]) -> int:
+    """Of a network whose weights cost as much in each step as `points_per_cost` points do."""
+    return math.ceil(without_points / (1 + math.prod(grid) / points_per_cost))
 
 
 class _Operator(torch.nn.Module):
@@ -68,7 +63,7 @@ class _Operator(torch.nn.Module):
         super().__init__()
         space = fitted.spaces_of(arrays).y
         symmetries = Symmetries.model_validate_json(str(arrays["symmetries"]))
-        self.moves = _moves(symmetries, grid, space.is_periodic)
+        self.moves = symmetries.on_grid(grid, space.is_periodic)
         self.is_log, self.has_obstacle = bool(arrays["is_log"]), bool(arrays["has_obstacle"])
         mean = _interpolated(arrays["mean"], _trained_grid(arrays), grid, space.is_periodic)
         position = np.empty((0, *grid.shape))
@@ -142,7 +137,7 @@ def _scales(view: Dataset, symmetries: Symmetries) -> Arrays:
     x_mean, x_std = mean_and_deviation(np.log(x) if is_log else x for x in view.parts("x"))
 
     plain = np.sum([part.sum(0, float, keepdims=True) for part in view.parts("y")], 0) / len(view)
-    moves = _moves(symmetries, view.grid, view.y_space.is_periodic)
+    moves = symmetries.on_grid(view.grid, view.y_space.is_periodic)
     mean = np.mean([sign * permuted(plain, indices) for indices, sign in moves], 0)[0]
     if symmetries.any_shift:
         mean[:] = mean.mean(tuple(range(1, mean.ndim)), keepdims=True)
@@ -164,17 +159,16 @@ def fit(
     from opbench.baselines.descent import descend  # predicting needs no optimiser
 
     context, view = context_of(train), _training_view(train, architecture.suits_any_grid)
-    budget = checked(Budget, "budget", budget or context.budget)
     symmetries = train.symmetries if symmetric else Symmetries()
     arrays = fitted.record(train) | _scales(view, symmetries)
     arrays |= {"symmetries": np.array(symmetries.model_dump_json())}
     arrays |= {"placement": np.array(view.grid.placement)}
 
-    held = min(MAX_HELD_OUT, math.ceil(HELD_OUT * len(view)))
+    held = training.held_out(len(view))
     fitting, checking = view.subset(slice(max(1, len(view) - held))), view[-held:]
     per_epoch = math.ceil(len(fitting) / architecture.batch)
     standard = min(architecture.standard_steps(view.grid.shape), MAX_EPOCHS * per_epoch)
-    total = checked(Count | None, "steps", steps) or math.ceil(BUDGETS[budget] * standard)
+    allowance = Allowance.of(standard, budget or context.budget, steps)
 
     with training.seeded(train) as device:
         operator = _Operator(architecture, arrays, view.grid).to(device)
@@ -195,24 +189,19 @@ def fit(
     def held_out_error() -> float:
         return float(operator.loss(checking["x"], checking["y"]))
 
-    earlier = descend(operator.network, losses, held_out_error, total, architecture.rate, context)
+    earlier = descend(
+        operator.network, losses, held_out_error, allowance.steps, architecture.rate, context
+    )
     network = operator.network.cpu()
-    return Model(
-        architecture.module,
-        arrays | training.state_of(network),
-        count_parameters(network),
-        budget=total,
-        steps=total,
-        budget_name=None if steps else budget,
-        uses_symmetries=len(operator.moves) > 1,
-        earlier_seconds=earlier,
+    effort = Effort(allowance, len(operator.moves) > 1, earlier)
+    return effort.model(
+        architecture.module, arrays | training.state_of(network), count_parameters(network)
     )
 
 
 def predict(architecture: Architecture, arrays: Arrays, inputs: Dataset) -> Array:
     own, space = fitted.spaces_of(arrays).y, inputs.y_space
-    if (own.dim, own.is_periodic) != (space.dim, space.is_periodic):
-        raise InputError("This model was fitted on another domain; fit it again.")
+    fitted.require_same_domain(arrays, inputs)
     is_nodal = isinstance(space, Nodal)
     grid = _trained_grid(arrays)
     wanted = space.grid(space.shape if isinstance(space, Nodal) else grid.shape)

@@ -4,7 +4,6 @@ import numpy as np
 
 from opbench.baselines import fitted
 from opbench.baselines.model import Arrays
-from opbench.errors import InputError
 from opbench.loader import Dataset
 from opbench.spaces import Nodal
 from opbench.values import Array
@@ -30,9 +29,7 @@ def training_grid(train: Dataset) -> tuple[int, ...]:
 
 def prediction_grid(arrays: Arrays, inputs: Dataset) -> tuple[int, ...]:
     """The inputs' own grid if they have one. A rough solution gets twice the training grid."""
-    own, space = fitted.spaces_of(arrays).y, inputs.y_space
-    if (own.dim, own.is_periodic) != (space.dim, space.is_periodic):
-        raise InputError("This model was fitted on another domain; fit it again.")
+    fitted.require_same_domain(arrays, inputs)
     if isinstance(inputs.y_space, Nodal):
         return inputs.y_space.shape
     return tuple((arrays["grid"] * (2 if inputs.metadata.field_space else 1)).tolist())

@@ -22,6 +22,12 @@ def spaces_of(arrays: Arrays) -> Spaces:
     return Spaces.model_validate_json(str(arrays["spaces"]))
 
 
+def require_same_domain(arrays: Arrays, inputs: Dataset) -> None:
+    own, space = spaces_of(arrays).y, inputs.y_space
+    if (own.dim, own.is_periodic) != (space.dim, space.is_periodic):
+        raise InputError("This model was fitted on another domain; fit it again.")
+
+
 def lacks_record(arrays: Arrays) -> bool:
     """Files of opbench 0.2 and earlier have only the sizes of their spaces."""
     return "spaces" not in arrays and ("y_modes" in arrays or "grid" in arrays)

@@ -21,8 +21,7 @@ from opbench.errors import InputError
 WIDTH, LAYERS = 32, 4
 WAVENUMBERS = {1: 16, 2: 12, 3: 4}
 PADDING = 0.1  # of the domain, between walls
-# A step costs as much for the weights as for this many points.
-STEPS_WITHOUT_POINTS, POINTS_PER_COST = 11_500, 3000
+STEPS = partial(field_network.steps_by_cost, 11_500, 3000)
 
 
 class SpectralConv(spectral_convolution.SpectralConv):
@@ -112,9 +111,5 @@ def _network(shape: Shape) -> Any:
     return network
 
 
-def _standard_steps(grid: tuple[int, ...]) -> int:
-    return math.ceil(STEPS_WITHOUT_POINTS / (1 + math.prod(grid) / POINTS_PER_COST))
-
-
-PUBLISHED = Architecture("fno", _network, _standard_steps, batch=4, rate=1e-2, suits_any_grid=True)
+PUBLISHED = Architecture("fno", _network, STEPS, batch=4, rate=1e-2, suits_any_grid=True)
 fit, predict = partial(field_network.fit, PUBLISHED), partial(field_network.predict, PUBLISHED)

@@ -16,55 +16,37 @@ import numpy as np
 
 from opbench.values import Array
 
-# The theorems leave the constants free. These make n = 10,000 trainable in seconds on one core.
-C_L = 1
-C_P = {(1, False): 128, (1, True): 20, (2, False): 512, (2, True): 256}  # by q, and sparsity
-C_S = {1: 600, 2: 8000}
-# Both are multiplied by the signal's size, where that exceeds 1. B is large because it is certified
-# by interval arithmetic, which overestimates.
-M, B = 100, 10**6
-
 Layer = tuple[Array, Array]  # weights (outputs, inputs), and biases
 
 
 class Limits(NamedTuple):
     depth: int
-    width: int
+    width: float
     size: float
 
 
-def size_for(n: int, kappa: float, power: int, sparse: bool) -> int:
-    return math.ceil(n ** (1 / (kappa + (1 if sparse else 2) + 4 * C_L * math.log(power))) - 1e-9)
+class Family(NamedTuple):
+    """The classes of one activation. The theorems leave their constants free."""
 
+    q: int
+    C_L: float
+    C_p: float
+    C_s: float = math.inf
 
-def limits(N: int, power: int, sparse: bool) -> Limits:
-    depth = max(1, math.ceil(C_L * math.log(N)))
-    return Limits(depth, C_P[power, sparse] * N, C_S[power] * N if sparse else math.inf)
+    def N_for(self, n: int, kappa: float) -> int:
+        e = 1 if math.isfinite(self.C_s) else 2
+        return math.ceil(n ** (1 / (kappa + e + 4 * self.C_L * math.log(self.q))) - 1e-9)
 
-
-def activation(values: Array, power: int) -> Array:
-    return np.maximum(0, values) ** power
+    def limits(self, N: int) -> Limits:
+        return Limits(max(1, math.ceil(self.C_L * math.log(N))), self.C_p * N, self.C_s * N)
 
 
 def realise(layers: list[Layer], power: int, z: Array) -> Array:
     """The paper's (3.5)."""
     for weights, biases in layers[:-1]:
-        z = activation(z @ weights.T + biases, power)
+        z = np.maximum(0, z @ weights.T + biases) ** power
     return np.asarray(z @ layers[-1][0].T + layers[-1][1])
 
 
 def size(layers: list[Layer]) -> int:
     return sum(int(np.count_nonzero(part)) for layer in layers for part in layer)
-
-
-def largest_parameter(layers: list[Layer]) -> float:
-    return max(float(np.abs(part).max(initial=0)) for layer in layers for part in layer)
-
-
-def range_bound(layers: list[Layer], power: int) -> float:
-    """A bound on |g| over the whole cube, by interval arithmetic."""
-    low, high = (np.full(layers[0][0].shape[1], side) for side in (-1.0, 1.0))
-    for weights, biases in layers:
-        centre, radius = weights @ (low + high) / 2 + biases, np.abs(weights) @ (high - low) / 2
-        low, high = activation(centre - radius, power), activation(centre + radius, power)
-    return float(np.linalg.norm(np.abs(centre) + radius))

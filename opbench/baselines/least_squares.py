@@ -4,7 +4,6 @@ One eigendecomposition serves every output and penalty. An output in which nothi
 found gets an infinite penalty, which is how these models truncate.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from opbench.values import Array
 
 PENALTIES = np.geomspace(1e-15, 1e2, 52)  # over the largest eigenvalue
-PRUNING_ROUNDS = 2
 EVIDENCE = 4  # the gain, in units of one sample's variance, that an output must show
 
 
@@ -38,10 +36,10 @@ class _Spectrum:
         kept[: max(0, len(values) - samples + 1)] = False
         self.values, self.vectors, self.samples = values[kept], vectors[:, kept], samples
 
-    def choose(self, scores: Array, y: Array, noise: Array, least: float) -> tuple[Array, Array]:
+    def choose(self, scores: Array, y: Array, noise: Array) -> tuple[Array, Array]:
         """Penalties and risks, from centred outputs and their scores on the left eigenvectors."""
         n, total = self.samples, (y**2).sum(0)
-        penalties = np.append(self.top * PENALTIES[least <= PENALTIES], 1e200)[:, None]
+        penalties = np.append(self.top * PENALTIES, 1e200)[:, None]
         left = 1 / (1 + self.values / penalties)
         unreached = np.maximum(0, total - (scores**2).sum(0)) * (len(self.values) < n - 1)
         residual = left**2 @ scores**2 + unreached
@@ -61,10 +59,10 @@ class KernelRidge:
         centred = kernel - self.mean - self.mean[:, None] + self.mean.mean()
         self.spectrum = _Spectrum(centred, len(kernel))
 
-    def fit(self, y: Array, noise: Array, least: float = 0) -> Fit:
+    def fit(self, y: Array, noise: Array) -> Fit:
         spectrum, mean = self.spectrum, y.mean(0)
         scores = spectrum.vectors.T @ (y - mean)
-        penalty, risk = spectrum.choose(scores, y - mean, noise, least)
+        penalty, risk = spectrum.choose(scores, y - mean, noise)
         weights = spectrum.vectors @ (scores / (spectrum.values[:, None] + penalty))
         weights -= weights.mean(0)
         return Fit(weights, shrunk(mean, noise / len(y)) - self.mean @ weights, penalty, risk)
@@ -77,45 +75,18 @@ class Ridge:
         self.mean = features.mean(0)
         self.features = centred = features - self.mean
         self.wide = centred.shape[1] >= len(centred)
-        self.spectrum = _Spectrum(centred @ centred.T if self.wide else self.gram, len(centred))
+        gram = centred @ centred.T if self.wide else centred.T @ centred
+        self.spectrum = _Spectrum(gram, len(centred))
 
-    @cached_property
-    def gram(self) -> Array:
-        return self.features.T @ self.features
-
-    def fit(self, y: Array, noise: Array, least: float = 0) -> Fit:
+    def fit(self, y: Array, noise: Array) -> Fit:
         spectrum, mean = self.spectrum, y.mean(0)
         root = np.sqrt(spectrum.values)[:, None]
         if self.wide:
             scores = spectrum.vectors.T @ (y - mean)
         else:
             scores = spectrum.vectors.T @ (self.features.T @ (y - mean)) / root
-        penalty, risk = spectrum.choose(scores, y - mean, noise, least)
+        penalty, risk = spectrum.choose(scores, y - mean, noise)
         weights = spectrum.vectors @ (scores * (1 if self.wide else root) / (root**2 + penalty))
         weights = self.features.T @ weights if self.wide else weights
         weights[:, penalty > 1e100] = 0
         return Fit(weights, shrunk(mean, noise / len(y)) - self.mean @ weights, penalty, risk)
-
-    def prune(self, fit: Fit, y: Array, budget: int, costs: Array) -> Fit:
-        """Drop the weights that matter least, in rounds with a refit, until the rest are in budget.
-
-        `costs` is what a weight on each feature counts for.
-        """
-        weights, right = fit.weights, self.features.T @ (y - y.mean(0))
-        sizes = np.sqrt(self.gram.diagonal())[:, None]
-        present = costs @ np.count_nonzero(weights, axis=1)
-        if present <= budget:
-            return fit
-        for allowed in np.geomspace(present, max(1, budget), PRUNING_ROUNDS + 1)[1:]:
-            order = np.argsort(-np.abs(weights) * sizes, axis=None)
-            affordable = np.cumsum(np.repeat(costs, weights.shape[1])[order]) <= allowed
-            kept = np.zeros(weights.shape, bool)
-            kept.flat[order[affordable]] = True
-            kept &= weights != 0
-            weights = np.zeros_like(weights)
-            for output in np.flatnonzero(kept.any(0)):
-                rows = np.flatnonzero(kept[:, output])
-                system = self.gram[np.ix_(rows, rows)] + fit.penalty[output] * np.eye(len(rows))
-                weights[rows, output] = np.linalg.solve(system, right[rows, output])
-        intercept = fit.intercept + self.mean @ (fit.weights - weights)
-        return fit._replace(weights=weights, intercept=intercept)

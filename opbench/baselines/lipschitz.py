@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from opbench.baselines import training
+from opbench.baselines import components, training, vector_network
 from opbench.baselines.approximators import (
     APPROXIMATORS,
     BITS,
@@ -21,16 +21,18 @@ from opbench.baselines.approximators import (
     Approximator,
     floor_exponential_step,
 )
-from opbench.baselines.coordinates import inputs_of, outputs_of, regression
-from opbench.baselines.least_squares import shrunk
+from opbench.baselines.coordinates import Regression, inputs_of, outputs_of, regression
 from opbench.baselines.model import Arrays, Model, count_parameters
+from opbench.baselines.vector_network import Method
 from opbench.exponents import exponents
 from opbench.loader import Dataset
-from opbench.values import Array
+from opbench.values import Array, Count, checked
 
-OUTPUTS = {1: 32, 2: 64, 3: 64}  # whole levels of wavelets
-# The first outputs are the largest, and must be the most accurate. Widths are in units of N.
-GROUP_ENDS, GROUP_WIDTHS = (1, 8), (2, 1 / 2, 1 / 8)
+FEWEST_OUTPUTS, MOST_OUTPUTS, LEFT_OUT = 32, 512, 0.015
+METHOD = Method(usual_steps=2500, rate=1.5e-2, batch=256)
+# The first outputs are the largest, and must be the most accurate. Widths are in units of N, or
+# of WIDTH_UNIT where that is less.
+GROUP_ENDS, GROUP_WIDTHS, WIDTH_UNIT = (1, 8), (2, 1 / 2, 1 / 8), 64
 
 
 def input_counts(N: int, decay: float, available: int) -> Array:
@@ -80,17 +82,18 @@ class Network(torch.nn.Module):
     def __init__(self, arrays: Arrays) -> None:
         super().__init__()
         counts, chosen = arrays["counts"], APPROXIMATORS[str(arrays["approximator"])]
-        self.register_buffer("spread", torch.tensor(arrays["spread"], dtype=torch.float32))
         self.is_fles = bool(arrays.get("is_fles", False))
         groups = zip(np.split(counts, GROUP_ENDS), GROUP_WIDTHS, strict=True)
         self.groups = torch.nn.ModuleList(
-            _Group(part, 2 * math.ceil(share * len(counts) * chosen.width / 2), chosen)
+            _Group(
+                part, 2 * math.ceil(share * min(len(counts), WIDTH_UNIT) * chosen.width / 2), chosen
+            )
             for part, share in groups
             if len(part)
         )
 
     def forward(self, x: Any) -> Any:
-        return torch.cat([group(x, self.is_fles) for group in self.groups], 1) * self.spread
+        return torch.cat([group(x, self.is_fles) for group in self.groups], 1)
 
     def rewrite_as_fles(self, x: Array) -> None:
         """Floors and steps have no gradient, so each trained ReLU is replaced by its staircase."""
@@ -99,31 +102,43 @@ class Network(torch.nn.Module):
         self.is_fles = True
 
 
+def _enough_outputs(data: Regression) -> int:
+    """The least power of two that leaves out little of the clean outputs' variation."""
+    variances = np.maximum(0, data.y.var(0) - data.noise * (1 + 4 * math.sqrt(2 / len(data.y))))
+    N = FEWEST_OUTPUTS
+    while N < MOST_OUTPUTS and variances[N:].sum() > LEFT_OUT**2 * variances.sum():
+        N *= 2
+    return N
+
+
 def fit(
-    train: Dataset, approximator: str = "relu", steps: int | None = None, N: int | None = None
+    train: Dataset,
+    approximator: str = "relu",
+    steps: int | None = None,
+    N: int | None = None,
+    budget: str | None = None,
+    symmetric: bool = True,
 ) -> Model:
     """`approximator` is "relu", "fourier", "nestnet" or "fles". `N` is the number of outputs."""
-    data, smoothness = regression(train), exponents(train.metadata)
-    N = min(N or OUTPUTS[train.y_space.dim], data.y.shape[1])
+    data, smoothness = regression(train, symmetric), exponents(train.metadata)
+    N = min(checked(Count | None, "N", N) or _enough_outputs(data), data.y.shape[1])
     counts = input_counts(N, smoothness.input_decay if smoothness else 0, data.z.shape[1])
-    mean = shrunk(data.y[:, :N].mean(0), data.noise[:N] / len(train))
-    spread = data.y[:, :N].std(0)
-    total = np.linalg.norm(spread) or 1
-    scale = data.size[: counts.max()] / (data.z[:, 0].std() or 1)
+    chosen = components.leading(data, counts.max(), N)
     arrays = data.arrays | {"approximator": np.array(approximator), "counts": counts}
-    arrays |= {"scale": scale, "mean": mean, "spread": spread / total, "total": np.array(total)}
-    x, y = data.z[:, : len(scale)] * scale, (data.y[:, :N] - mean) / total
-    with training.seeded(train) as device:
-        network, budget = Network(arrays), steps or min(24_000, 4000 + 2 * len(train))
-        outcome = training.train_network(network, x, y, device, budget, 6e-3, 64)
+    arrays |= {"scale": chosen.scale, "mean": chosen.mean[:N]}
+    arrays |= {"spread": chosen.factors, "total": np.array(chosen.spread)}
+    with training.seeded(train):
+        network = Network(arrays)
+    pairs = chosen.pairs(data)
+    effort = vector_network.train(network, pairs, METHOD, train, budget, steps)
     if APPROXIMATORS[approximator].rounded:
-        network.rewrite_as_fles(x)
+        network.rewrite_as_fles(data.z[:, : counts.max()] * chosen.scale)
     arrays |= training.state_of(network) | {"is_fles": np.array(network.is_fles)}
     parameters = sum(group.count(network.is_fles) for group in network.groups)
-    return Model("lipschitz", arrays, parameters, *outcome[:3])
+    return effort.model("lipschitz", arrays, parameters)
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:
     x = inputs_of(arrays, inputs)[:, : len(arrays["scale"])] * arrays["scale"]
     y = training.evaluate(lambda: Network(arrays), arrays, x, inputs)
-    return outputs_of(arrays, arrays["mean"] + arrays["total"] * y)
+    return outputs_of(arrays, arrays["mean"] + arrays["total"] * arrays["spread"] * y)

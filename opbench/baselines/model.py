@@ -4,14 +4,14 @@ import json
 import os
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from opbench.baselines import fitted
 from opbench.baselines.fitted import Arrays as Arrays
+from opbench.budgets import Allowance
 from opbench.loader import Dataset
-from opbench.loader.detached import context_of
 from opbench.spaces import Nodal
 from opbench.values import Array
 
@@ -21,7 +21,7 @@ class Model:
     module: str
     arrays: Arrays
     parameters: int
-    converged: bool = True
+    converged: bool = True  # false only in files of opbench 0.2 and earlier
     budget: int | None = None  # the most gradient steps that it could take
     steps: int | None = None
     budget_name: str | None = None
@@ -52,10 +52,26 @@ class Model:
             np.savez(file, allow_pickle=False, about=json.dumps(about), **self.arrays)
 
 
+class Effort(NamedTuple):
+    """What went into training a network."""
+
+    allowance: Allowance
+    uses_symmetries: bool
+    earlier_seconds: float
+
+    def model(self, module: str, arrays: Arrays, parameters: int) -> Model:
+        return Model(
+            module,
+            arrays,
+            parameters,
+            budget=self.allowance.steps,
+            steps=self.allowance.steps,
+            budget_name=self.allowance.name,
+            uses_symmetries=self.uses_symmetries,
+            earlier_seconds=self.earlier_seconds,
+        )
+
+
 def count_parameters(network: Any) -> int:
     """Of a torch module, in real numbers."""
     return sum(value.numel() * (1 + value.is_complex()) for value in network.parameters())
-
-
-def seed_of(train: Dataset) -> int:
-    return context_of(train).seed

@@ -6,7 +6,6 @@ neither their order nor their number matters. To suit a CPU, it is far smaller t
 network.
 """
 
-import math
 from functools import partial
 from typing import Any
 
@@ -17,8 +16,7 @@ from opbench.baselines.field_network import Architecture, Shape
 
 WIDTH, SLICES, HEADS, LAYERS = 32, 32, 4, 4
 SHARPNESS = 2  # of the first slices
-# A step costs as much for the weights as for this many points.
-STEPS_WITHOUT_POINTS, POINTS_PER_COST = 13_000, 4000
+STEPS = partial(field_network.steps_by_cost, 13_000, 4000)
 
 
 class _Block(torch.nn.Module):
@@ -55,14 +53,10 @@ class Network(torch.nn.Module):
         return self.layers(fields.flatten(2).mT).mT.unflatten(2, fields.shape[2:])
 
 
-def _standard_steps(grid: tuple[int, ...]) -> int:
-    return math.ceil(STEPS_WITHOUT_POINTS / (1 + math.prod(grid) / POINTS_PER_COST))
-
-
 SMALL = Architecture(
     "transolver",
     Network,
-    _standard_steps,
+    STEPS,
     batch=2,
     rate=1e-2,
     suits_any_grid=True,

@@ -23,11 +23,6 @@ USUAL_POINTS = 2**15  # a finer grid gets fewer steps
 INTERPOLATION = {1: "linear", 2: "bilinear", 3: "trilinear"}
 
 
-def _channels_last(fields: Any) -> Any:
-    """The same tensor, in the layout in which convolutions are quickest."""
-    return fields.movedim(1, -1).contiguous().movedim(-1, 1)
-
-
 class _Wrapped(torch.autograd.Function):
     """Circular padding. torch's own changes the layout, and would take half of the time."""
 
@@ -98,7 +93,7 @@ class Network(torch.nn.Module):
         training.start_at_zero(self.exit)
 
     def forward(self, fields: Any) -> Any:
-        fields, skips = self.entry(_channels_last(fields)), []
+        fields, skips = self.entry(training.channels_last(fields)), []
         for encoder, down in zip(self.encoders, self.downs, strict=False):
             skips.append(encoder(fields))
             fields = down(skips[-1])

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,24 @@ from opbench.convergence.series import AXES, Series
 from opbench.tables import Table, printable
 
 FILES = [f"rates.{suffix}" for suffix in ("json", "md", "tex", "png", "pdf")]
-COLOURS = figures.BLUE, figures.ORANGE, figures.GREEN, figures.PURPLE
+COLOURS = figures.RED, figures.PURPLE, figures.BLUE, figures.SKY, figures.GREEN, figures.ORANGE
 NOTES = [
     "Each exponent is r in C x^-r, of the squared error for fits and of the norm for truncations.",
-    "A theorem bounds the error from above as x grows, up to an arbitrarily small loss in r.",
+    "A theorem bounds the error from above as x grows, up to an arbitrarily small loss in r. "
+    "Proven is the best r that its proof gives, and stated the one in the paper.",
     "RWZ is Reinhardt, Wang and Zech; SSZ is Schwab, Stein and Zech.",
 ]
-CUT = "(k cut): a step budget ended k of the fits."
+WITHHELD = (
+    "A slope is no rate, and its verdict is withheld, if the curve has a bend, meets the floor of "
+    "the labels' error, or is cut: its last fit is clearly worse with half of the steps."
+)
+SUMS = {
+    "faster": "faster than is proven",
+    "within the interval": "as is proven, within the interval",
+    "slower": "slower than is proven",
+    "withheld": "with no rate",
+    "-": "not judged",
+}
 FEW = (
     "A slope needs three points. For fits, give three --sizes. For truncations, keep more modes, "
     "or tighten the tolerance: errors near the labels' own are left out."
@@ -38,10 +50,20 @@ class Rates:
     def __str__(self) -> str:
         return self.table().as_text()
 
+    def headline(self) -> str:
+        """What the verdicts add up to."""
+        verdicts = Counter(series.verdict.partition(":")[0] for series in self.series)
+        counts = [
+            f"{verdicts[verdict]} {text}" for verdict, text in SUMS.items() if verdicts[verdict]
+        ]
+        return f"Slopes: {', '.join(counts)}."
+
     def table(self) -> Table:
-        header = ["against", "what", "range", "measured", "95% interval", "proven", "by", "verdict"]
+        header = ["against", "what", "range", "measured", "95% interval", "last slope"]
+        header += ["proven", "stated", "by", "verdict"]
         rows = [_row(series) for series in self.series]
-        notes = NOTES + [CUT] * any(series.cut for series in self.series)
+        notes = [self.headline(), *NOTES]
+        notes += [WITHHELD] * any(series.verdict.startswith("withheld") for series in self.series)
         notes += [FEW] * any(series.measured is None for series in self.series)
         return Table(f"{self.name}: measured and proven exponents", header, rows, notes)
 
@@ -81,20 +103,22 @@ def _row(series: Series) -> list[str]:
     measured = series.measured
     return [
         series.study,
-        series.label + f" ({series.cut} cut)" * bool(series.cut),
+        series.label,
         f"{series.x.min():,.0f} to {series.x.max():,.0f}" if len(series.x) else "-",
         f"{measured.value:.2f}" if measured else "too few points",
         f"{measured.low:.2f} to {measured.high:.2f}" if measured else "-",
-        "none" if series.proven is None else f"{series.proven:.2f}",
+        "-" if series.last_slope is None else f"{series.last_slope:.2f}",
+        *("none" if r is None else f"{r:.2f}" for r in (series.proven, series.stated)),
         series.theorem,
         series.verdict,
     ]
 
 
 def _plain(series: Series) -> dict[str, Any]:
-    measured = series.measured
-    arrays = {"x": series.x.tolist(), "errors": series.errors.tolist()}
-    return vars(series) | arrays | {"measured": measured._asdict() if measured else None}
+    keys = "study", "label", "proven", "stated", "theorem", "cut", "last_slope", "verdict"
+    plain = {key: getattr(series, key) for key in keys}
+    plain |= {"x": series.x.tolist(), "errors": series.errors.tolist()}
+    return plain | {"measured": series.measured._asdict() if series.measured else None}
 
 
 def _panel(axes: Any, study: str, shown: list[Series]) -> None:
@@ -103,8 +127,8 @@ def _panel(axes: Any, study: str, shown: list[Series]) -> None:
         axes.set(title=f"{title}: no points", xticks=[], yticks=[])
         return
     for series, colour in zip(shown, COLOURS, strict=False):
-        measured, x = series.measured, series.x
-        label = f"{series.label}: {measured.value:.2f}" if measured else series.label
+        last, x = series.last_slope, series.x
+        label = series.label if last is None else f"{series.label}: ends at {last:.2f}"
         axes.plot(x, series.typical, "o-", color=colour, markersize=3.5, linewidth=1.2, label=label)
         axes.plot(x, series.errors, ".", color=colour, markersize=2, alpha=0.6)
         if series.proven is not None and len(x):
@@ -118,6 +142,6 @@ def _panel(axes: Any, study: str, shown: list[Series]) -> None:
         axes.set_xticks(ticks, [f"{count:g}" for count in ticks])
         axes.set_xticks([], minor=True)
     if len(shown) > 1:  # room for the legend
-        axes.set_ylim(bottom=axes.get_ylim()[0] / 3)
+        axes.set_ylim(bottom=axes.get_ylim()[0] / 1.8 ** len(shown))
     axes.grid(alpha=0.25, linewidth=0.5)
     axes.legend(loc="lower left", fontsize=7)

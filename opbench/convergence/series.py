@@ -1,11 +1,11 @@
 """Errors measured along one axis, and the exponent that fits them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
-from opbench.ranking.standings import Estimate
+from opbench.ranking.slopes import Curve, Estimate
 from opbench.values import Array
 
 # For each study: its title, and what its two axes show.
@@ -17,37 +17,61 @@ AXES = {
 }
 
 
+class Bound(NamedTuple):
+    """r in a proven bound C x^-r, or 0 where there is none."""
+
+    best: float  # that the proof gives
+    stated: float  # in the paper
+    theorem: str
+
+
 @dataclass(frozen=True)
 class Series:
     study: str
     label: str
     x: Array
     errors: Array  # (points, repeats)
-    proven: float | None  # r in the upper bound C x^-r
-    theorem: str
-    cut: int = 0  # how many of its fits a step budget ended
+    bound: Bound
+    floor: float = 0
+    cut: bool = False  # whether the budget of steps decides its last error
+
+    @property
+    def proven(self) -> float | None:
+        return self.bound.best or None
+
+    @property
+    def stated(self) -> float | None:
+        return self.bound.stated or None
+
+    @property
+    def theorem(self) -> str:
+        return self.bound.theorem if self.proven else "-"
 
     @property
     def typical(self) -> Array:
         return np.asarray(np.exp(np.log(self.errors).mean(1)))
 
     @property
-    def measured(self) -> Estimate | None:
-        """r in C x^-r, by least squares on the logarithms, with Student's 95% interval.
+    def _curve(self) -> Curve | None:
+        """Repeats are averaged first. They cannot tell how it bends, which its interval covers."""
+        return Curve(self.x, self.typical, self.floor) if len(set(self.x.tolist())) > 2 else None
 
-        Repeats are averaged first. They cannot tell how a curve bends, which the interval covers.
-        """
-        if len(set(self.x.tolist())) < 3:
-            return None
-        (slope, _), covariance = np.polyfit(np.log(self.x), np.log(self.typical), 1, cov=True)
-        margin = stdtrit(len(self.x) - 2, 0.975) * np.sqrt(covariance[0, 0])
-        return Estimate(float(-slope), float(-slope - margin), float(-slope + margin))
+    @property
+    def measured(self) -> Estimate | None:
+        """r in C x^-r over all the points, with its 95% interval."""
+        return self._curve.estimate if self._curve else None
+
+    @property
+    def last_slope(self) -> float | None:
+        return self._curve.last_exponent if self._curve else None
 
     @property
     def verdict(self) -> str:
-        measured = self.measured
-        if measured is None or self.proven is None:
+        curve = self._curve
+        if curve is None or self.proven is None:
             return "-"
-        if measured.low > self.proven:
+        if flaw := "cut" if self.cut else curve.flaw:
+            return f"withheld: {flaw}"
+        if curve.estimate.low > self.proven:
             return "faster"
-        return "slower" if measured.high < self.proven else "within the interval"
+        return "slower" if curve.estimate.high < self.proven else "within the interval"

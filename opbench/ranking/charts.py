@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from opbench import figures
 from opbench.baselines import BASELINES
+from opbench.exponents import best_bounds
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry
 from opbench.spaces import Euclidean
@@ -95,12 +96,11 @@ def _curve(
 
 
 def _floors(axes: Any, board: Board, entries: list[Entry]) -> None:
-    metadata, line = board.metadata, {"color": "black", "linewidth": 0.7}
-    labels = ((metadata.label_error or 0) * metadata.signal) ** 2
+    labels, line = board.metadata.label_mse, {"color": "black", "linewidth": 0.7}
     lowest = IN_VIEW * min((entry.mse for entry in entries), default=0)
     if labels > lowest:
         axes.axhline(labels, linestyle=":", label="error of the labels", **line)
-    floor = max((entry.first.score.mse_floor for entry in entries if entry.first.score), default=0)
+    floor = max((entry.mse_floor for entry in entries), default=0)
     # Below the labels' own error, a floor tells nothing more.
     if floor > max(labels, lowest):
         axes.axhline(
@@ -136,7 +136,7 @@ def against_size(board: Board) -> Figure:
     figure, grid = _chart(board, panels, lambda setting: setting.n, "training samples $n$")
     for axes, settings in zip(grid, panels.values(), strict=True):
         errors = [entry.mse for entry in board.standings[settings[0]] if not entry.failure]
-        if (kappa := board.metadata.kappa) and errors and len(settings) > 1:
+        if (kappa := best_bounds(board.metadata).kappa) and errors and len(settings) > 1:
             n, rate = np.array([settings[0].n, settings[-1].n]), kappa / (kappa + 1)
             guide = np.median(errors) * (n / n[0]) ** -rate
             is_number = isinstance(board.metadata.spaces.y, Euclidean)

@@ -59,7 +59,8 @@ def _row(setting: Setting, entry: Entry) -> dict[str, Any]:
     for key in ("parameters", "budget", "fit_seconds", "predict_seconds"):
         row[key] = entry.mean(key)
     row |= entry.first.model_dump(include={"budget_name", "device", "uses_symmetries"})
-    return row | {"rate": entry.rate, "converged": entry.converged, "failure": entry.failure}
+    row |= {"rate": entry.rate, "last_slope": entry.last_slope}
+    return row | {"converged": entry.converged, "failure": entry.failure}
 
 
 def rows(board: Board) -> list[dict[str, Any]]:

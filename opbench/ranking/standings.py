@@ -6,21 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
 from opbench.ranking.results import Result, Setting
+from opbench.ranking.slopes import Curve, Estimate
 from opbench.store import Metadata
 
 SAME_SCORE = 1e-9  # a relative difference that rounding can make
-
-
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
 
 
 def _estimate(scores: Sequence[Any], metric: str, independent: bool) -> Estimate:
@@ -48,6 +43,7 @@ class Entry:
     rank: int | None = None
     tied: bool = False
     rate: float | None = None  # r in mse = C n^-r, over the board's sizes
+    last_slope: float | None = None  # likewise between the largest ones, even where that is no rate
 
     @property
     def first(self) -> Result:
@@ -66,6 +62,10 @@ class Entry:
     def is_unhurried(self) -> bool:
         """Whether no budget ended any of its fits."""
         return self.converged and not any(result.budget_name for result in self.results)
+
+    @property
+    def mse_floor(self) -> float:
+        return self.first.score.mse_floor if self.first.score else 0
 
     @property
     def is_users(self) -> bool:
@@ -121,7 +121,8 @@ class Board:
             setting: _ranked([Entry(r) for r in runs[setting].values()]) for setting in settings
         }
         for _, series in itertools.groupby(settings, lambda s: (s.noise, s.test_grid)):
-            _fit_rates([entry for setting in series for entry in standings[setting]])
+            entries = [entry for setting in series for entry in standings[setting]]
+            _fit_rates(entries, self.metadata.label_mse)
         return standings
 
     @property
@@ -156,11 +157,13 @@ def _ranked(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def _fit_rates(entries: list[Entry]) -> None:
+def _fit_rates(entries: list[Entry], label_floor: float) -> None:
     for model in {entry.first.model for entry in entries}:
         own = [entry for entry in entries if entry.first.model == model]
-        if len(own) > 1 and all(e.is_unhurried and 0 < e.mse < np.inf for e in own):
-            sizes, errors = np.log([(e.first.setting.n, e.mse) for e in own]).T
-            slope = np.polyfit(sizes, errors, 1)[0]
-            for entry in own:
-                entry.rate = -float(slope)
+        if len(own) < 2 or not all(0 < entry.mse < np.inf for entry in own):
+            continue
+        sizes, errors = np.array([(entry.first.setting.n, entry.mse) for entry in own]).T
+        curve = Curve(sizes, errors, max(label_floor, own[-1].mse_floor))
+        is_rate = not curve.flaw and all(entry.is_unhurried for entry in own)
+        for entry in own:
+            entry.rate, entry.last_slope = curve.exponent if is_rate else None, curve.last_exponent

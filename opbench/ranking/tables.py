@@ -1,7 +1,8 @@
 """A board's ranked tables: one for each setting."""
 
 from opbench.ranking.results import Setting
-from opbench.ranking.standings import Board, Entry, Estimate
+from opbench.ranking.slopes import Estimate
+from opbench.ranking.standings import Board, Entry
 from opbench.tables import Table
 
 ONE_RUN = "With one run, the interval covers test sampling only, and ties are not judged."
@@ -10,7 +11,10 @@ DEPENDENT = (
     "(dependent): the runs shared training samples, or gave one score. The interval then covers "
     "test sampling and their spread, but not other training sets, and ties are not judged."
 )
-RATE = "The rate r is fitted to MSE = C n^-r over all the sizes, where no budget ended a fit."
+RATE = (
+    "The last slope is r in MSE = C n^-r between the largest sizes. A rate is r over all of them, "
+    "and is withheld where the curve bends or meets a floor, or a budget ended a fit."
+)
 MISSING = "No result ships in this setting for {}. --baselines fits them."
 CUT = "(cut): its budget ended the fit before it had converged."
 
@@ -47,6 +51,7 @@ def _cells(entry: Entry) -> dict[str, str]:
         "relative L2": _value(entry.estimate("relative_l2")),
         "projected MSE": _value(entry.estimate("mse", "projected")),
         "rate": _number(entry.rate, ".2f"),
+        "last slope": _number(entry.last_slope, ".2f"),
         "parameters": _number(entry.mean("parameters"), ",.0f"),
         "step budget": budget + " (cut)" * (not entry.converged),
         "symmetries": "used" if first.uses_symmetries else "-",
@@ -65,7 +70,7 @@ def table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
         ONE_RUN: len(repeated) < len(scored),
         SEVERAL_RUNS: any(entry.has_independent_runs for entry in repeated),
         DEPENDENT: not all(entry.has_independent_runs for entry in repeated),
-        RATE: "rate" in header,
+        RATE: "last slope" in header,
         CUT: not all(entry.converged for entry in entries),
     }
     notes = [remark for remark, applies in remarks.items() if applies]

@@ -117,6 +117,11 @@ class Metadata(Value):
         )
 
     @property
+    def label_mse(self) -> float:
+        """The labels' own squared error, or zero if that is not known."""
+        return ((self.label_error or 0) * self.signal) ** 2
+
+    @property
     def contact(self) -> float | None:
         return self.resolved.contact if self.resolved else None
 

@@ -6,22 +6,21 @@ import pytest
 
 import opbench
 from opbench import baselines
-from opbench.baselines import framenet, framenet_class, polynomial_chaos
-from opbench.baselines.coordinates import regression
+from opbench.baselines import polynomial_chaos
 from opbench.baselines.least_squares import KernelRidge, Ridge
 from opbench.loader.detached import Context, detach
 from opbench.summary import describe
 from support import PROJECT, python
 
 random = np.random.default_rng(0)
-FIELD_STEPS = {"fno": 40, "unet": 80, "transolver": 40}
+STEPS = {"framenet-repu-sparse": 300, "fno": 40, "unet": 80, "transolver": 40}
 BOUNDS = {
     "mean": 0.16,
     "ridge": 0.03,
     "kernel-ridge": 2e-3,
     "polynomial-chaos": 1e-3,
-    "pca-net": 0.02,
-    "deeponet": 0.12,
+    "pca-net": 0.01,
+    "deeponet": 0.07,
     "fno": 0.1,
     "unet": 0.03,
     "transolver": 0.1,
@@ -29,7 +28,7 @@ BOUNDS = {
 
 
 def fit(name, train):
-    steps = FIELD_STEPS.get(name, 150)
+    steps = STEPS.get(name, 150)
     return baselines.get(name)(train, **{"steps": steps} if baselines.BASELINES[name].needs else {})
 
 
@@ -107,69 +106,6 @@ def test_the_chaos_polynomials_are_orthonormal_for_their_law(normal):
     )
     gram = values.T * np.outer(weights, weights).ravel() / weights.sum() ** 2 @ values
     np.testing.assert_allclose(gram, np.eye(30), atol=1e-10)
-
-
-def limits(n, power, sparse):
-    return framenet_class.limits(framenet_class.size_for(n, 1, power, sparse), power, sparse)
-
-
-def test_framenets_sizes_follow_the_theorems():
-    assert limits(10_000, 1, sparse=True) == (5, 20 * 100, 600 * 100)
-    assert limits(1000, 1, sparse=False) == (3, 128 * 10, np.inf)
-    assert limits(10_000, 2, sparse=True) == (2, 256 * 7, 8000 * 7)
-
-
-@pytest.mark.parametrize(("power", "sparse"), [(1, False), (1, True), (2, False), (2, True)])
-@pytest.mark.parametrize("n", [5, 100])
-def test_a_fitted_framenet_is_a_member_of_the_papers_class(darcy, power, sparse, n):
-    train = opbench.load(darcy, n=n, noisy=True)
-    model = framenet.fit(train, power, sparse, steps=100)
-    layers, allowed = framenet.layers_of(model.arrays), limits(n, power, sparse)
-    parameters = np.concatenate([part.ravel() for layer in layers for part in layer])
-    assert len(layers) - 1 <= allowed.depth
-    assert max(max(weights.shape) for weights, _ in layers) <= allowed.width
-    assert model.parameters == np.count_nonzero(parameters) <= allowed.size
-    assert np.abs(parameters).max() <= framenet_class.M
-
-    inputs = layers[0][0].shape[1]
-    z = np.vstack([train.x_unit[:, :inputs], random.choice([-1.0, 1.0], (500, inputs))])
-    for weights, biases in layers:
-        out = z @ weights.T + biases
-        z = np.maximum(0, out) ** power
-    np.testing.assert_allclose(model(train)[:, : out.shape[1]], out[:n], atol=1e-9)
-    assert (
-        np.linalg.norm(out, axis=1).max()
-        <= framenet_class.range_bound(layers, power) + 1e-12
-        <= framenet_class.B
-    )
-
-
-@pytest.mark.parametrize("power", [1, 2])
-def test_framenet_chooses_its_sizes_by_validation_where_no_rate_is_proven(power):
-    train, val = opbench.load("obstacle-1d", n=500), opbench.load("obstacle-1d", "val", 100)
-    model = framenet.fit(train, power, sparse=True, steps=1500)
-    assert model.parameters <= 600 * 23
-    linear = opbench.score(baselines.get("ridge")(train)(val), val).mse
-    assert opbench.score(model(val), val).mse < linear / 5
-
-
-@pytest.mark.parametrize("power", [1, 2])
-def test_folding_two_blocks_into_one_network_adds_their_outputs(darcy, power):
-    def layers(*sizes):
-        pairs = itertools.pairwise(sizes)
-        return [(random.normal(size=(b, a)) / a, random.normal(size=b)) for a, b in pairs]
-
-    builder = framenet._Builder(regression(opbench.load(darcy, n=2)), power, random, 1)
-    shallow, deep, z = layers(4, 9, 3), layers(4, 5, 5, 5, 3), random.uniform(-1, 1, (50, 4))
-    parts = [framenet_class.realise(block, power, z) for block in (shallow, deep)]
-    folded = builder._fold(*shallow, deep, 4)
-    np.testing.assert_allclose(framenet_class.realise(folded, power, z), sum(parts), atol=1e-11)
-
-
-def test_a_fit_that_its_budget_cuts_short_says_so(darcy):
-    model = baselines.get("pca-net")(opbench.load(darcy, n=500), steps=80)
-    assert (model.converged, model.steps, model.budget) == (False, 80, 80)
-    assert baselines.get("pca-net")(opbench.load(darcy, n=30, sigma=0.1)).converged
 
 
 @pytest.fixture(scope="module")

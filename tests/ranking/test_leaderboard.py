@@ -291,6 +291,18 @@ def test_ties_are_judged_across_repeats_and_rates_only_for_converged_fits(darcy)
     ).headline.values()
     assert [(entry.rank, entry.tied) for entry in entries] == [(1, True), (1, True), (3, False)]
     assert [entry.rate for entry in entries] == [pytest.approx(1), pytest.approx(1), None]
+    assert entries[2].last_slope == pytest.approx(1)
+
+
+def test_a_curve_that_bends_has_a_last_slope_and_no_rate(darcy):
+    truth = opbench.load(darcy, "test").y
+
+    def levelling(train):
+        return lambda inputs: truth + np.eye(1, 835) * max(1 / len(train), 0.02)
+
+    board = opbench.leaderboard(darcy, levelling, sizes=[5, 15, 50, 150], **QUIET)
+    ((entry,),) = board.headline.values()
+    assert (entry.rate, entry.last_slope) == (None, pytest.approx(0, abs=1e-6))
 
 
 def test_super_resolution_is_scored_on_each_test_grid(darcy):

@@ -79,6 +79,16 @@ def test_saved_models_predict_as_they_did():
     )
 
 
+@pytest.mark.parametrize(
+    "name", ["framenet-repu-sparse", "pca-net", "deeponet", "lipschitz-nestnet"]
+)
+def test_saved_networks_predict_as_they_did(name):
+    shutil.unpack_archive(FIXTURES / "format-1-networks.zip")
+    train = opbench.load("obstacle-1d", n=40)
+    predictions = opbench.baselines.load(f"{name}.npz", fitted_to=train)(train.subset(slice(3)))
+    np.testing.assert_allclose(predictions, np.load("predictions.npz")[name], atol=1e-5)
+
+
 @pytest.mark.parametrize("kind", GENERATED)
 def test_a_fixtures_recipe_still_generates_it_and_extends_it(kind):
     store = unpacked(kind)
