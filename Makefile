@@ -15,7 +15,7 @@ test: $(READY) docs
 	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile
 
 # For daily work: no test of MPI, of killed runs, of resolving, of fitting, or of the docs.
-SLOW := docs faults own_equation rates registry resolve run stale_code features harder_recipes
+SLOW := docs faults own_equation rates registry resolve run stale_code features harder_recipes benchmarks fields
 quick: $(READY)
 	$(RUN) ruff check .
 	$(RUN) mypy
@@ -38,7 +38,7 @@ bench: $(READY)
 
 # After a change to a built-in recipe, or to how recipes are resolved.
 resolve: $(READY)
-	$(RUN) python -m opbench_generators.ship
+	$(RUN) python tools/resolve_recipes.py
 
 $(READY): environment.yml pyproject.toml
 ifeq ($(CONDA),)

@@ -1,10 +1,6 @@
-"""The figure of label error against cost, for our solvers and the peers."""
+"""Label error against cost, for our solvers and the peers."""
 
-import matplotlib
-from matplotlib.figure import Figure
-
-from harness import DOCS, generation, result, script
-from opbench import figures
+from harness import generation, result, script
 
 DARCY_MESHES = [(2, 6), (3, 6), (4, 6), (5, 6), (6, 7)]  # degree, and cells
 TOLERANCES = [1e-8, 1e-10]  # beyond those, the mesh is left to opbench
@@ -51,17 +47,3 @@ def measure():
         ],
     }
     return {"Darcy": darcy, "Obstacle": obstacle}
-
-
-def draw(panels):
-    colours = figures.BLUE, figures.SKY, figures.RED, figures.ORANGE
-    with matplotlib.rc_context(figures.STYLE):
-        figure = Figure((9, 3.6), layout="constrained")
-        for axes, (title, curves) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-            for (label, runs), colour in zip(curves.items(), colours, strict=False):
-                points = ([run[key] for run in runs] for key in ("ms", "label_error"))
-                axes.loglog(*points, "o-", color=colour, markersize=3.5, label=label)
-            axes.set(title=title, xlabel="ms a sample, on one core", ylabel="label error")
-            axes.grid(alpha=0.25, linewidth=0.5)
-            axes.legend()
-        figures.save(figure, DOCS / "images/cost.png")

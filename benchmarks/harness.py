@@ -1,8 +1,7 @@
-"""Running measurements in fresh processes, on chosen cores, and writing down their tables."""
+"""Running measurements in fresh processes, on chosen cores."""
 
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
-DOCS = HERE.parent / "docs"
 OPBENCH = ["-m", "opbench"]
 CORES = sorted(os.sched_getaffinity(0))
 ONE_BLAS_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
@@ -22,17 +20,25 @@ def start(command, cores=1, first_core=0, folder=None, **variables):
     def pin():
         os.sched_setaffinity(0, CORES[first_core : first_core + cores])
 
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     environment = os.environ | ONE_BLAS_THREAD | variables
-    words = list(map(str, command))
-    return subprocess.Popen(words, preexec_fn=pin, cwd=folder, env=environment, **streams)
+    words, log = list(map(str, command)), tempfile.TemporaryFile("w+")  # noqa: SIM115
+    streams = {"stdout": subprocess.PIPE, "stderr": log, "text": True}
+    process = subprocess.Popen(words, preexec_fn=pin, cwd=folder, env=environment, **streams)
+    process.log = log
+    return process
+
+
+def _require_success(process, status):
+    with process.log as log:
+        log.seek(0)
+        if status:
+            raise RuntimeError(f"{process.args} failed:\n{log.read()}")
 
 
 def result(process):
     """The JSON on the last line of a process's output."""
     output, _ = process.communicate()
-    if process.returncode:
-        raise RuntimeError(f"{process.args} failed")
+    _require_success(process, process.returncode)
     return json.loads(output.splitlines()[-1])
 
 
@@ -53,8 +59,7 @@ def timed(*arguments, **options):
     process = start([sys.executable, *arguments], cores=2, **options)
     process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
+    _require_success(process, status)
     return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e6
 
 
@@ -62,17 +67,3 @@ def medians(measurements):
     """The machine's speed drifts, so the measurements take turns."""
     rounds = [[measure() for measure in measurements.values()] for _ in range(ROUNDS)]
     return dict(zip(measurements, map(statistics.median, zip(*rounds, strict=True)), strict=True))
-
-
-def markdown(header, rows):
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
-
-
-def fill(page, name, header, rows):
-    """Replace the table that follows the comment `<!-- table: NAME -->` on a page of the docs."""
-    path, marker = DOCS / page, f"<!-- table: {name} -->\n\n"
-    table = marker + markdown(header, rows)
-    text, found = re.subn(re.escape(marker) + r"(\|.*\n)*", lambda _: table, path.read_text())
-    if found != 1:
-        raise LookupError(f"{page} needs one {marker}")
-    path.write_text(text)

@@ -1,6 +1,7 @@
 """The figures of docs/performance.md, on two idle cores.
 
-Usage: run.py [--write] [PART...]. It prints the tables, and with --write puts them in that page.
+Usage: run.py [--save] [PART...]. It first checks that the peers give our answers. It prints the
+tables, and with --save keeps them in measured.json, from which tools/ writes the pages.
 """
 
 import json
@@ -10,7 +11,11 @@ import tempfile
 from pathlib import Path
 
 import commands as command_lines
-from harness import OPBENCH, fill, generation, markdown, medians, result, script, timed
+import cost as cost_against_error
+from harness import HERE, OPBENCH, generation, medians, result, script, timed
+
+MEASURED = HERE / "measured.json"
+DATASETS = HERE.parent / "datasets/opbench_datasets"
 
 # Settings that no kernel was tuned for, with how many samples to time.
 SETTINGS = [
@@ -31,11 +36,17 @@ SETTINGS = [
 ]
 
 
+def save(section, entries):
+    if "--save" in sys.argv:
+        saved = json.loads(MEASURED.read_text())
+        saved[section] = saved.get(section, {}) | entries
+        MEASURED.write_text(json.dumps(saved, indent=1) + "\n")
+
+
 def table(name, header, rows):
-    rows = list(rows)
-    print(f"{name}\n\n{markdown(header, rows)}", flush=True)
-    if "--write" in sys.argv:
-        fill("performance.md", name, header, rows)
+    rows = [header, *rows]
+    print(name, *(" | ".join(row) for row in rows), sep="\n", end="\n\n", flush=True)
+    save("tables", {name: rows})
 
 
 def ours(*arguments, **keywords):
@@ -128,12 +139,19 @@ def kernels(_):
 
 
 def cost(_):
-    import cost as cost_figure
-
-    panels = cost_figure.measure()
+    panels = cost_against_error.measure()
     print(json.dumps(panels))
-    if "--write" in sys.argv:
-        cost_figure.draw(panels)
+    save("cost", panels)
+
+
+def recipes(_):
+    """The figures of the dataset cards."""
+    for name in sorted(path.parent.name for path in DATASETS.glob("*/recipe.toml")):
+        figures = result(script("time_recipe.py", name))
+        figures["ms"] = generation(name, figures.pop("samples_to_time"))["ms"]
+        rounded = {key: float(f"{value:.3g}") for key, value in figures.items() if value}
+        print(name, rounded, flush=True)
+        save("recipes", {name: rounded})
 
 
 def commands(scratch):
@@ -199,11 +217,24 @@ def loading(scratch):
     table("large", ["what", "figure"], rows)
 
 
-# The last two import much, which would count towards the peak memory of later commands.
-ALL = darcy, cores, obstacle, settings, kernels, commands, million, loading, functions, cost
+# The last imports much, which would count towards the peak memory of later commands.
+ALL = (
+    darcy,
+    cores,
+    obstacle,
+    settings,
+    kernels,
+    commands,
+    million,
+    loading,
+    recipes,
+    cost,
+    functions,
+)
 PARTS = {part.__name__: part for part in ALL}
 
 if __name__ == "__main__":
-    for name in [word for word in sys.argv[1:] if word != "--write"] or PARTS:
+    print(result(script("check_peers.py")), flush=True)
+    for name in [word for word in sys.argv[1:] if word != "--save"] or PARTS:
         with tempfile.TemporaryDirectory() as folder:
             PARTS[name](Path(folder))

@@ -11,8 +11,8 @@ import timeit
 import numpy as np
 from numba import njit
 
-from opbench.summary import describe
-from opbench_generators.sampler import MeshSampler
+from opbench.access.describe import describe
+from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.solvers.batched import lanes, preconditioners
 from opbench_generators.solvers.batched.active_set import newton_step
 from opbench_generators.solvers.batched.lanes import LANES, load, store
@@ -56,9 +56,9 @@ def bandwidth(working_set):
 
 
 def warmed(recipe):
-    sampler = MeshSampler(describe(recipe).resolved)
-    x = sampler.inputs(0, "train", np.arange(LANES))
-    return sampler, sampler.at_nodes(x), sampler.solve(x, "train", np.arange(LANES))
+    operator = FiniteElementOperator(describe(recipe).origin.resolved)
+    x = operator.resolved.draw(0, "train", np.arange(LANES))
+    return operator, operator.at_nodes(x), operator.solve(x)
 
 
 def darcy():
@@ -77,8 +77,8 @@ def darcy():
 
 
 def obstacle():
-    sampler, bounds, solutions = warmed("obstacle")
-    level, nodes = sampler.solver.iteration.level, sampler.mesh.nodes
+    operator, bounds, solutions = warmed("obstacle")
+    level, nodes = operator.solver.iteration.level, operator.discretisation.nodes
     bound, u = (lanes.pack(a.reshape(LANES, -1), "f4") for a in (bounds, solutions))
     r, z = lanes.pack(np.ones((1, len(level.work[0]))), "f4"), level.work[2]
     cycle = njit(lambda grids, graph, r, z: v_cycle(grids, graph, r, z))

@@ -10,31 +10,41 @@ import time
 
 import numpy as np
 
+from opbench.base.progress import SILENT
 from opbench.recipes import read_recipe
-from opbench_generators.plan import plan
-from opbench_generators.progress import SILENT
-from opbench_generators.sampler import MeshSampler
+from opbench_generators.operators.finite_element import FiniteElementOperator
+from opbench_generators.resolution.plan import plan
 
 SECONDS = 2
+MOST_SAMPLES, NODES_TO_TIME = 16_384, 2**25  # for a timed run of the recipe
 
 
 def main(recipe, keys="{}"):
-    resolved = plan(recipe, read_recipe(recipe, json.loads(keys)), SILENT).resolved
-    batched, peer = MeshSampler(resolved), MeshSampler(resolved, "dolfinx")
-    samples = np.arange(16 if batched.mesh.nodes > 2**14 else 256)
-    batched.clean(0, "train", samples)
-    inputs = batched.at_nodes(batched.inputs(0, "train", samples))
-    flat = inputs.reshape(len(inputs), -1)
-    contrast = np.median(flat.max(1) / flat.min(1)) if resolved.contact is None else None
+    resolved = plan(recipe, read_recipe(recipe, json.loads(keys)), SILENT).origin.resolved
+    if not resolved.mesh:
+        print(json.dumps({"samples_to_time": MOST_SAMPLES}))
+        return
+    batched, peer = FiniteElementOperator(resolved), FiniteElementOperator(resolved, "dolfinx")
+    nodes = batched.discretisation.nodes
+    x = resolved.draw(0, "train", np.arange(16 if nodes > 2**14 else 256))
+    solutions, inputs = batched.solve(x), batched.at_nodes(x)
+    flat, is_positive = inputs.reshape(len(inputs), -1), (inputs > 0).all()
+    contrast = np.median(flat.max(1) / flat.min(1)) if is_positive else None
 
-    peer.solver(inputs[:1])
+    ours, theirs = map(batched.discretisation.outputs, (solutions[:1], peer.solver(inputs[:1])[0]))
+    assert np.linalg.norm(theirs - ours) <= resolved.tolerance * np.linalg.norm(ours)
     began, solved = time.perf_counter(), 0
     while solved < 2 or (time.perf_counter() - began < SECONDS and solved < len(inputs)):
         assert peer.solver(inputs[solved : solved + 1])[1].all()
         solved += 1
     milliseconds = 1e3 * (time.perf_counter() - began) / solved
     iterations = getattr(batched.solver, "iterations", None)
-    print(json.dumps({"dolfinx_ms": milliseconds, "iterations": iterations, "contrast": contrast}))
+    figures = {"dolfinx_ms": milliseconds, "iterations": iterations, "contrast": contrast}
+    print(
+        json.dumps(
+            figures | {"samples_to_time": min(MOST_SAMPLES, NODES_TO_TIME // nodes // 16 * 16)}
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -26,6 +26,6 @@ for _ in range(30):
         optimiser.step()
 
 # Coefficients belong to a dataset's spaces, and a test set of another measure has other ones.
-inputs = test.x_in(train.metadata.spaces)[:, :32]
+inputs = test.x_in(train.metadata.x)[:, :32]
 predictions = test.y_space.convert(model(torch.tensor(inputs)).detach().numpy(), train.y_space)
 print(f"relative L2 error {opbench.score(predictions, test).relative_l2:.4f}")

@@ -7,8 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from opbench.constraint import project as project
+    from opbench.access.describe import info as info
+    from opbench.access.load import load as load
+    from opbench.access.stream import stream as stream
     from opbench.convergence import rates as rates
+    from opbench.display.samples import plot as plot
     from opbench.errors import DamageError as DamageError
     from opbench.errors import IncompleteError as IncompleteError
     from opbench.errors import InputError as InputError
@@ -17,20 +20,17 @@ if TYPE_CHECKING:
     from opbench.exchange.exporting import export as export
     from opbench.exchange.importing import import_fields as import_fields
     from opbench.loader import Dataset as Dataset
-    from opbench.loading import load as load
-    from opbench.plots import plot as plot
+    from opbench.loader.obstacle import project as project
     from opbench.ranking.leaderboard import leaderboard as leaderboard
     from opbench.scoring import score as score
-    from opbench.streaming import stream as stream
-    from opbench.summary import info as info
     from opbench_generators.problems import Problem as Problem
-    from opbench_generators.run import generate as generate
-    from opbench_generators.verification import verify as verify
+    from opbench_generators.run.generate import generate as generate
+    from opbench_generators.run.verify import verify as verify
 
 __version__ = "0.3.0"
 
 _HOMES = {
-    "project": "opbench.constraint",
+    "project": "opbench.loader.obstacle",
     "rates": "opbench.convergence",
     "DamageError": "opbench.errors",
     "IncompleteError": "opbench.errors",
@@ -40,15 +40,15 @@ _HOMES = {
     "export": "opbench.exchange.exporting",
     "import_fields": "opbench.exchange.importing",
     "Dataset": "opbench.loader",
-    "load": "opbench.loading",
-    "plot": "opbench.plots",
+    "load": "opbench.access.load",
+    "plot": "opbench.display.samples",
     "leaderboard": "opbench.ranking.leaderboard",
     "score": "opbench.scoring",
-    "stream": "opbench.streaming",
-    "info": "opbench.summary",
+    "stream": "opbench.access.stream",
+    "info": "opbench.access.describe",
     "Problem": "opbench_generators.problems",
-    "generate": "opbench_generators.run",
-    "verify": "opbench_generators.verification",
+    "generate": "opbench_generators.run.generate",
+    "verify": "opbench_generators.run.verify",
 }
 _MODULES = ("baselines", "cache", "nn")
 __all__ = list(_HOMES)

@@ -8,11 +8,11 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from opbench.base.launcher import launched
 from opbench.errors import InputError, unknown
-from opbench.launcher import launched
 from opbench.recipes import Recipe, built_in, read_recipe, recipe_name, shipped_resolution
 from opbench.recipes.resolved import fingerprint
-from opbench.store import SPLITS, Sizes, Store
+from opbench.store import SPLITS, Sizes, Store, formats
 from opbench.store.destination import Destination, is_store
 
 
@@ -49,8 +49,8 @@ def clear(name: str | None = None) -> list[Path]:
 
 def _key(recipe: Recipe) -> str:
     if shipped := shipped_resolution(recipe):
-        return fingerprint([recipe.identity(), shipped.resolved.data_hash])
-    from opbench_generators.solvers.forms import form_signature
+        return fingerprint([recipe.identity(), formats.data_hash(shipped.resolved)])
+    from opbench_generators.operators import form_signature
 
     return fingerprint([recipe.identity(), {"form": form_signature(recipe)}])
 
@@ -68,7 +68,7 @@ def provide(name: str, recipe: Recipe, sizes: Sizes, recheck: bool = False) -> P
 
     from filelock import FileLock
 
-    from opbench_generators.progress import Progress
+    from opbench.base.progress import Progress
 
     try:
         queue = FileLock(path.with_name(f".{path.name}.queue"))
@@ -84,8 +84,9 @@ def provide(name: str, recipe: Recipe, sizes: Sizes, recheck: bool = False) -> P
         ) from None
     try:
         if not is_ready():
-            from opbench_generators.run import Run, choose_solver
-            from opbench_generators.team import Team
+            from opbench_generators.operators import choose_solver
+            from opbench_generators.run.generate import Run
+            from opbench_generators.run.ranks import Ranks
 
             solver = choose_solver(recipe, None, Progress(shown=True))
             if solver == "dolfinx" and launched()[1] > 1:
@@ -93,7 +94,7 @@ def provide(name: str, recipe: Recipe, sizes: Sizes, recheck: bool = False) -> P
                     f"{name} needs dolfinx, which would start MPI in this job; run opbench cache "
                     "fill on it first."
                 )
-            Run(name, recipe, Team(), solver).write(path, sizes=sizes)
+            Run(name, recipe, Ranks(), solver).write(path, sizes=sizes)
     finally:
         queue.release()
     return path

@@ -52,7 +52,7 @@ class Decoder(_Module):
 
     def __init__(self, fields: Dataset) -> None:
         super().__init__(fields.decoder)
-        self.modes = fields.y_space.modes
+        self.modes = fields.metadata.y.space.modes
 
     def forward(self, coefficients: Any) -> Any:
         transform = self._transform(coefficients)

@@ -72,8 +72,9 @@ def explained(*table: str) -> Iterator[None]:
 
 def from_table(kind: type[V], table: str, keys: dict[str, Any]) -> V:
     """A value from a recipe's table, whose keys only that value knows."""
-    for key in sorted(keys.keys() - kind.model_fields.keys()):
-        raise unknown("key", f"{table}.{key}", [f"{table}.{known}" for known in kind.model_fields])
+    if foreign := keys.keys() - kind.model_fields.keys():
+        known = [f"{table}.{key}" for key in kind.model_fields]
+        raise unknown("key", f"{table}.{min(foreign)}", known)
     with explained(table):
         return kind.model_validate(keys)
 

@@ -6,7 +6,7 @@ import ufl
 from ufl.algorithms import expand_derivatives
 from ufl.utils.stacks import StackDict
 
-from opbench.elements import Line
+from opbench.spaces.elements import Line
 from opbench_generators.problems import make_problem
 from opbench_generators.solvers import make_solver
 from opbench_generators.solvers.base import CELLS, Discretisation

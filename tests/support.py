@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from opbench.cli import main
+from opbench.spaces import Field, Side
 from opbench.store import SPLITS, Store
 
 PROJECT = Path(__file__).parent.parent
@@ -66,6 +67,10 @@ def assert_same_data(path, reference, tolerance=0):
     for name, values in ours.items():
         allowed = 0 if name.endswith("/x") else tolerance
         np.testing.assert_allclose(values, theirs[name], rtol=0, atol=allowed, err_msg=name)
+
+
+def side_of(space):
+    return Side.of(Field(name="u", space=space))
 
 
 def relative_errors(values, truth):

@@ -103,7 +103,7 @@ def test_the_xarray_example_needs_no_opbench(darcy):
 
 def test_the_cards_are_what_the_recipes_and_results_give():
     for path, text in cards.pages().items():
-        assert (PROJECT / path).read_text() == text, f"run benchmarks/cards.py for {path}"
+        assert (PROJECT / path).read_text() == text, f"run tools/cards.py for {path}"
 
 
 def test_links_lead_somewhere():

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opbench
-from opbench import formulas
+from opbench.base import formulas
 from opbench.recipes import read_recipe
-from opbench_generators.draft import draft
-from opbench_generators.features import seeing_side
-from opbench_generators.intervals import Interval
+from opbench_generators.resolution.defaults import with_defaults
+from opbench_generators.resolution.features import seeing_side
+from opbench_generators.resolution.intervals import Interval
 from support import SMALL, cli, relative_errors, rms
 
 POINTS = 2**16
@@ -115,7 +115,7 @@ def test_a_function_of_position_in_a_form_is_checked_too(bump):
             "        x, c = SpatialCoordinate(dx.ufl_domain()), as_vector([0.4, 0.7])\n"
             f"        return (dot(grad(u), grad(v)) + u * v) * dx, (1 + {bump}) * v * dx\n"
         )
-        return draft(read_recipe("darcy", {"problem": "eq.py:E"}))
+        return with_defaults(read_recipe("darcy", {"problem": "eq.py:E"}))
 
     assert drafted(0.05).mesh
     with pytest.raises(opbench.InputError, match="function in the form has a feature too narrow"):

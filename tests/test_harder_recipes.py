@@ -10,7 +10,8 @@ from scipy.sparse.linalg import spsolve
 import opbench
 import spectral
 from opbench.recipes import read_recipe, shipped_resolution
-from opbench_generators.sampler import MeshSampler
+from opbench_generators.operators.finite_element import FiniteElementOperator
+from opbench_generators.operators.samples import clean_samples
 from opbench_generators.solvers import make_solver
 from support import relative_errors, rms
 
@@ -29,7 +30,7 @@ def test_high_contrast_labels_match_a_spectral_solution(name, least):
     source = spectral.default_source(*np.indices((135, 135)) / 135)
     truth = fields.encode([spectral.solve(a[0].astype(float), source, 1e-7) for a in fields.x])
     error = rms(relative_errors(first.y, truth))
-    assert error < train.metadata.resolved.tolerance
+    assert error < train.metadata.origin.resolved.tolerance
     assert 0.3 < error / train.metadata.label_error < 2
 
 
@@ -38,24 +39,31 @@ def test_multigrid_iterations_stay_bounded_as_contrast_and_mesh_grow():
     for radius, cells in [(0.05, 14), (0.62, 14), (1.3, 28), (0.62, 56)]:
         base = resolved("darcy-lognormal")
         changes = {"measure": base.measure.model_copy(update={"radius": radius})}
-        sampler = MeshSampler(
+        operator = FiniteElementOperator(
             base.model_copy(
                 update=changes | {"mesh": base.mesh.model_copy(update={"cells": cells})}
             )
         )
-        sampler.clean(0, "train", np.arange(32))
-        counts[radius, cells] = sampler.solver.iterations
+        clean_samples(operator, 0, "train", np.arange(32))
+        counts[radius, cells] = operator.solver.iterations
     assert max(counts.values()) <= 30, counts
 
 
 @pytest.mark.parametrize("name", ["darcy-lognormal", "darcy-dirichlet", "darcy-rough"])
 def test_both_preconditioners_and_dolfinx_agree(name):
-    sampler = MeshSampler(resolved(name).model_copy(update={"tolerance": 1e-9}))
-    expected = sampler.clean(0, "train", np.arange(3))["y_clean"]
-    for solver, mild in (("batched", not sampler.mesh.mild), ("dolfinx", True)):
-        sampler.solver = make_solver(solver, replace(sampler.mesh, mild=mild))
+    operator = FiniteElementOperator(resolved(name).model_copy(update={"tolerance": 1e-9}))
+    expected = clean_samples(operator, 0, "train", np.arange(3))["y_clean"]
+    for solver, low_contrast in (
+        ("batched", not operator.discretisation.low_contrast),
+        ("dolfinx", True),
+    ):
+        operator.solver = make_solver(
+            solver, replace(operator.discretisation, low_contrast=low_contrast)
+        )
         assert (
-            relative_errors(sampler.clean(0, "train", np.arange(3))["y_clean"], expected).max()
+            relative_errors(
+                clean_samples(operator, 0, "train", np.arange(3))["y_clean"], expected
+            ).max()
             < 2e-7
         )
 
@@ -87,10 +95,10 @@ def test_fno_inputs_have_the_papers_covariance_and_two_values():
     assert train.on_grid().x.shape == (16, 1, 85, 85)
     assert set(np.unique(train.x)) == {3, 12}
     assert np.mean(train.x == 12) == pytest.approx(0.5, abs=0.05)
-    assert not hasattr(train.metadata.spaces.x, "sobolev")  # the Gaussian field is not stored
+    assert train.metadata.x.own_grid  # the Gaussian field is not stored
 
-    recipe = train.metadata.resolved
-    space = recipe.spaces.x.with_side(8)
+    recipe = train.metadata.origin.resolved
+    space = recipe.drawn.space.with_side(8)
     draws = space.decoder([(np.arange(16) + 0.5) / 16] * 2).decode(
         recipe.measure.draw(space, 0, "train", np.arange(4000))
     )

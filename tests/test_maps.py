@@ -9,9 +9,9 @@ from scipy import linalg, optimize, stats
 import opbench
 import spectral
 from opbench.baselines.sobolev_ball import within_ball
-from opbench.spaces import Fourier
-from opbench_generators.maps import make_map
-from support import order, relative_errors, rms
+from opbench.spaces import Euclidean, Fourier
+from opbench_generators.problems import make_problem
+from support import order, relative_errors, rms, side_of
 
 # With their Lipschitz constants.
 FUNCTIONS = {"min(x, 0.1)": 1, "max(x - 0.3, 0)": 1, "sin(5*x)": 5, "abs(x - 1) - 1": 1}
@@ -25,7 +25,7 @@ cases = (
 
 def on_matrices(function, rows, columns):
     table = {"kind": "singular-values", "function": function, "rows": rows, "columns": columns}
-    operator = make_map(table).operator(None)
+    operator = make_problem(table, 2).mapping(None)
     return lambda matrices: operator(matrices.reshape(len(matrices), -1)).reshape(matrices.shape)
 
 
@@ -75,9 +75,9 @@ def test_svd_net_learns_the_function_from_a_few_matrices(function, error):
 
 @pytest.mark.parametrize(("d", "s", "grid"), [(1, 0.75, 2048), (1, 3, 2048), (2, 2, 256)])
 def test_the_regression_function_has_exactly_its_smoothness(d, s, grid):
-    problem = make_map({"kind": "regression", "smoothness": s})
+    problem = make_problem({"kind": "regression", "smoothness": s}, d)
     points = 2 * np.indices((grid,) * d).reshape(d, -1).T / grid - 1
-    values = problem.operator(problem.spaces(d))(points).reshape((grid,) * d)
+    values = problem.mapping(side_of(Euclidean.on((d,))))(points).reshape((grid,) * d)
     assert values.min() > 0
     energy = np.abs(np.fft.fftn(values, norm="forward")) ** 2
     along = np.maximum(0, 2 * np.abs(np.fft.fftfreq(grid, 1 / grid)) - 0.5)  # 2k - 1, or 2k
@@ -91,7 +91,7 @@ def test_the_regression_function_has_exactly_its_smoothness(d, s, grid):
 
 def test_the_regression_label_error_is_the_rest_of_the_series():
     stated = opbench.load("regression", n=1, set={"dim": 1, "smoothness": 1}).metadata
-    _, terms, _ = make_map(stated.resolved.problem).series(1)
+    _, terms, _ = make_problem(stated.origin.resolved.problem, 1).series(1)
     j = np.arange(2047, 10**6)
     rest = abs(terms[1]) * np.linalg.norm(j**-1.5 / (1 + np.log(j)))
     assert stated.label_error == pytest.approx(rest / stated.signal, rel=0.1)
@@ -162,4 +162,4 @@ def test_a_hoelder_map_of_an_obstacles_solution_has_no_contact_set():
     train = opbench.load("obstacle-1d", n=8, set={"output.hoelder": 0.5, "tolerance": 1e-2})
     u = opbench.load("obstacle-1d", n=8).on_grid(512).y
     assert rms(relative_errors(train.on_grid(512).y, np.sign(u) * np.sqrt(np.abs(u)))) < 1e-2
-    assert train.metadata.contact is None
+    assert train.metadata.y.fields[0].bound is None

@@ -4,13 +4,13 @@ from scipy import stats
 
 import opbench
 from opbench.recipes import read_recipe
-from opbench_generators.draft import draft
+from opbench_generators.resolution.defaults import with_defaults
 
 
 def test_default_darcy_has_the_published_constants():
-    resolved = draft(read_recipe("darcy"))
-    assert resolved.measure.radius == pytest.approx(0.18336, abs=5e-6)
-    assert (resolved.spaces.x.modes, resolved.spaces.x.sobolev) == (835, 1.05)
+    resolved = with_defaults(read_recipe("darcy"))
+    assert resolved.input.measure.radius == pytest.approx(0.18336, abs=5e-6)
+    assert (resolved.drawn.space.modes, resolved.drawn.space.sobolev) == (835, 1.05)
 
 
 def test_stored_inputs_are_uniform_on_the_cube(darcy):
@@ -31,9 +31,11 @@ def test_the_median_contrast_is_as_designed(darcy):
 @pytest.mark.parametrize("dim", [1, 2, 3])
 @pytest.mark.parametrize("basis", ["fourier", "wavelet"])
 def test_the_worst_corner_of_the_cube_stays_above_a_min(dim, basis):
-    resolved = draft(read_recipe("darcy", {"dim": dim, "input.kind": basis, "input.modes": 64}))
-    space = resolved.spaces.x
-    terms = space.decode(np.diag(resolved.measure.scale(space)), [1000, 100, 24][dim - 1])
+    resolved = with_defaults(
+        read_recipe("darcy", {"dim": dim, "input.kind": basis, "input.modes": 64})
+    )
+    space = resolved.drawn.space
+    terms = space.decode(np.diag(resolved.input.measure.scale(space)), [1000, 100, 24][dim - 1])
     assert 0.1 <= 1 - np.abs(terms).sum(0).max() < 0.6
 
 
@@ -47,7 +49,7 @@ def test_a_normal_law_goes_through_exp():
 
 def test_a_ball_holds_its_inputs_and_keeps_the_permeability_above_a_min():
     train = opbench.load("darcy", n=400, set={"measure.law": "ball", "input.modes": 100})
-    space, measure = train.x_space, train.metadata.resolved.measure
+    space, measure = train.x_space, train.metadata.origin.resolved.input.measure
     in_l2 = train.x * space.weight
     norms = np.linalg.norm(in_l2 * space.frequency**4, axis=1) / measure.radius
     assert 0.999 < norms.max() <= 1
@@ -55,4 +57,4 @@ def test_a_ball_holds_its_inputs_and_keeps_the_permeability_above_a_min():
     # By Cauchy and Schwarz, this is how low any function of the ball gets.
     lowest = np.linalg.norm(space.decode(np.diag(measure.scale(space)), 64), axis=0).max()
     assert 0.1 <= 1 - lowest < 0.5
-    assert opbench.info("darcy")["proven_rate"] == train.metadata.kappa / 2 == 0.5
+    assert train.metadata.origin.kappa == train.metadata.origin.theory.best.kappa == 1

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from opbench import memory
+from opbench.base import memory
 from support import memory_capped
 
 

@@ -3,8 +3,9 @@ import pytest
 from scipy import stats
 
 import opbench
-from opbench.noise import Noise
+from opbench.sampling.noise import Noise
 from opbench.spaces import Nodal
+from support import side_of
 
 N = 20_000
 
@@ -63,7 +64,7 @@ def test_every_sigma_rescales_the_stored_draw(darcy):
     np.testing.assert_allclose(
         100 * (stored.y - stored.y_clean), larger.y - larger.y_clean, atol=2e-5
     )
-    redrawn = stored.noise.observe(stored.y_clean, stored.y_space, 0, "train", np.arange(1100))
+    redrawn = stored.noise.observe(stored.y_clean, stored.metadata.y, 0, "train", np.arange(1100))
     np.testing.assert_array_equal(redrawn, stored.y)
 
 
@@ -109,15 +110,17 @@ GRIDS = [
 @pytest.mark.parametrize("space", GRIDS)
 @pytest.mark.parametrize("kind", ["white", "subgaussian", "bounded"])
 def test_noise_on_a_grid_has_its_level_and_fills_the_domain(space, kind):
-    noise = Noise.at_level(kind, 0.1, space, 1)
-    values = noise.observe(np.zeros((8000, space.modes)), space, 0, "train", np.arange(8000))
+    noise = Noise.at_level(kind, 0.1, side_of(space), 1)
+    values = noise.observe(
+        np.zeros((8000, space.modes)), side_of(space), 0, "train", np.arange(8000)
+    )
     draws = space.to_orthonormal(values)
     assert np.sqrt((draws**2).sum(1).mean()) == pytest.approx(0.1, rel=0.02)
     energy = (draws**2).mean(0).reshape(space.shape)
     np.testing.assert_allclose(energy, np.flip(energy), rtol=0.25)
     axes = np.random.default_rng(0).normal(size=(3, space.modes)) * space.is_free
     np.testing.assert_allclose(
-        noise.variances_along(axes, space), (draws @ axes.T).var(0), rtol=0.06
+        noise.variances_along(axes, side_of(space)), (draws @ axes.T).var(0), rtol=0.06
     )
 
 

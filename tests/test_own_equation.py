@@ -8,9 +8,10 @@ import ufl
 
 import opbench
 from opbench.recipes import read_recipe
-from opbench_generators.draft import draft
-from opbench_generators.sampler import MeshSampler
-from opbench_generators.solvers import default_solver
+from opbench_generators.operators.finite_element import FiniteElementOperator
+from opbench_generators.operators.samples import clean_samples
+from opbench_generators.resolution.defaults import with_defaults
+from opbench_generators.solvers import choose
 from support import OPBENCH, PROJECT, SMALL, assert_same_data, python, run
 
 EXAMPLES = PROJECT / "examples/own_equation"
@@ -114,7 +115,7 @@ def test_only_forms_that_it_can_run_go_to_the_batched_solver(extra, reason):
                 u, v, dx
             ), fields.source * v * dx
 
-    solver, given = default_solver(Mine(source="1"), 2)
+    solver, given = choose(Mine(source="1"), 2, None)
     assert (solver, given) == ("batched", None) if reason is None else reason in given
 
 
@@ -203,10 +204,10 @@ def test_a_flux_on_walls_where_u_is_zero_is_refused():
 
 def test_a_failed_solve_recommends_only_a_solver_that_can_run_the_form(monkeypatch):
     def failure(recipe, solver):
-        sampler = MeshSampler(draft(read_recipe(recipe, {"dim": 1})), solver)
-        monkeypatch.setattr(sampler, "solver", lambda inputs: (inputs, np.zeros(1, bool)))
+        operator = FiniteElementOperator(with_defaults(read_recipe(recipe, {"dim": 1})), solver)
+        monkeypatch.setattr(operator, "solver", lambda inputs: (inputs, np.zeros(1, bool)))
         with pytest.raises(opbench.SolveError) as caught:
-            sampler.clean(0, "train", np.arange(1))
+            clean_samples(operator, 0, "train", np.arange(1))
         return str(caught.value)
 
     assert "--solver dolfinx" in failure("darcy", "batched")

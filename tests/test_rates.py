@@ -7,11 +7,10 @@ import pytest
 import opbench
 from opbench.convergence.report import Rates
 from opbench.convergence.series import Bound, Series
-from opbench.exponents import best_bounds
 from opbench.recipes import read_recipe
 from opbench.recipes.files import BUILT_IN
-from opbench.summary import describe
-from opbench_generators.draft import draft
+from opbench.recipes.theory import theory_of
+from opbench_generators.resolution.defaults import with_defaults
 from support import cli
 
 
@@ -49,8 +48,7 @@ def test_a_slope_through_a_bend_a_floor_or_a_cut_fit_gets_no_verdict():
 )
 def test_the_best_exponents_are_the_largest_that_any_input_space_gives(law, d, s, t0):
     keys = {"dim": d, "smoothness": s, "output.sobolev": t0, "measure.law": law, "input.modes": 9}
-    metadata = describe("darcy").model_copy(update={"resolved": draft(read_recipe("darcy", keys))})
-    best = best_bounds(metadata.model_copy(update={"kappa": None}))
+    best = theory_of(with_defaults(read_recipe("darcy", keys)), 0).best
     r0 = np.linspace(d / 2, s - d / 2, 100_001)[1:-1]
     r, t = (s - r0) / d, (1 + r0 - d / 2 - t0) / d
     kappa = 2 * np.minimum(r - (1 if law == "ball" else 1 / 2), t)[r > 1].max(initial=0)

@@ -7,12 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import opbench
-from opbench import InputError, formulas
+from opbench import InputError
+from opbench.base import formulas
 from opbench.recipes import built_in, read_recipe, shipped_resolution
 from opbench.recipes.files import BUILT_IN, parse_assignment
 from opbench.recipes.schema import KEYS
-from opbench_generators.draft import draft
-from opbench_generators.resolve import resolve
+from opbench.store.formats import data_hash
+from opbench_generators.resolution.defaults import with_defaults
+from opbench_generators.resolution.resolve import resolve
 from support import SMALL, cli, memory_capped
 
 TEXT = (BUILT_IN / "darcy" / "recipe.toml").read_text()
@@ -60,7 +62,7 @@ def test_flags_and_keys_go_on_top():
     recipe = read_recipe("darcy", changes | {"n": "1e3", "noise_level": 0.03, "cells": 4})
     assert (recipe.n, recipe.measure.radius, recipe.mesh.cells) == (1000, 0.1, 4)
     assert (recipe.noise.sigma, recipe.noise.level, recipe.tolerance) == (None, 0.03, None)
-    assert draft(recipe).problem["source"] == "sin(2 * pi * x)"
+    assert with_defaults(recipe).problem["source"] == "sin(2 * pi * x)"
 
 
 def test_only_sizes_seeds_and_noise_leave_a_recipe_resolved():
@@ -100,7 +102,9 @@ VALUES = st.one_of(
 @memory_capped()
 def test_any_assignment_gives_a_recipe_or_one_of_our_errors(key, value):
     with contextlib.suppress(InputError):
-        assert draft(read_recipe("darcy", dict([parse_assignment(f"{key}={value}")]))).data_hash
+        assert data_hash(
+            with_defaults(read_recipe("darcy", dict([parse_assignment(f"{key}={value}")])))
+        )
 
 
 @settings(max_examples=300)
@@ -108,9 +112,9 @@ def test_any_assignment_gives_a_recipe_or_one_of_our_errors(key, value):
 @memory_capped()
 def test_any_damaged_recipe_gives_a_recipe_or_one_of_our_errors(at, removed, inserted):
     with contextlib.suppress(InputError):
-        assert draft(
-            from_bytes(TEXT.encode()[:at] + inserted + TEXT.encode()[at + removed :])
-        ).data_hash
+        assert data_hash(
+            with_defaults(from_bytes(TEXT.encode()[:at] + inserted + TEXT.encode()[at + removed :]))
+        )
 
 
 def test_only_another_mesh_drops_a_recipes_tolerance():
@@ -130,7 +134,7 @@ def test_writing_out_any_default_keeps_the_data_hash(name):
     for keys in [*({key: value} for key, value in written.items()), written]:
         recipe = read_recipe(name, keys)
         resolution = shipped_resolution(recipe) or resolve(recipe)
-        assert resolution.resolved.data_hash == resolved.data_hash, keys
+        assert data_hash(resolution.resolved) == data_hash(resolved), keys
 
 
 def test_a_written_default_keeps_the_hash_of_a_recipe_of_ones_own_and_extends_its_store():

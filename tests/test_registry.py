@@ -18,11 +18,12 @@ def test_a_recipe_goes_through_every_command(name, capsys):
     assert verdict, str(verdict)
     train, test = opbench.load(store, noisy=True), opbench.load(store, "test")
     noise = train.y_space.to_orthonormal(train.y - train.y_clean)
-    assert 0.3 < np.mean(noise**2) / train.noise.sigma**2 < 1.3 + 3 / np.sqrt(noise.size)
+    free = noise[:, train.y_space.is_free] / train.noise.sigma
+    assert np.mean(free**2) == pytest.approx(1, abs=4 * np.sqrt(2 / free.size))
     assert name in cli(capsys, "info", store)[1]
     assert cli(capsys, "plot", store, "--samples", 1)[0] == 0
 
-    has_grid = train.metadata.resolved.mesh is not None
+    has_grid = train.metadata.origin.resolved.mesh is not None
     grid = ["--grid", max(test.on_grid().grid.shape)] if has_grid else []
     assert cli(capsys, "export", store, "fields.npz", *grid)[0] == 0
     with np.load("fields.npz") as file:

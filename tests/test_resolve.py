@@ -4,8 +4,10 @@ import pytest
 import opbench
 import spectral
 from opbench.recipes import built_in, read_recipe, shipped_resolution
-from opbench_generators.resolve import resolve
-from opbench_generators.sampler import MeshSampler
+from opbench.store.formats import data_hash
+from opbench_generators.operators.finite_element import FiniteElementOperator
+from opbench_generators.operators.samples import clean_samples
+from opbench_generators.resolution.resolve import resolve
 from support import SMALL, relative_errors, rms
 
 
@@ -13,11 +15,14 @@ from support import SMALL, relative_errors, rms
 def test_a_built_in_recipe_ships_what_resolving_it_gives(name):
     recipe = read_recipe(name)
     shipped, measured = shipped_resolution(recipe), resolve(recipe)
-    assert shipped.resolved.data_hash == measured.resolved.data_hash
+    assert data_hash(shipped.resolved) == data_hash(measured.resolved)
     assert (shipped.kappa, shipped.symmetries) == (measured.kappa, measured.symmetries)
-    for figure in ("label_error", "truncation_error", "signal"):
-        assert getattr(shipped, figure) == pytest.approx(getattr(measured, figure), rel=0.05)
-    assert max(shipped.label_error, shipped.truncation_error) <= shipped.resolved.tolerance
+    figures = [
+        (each.errors["u"].label, each.errors["u"].truncation, each.signal)
+        for each in (shipped, measured)
+    ]
+    assert figures[0] == pytest.approx(figures[1], rel=0.05)
+    assert max(figures[0][:2]) <= shipped.resolved.tolerance
 
 
 def test_every_default_label_is_within_the_tolerance_of_a_spectral_solution(darcy):
@@ -63,10 +68,10 @@ def test_a_pinned_mesh_is_kept_and_its_error_is_stated(degree, cells):
 @pytest.mark.parametrize("name", ["obstacle", "obstacle-1d", "obstacle-nonlinear"])
 def test_obstacle_label_errors_are_stated_within_a_factor_of_two(name):
     train = opbench.load(name, n=32)
-    resolved = train.metadata.resolved
+    resolved = train.metadata.origin.resolved
     finer = resolved.mesh.model_copy(update={"cells": 4 * resolved.mesh.cells})
-    truth = MeshSampler(resolved.model_copy(update={"mesh": finer})).clean(
-        0, "train", np.arange(32)
+    truth = clean_samples(
+        FiniteElementOperator(resolved.but(mesh=finer)), 0, "train", np.arange(32)
     )
     error = rms(relative_errors(train.y, truth["y_clean"]))
     assert error <= 1e-3
@@ -123,4 +128,4 @@ def test_a_tolerance_out_of_reach_is_refused_with_the_reason(recipe, keys, reaso
 )
 def test_a_rate_is_claimed_only_where_the_theorem_gives_one(keys, r0, kappa):
     resolution = resolve(read_recipe("darcy", keys | {"cells": 3}))
-    assert (resolution.resolved.spaces.x.sobolev, resolution.kappa) == (r0, kappa)
+    assert (resolution.resolved.drawn.space.sobolev, resolution.kappa) == (r0, kappa)

@@ -138,8 +138,8 @@ def test_a_mesh_split_over_ranks_gives_the_data_of_one_process(recipe, keys, ran
 def test_a_slow_rank_is_given_less_work():
     code = """
 import time
-from opbench_generators.team import assemble_team
-team, done = assemble_team(), []
+from opbench_generators.run.ranks import launched_ranks
+team, done = launched_ranks(), []
 def work(items):
     for item in items:
         for _ in range(4):
@@ -147,7 +147,7 @@ def work(items):
             yield 1
         done.append(item)
 team.distribute(list(range(120)), work, lambda _: None)
-everything = team.pool(done)
+everything = team.gather(done)
 if team.rank == 0:
     print(len(done), sorted(everything) == list(range(120)))
 """
@@ -160,12 +160,13 @@ def test_dolfinx_runs_more_samples_than_mpi_has_communicators_in_flat_memory():
     code = """
 import numpy as np, psutil
 from opbench.recipes import read_recipe
-from opbench_generators.draft import draft
-from opbench_generators.sampler import MeshSampler
+from opbench_generators.resolution.defaults import with_defaults
+from opbench_generators.operators.finite_element import FiniteElementOperator
+from opbench_generators.operators.samples import clean_samples
 for name, keys in {"darcy": {"cells": 2}, "obstacle-nonlinear": {"dim": 1, "cells": 32}}.items():
-    sampler, memory = MeshSampler(draft(read_recipe(name, keys)), "dolfinx"), []
+    operator, memory = FiniteElementOperator(with_defaults(read_recipe(name, keys)), "dolfinx"), []
     for samples in np.arange(3200).reshape(32, 100):
-        sampler.clean(0, "train", samples)
+        clean_samples(operator, 0, "train", samples)
         memory.append(psutil.Process().memory_info().rss)
     print(memory[-1] - memory[3])
 """

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from opbench.streams import PURPOSES, SPLITS, Stream
+from opbench.sampling.philox import PURPOSES, SPLITS, Stream
 
 STREAM = Stream(7, "train", "input")
 

@@ -3,11 +3,11 @@ import pytest
 
 import opbench
 from opbench.recipes import built_in, read_recipe, shipped_resolution
+from opbench.sampling.symmetries import Symmetry
 from opbench.spaces.grid import Grid
-from opbench.symmetries import Symmetry
-from opbench_generators.draft import draft
-from opbench_generators.sampler import MeshSampler
-from opbench_generators.symmetries import find_symmetries
+from opbench_generators.operators.finite_element import FiniteElementOperator
+from opbench_generators.resolution.defaults import with_defaults
+from opbench_generators.resolution.symmetries import find_symmetries
 from support import PROJECT, relative_errors
 
 CELLS = {1: 64, 2: 24, 3: 8}
@@ -20,14 +20,14 @@ def test_solving_a_moved_input_gives_the_moved_solution(name):
     recipe = read_recipe(name)
     symmetries = shipped_resolution(recipe).symmetries
     keys = {"degree": 1, "cells": CELLS[recipe.dim], "tolerance": 1e-5}
-    sampler = MeshSampler(draft(read_recipe(name, keys)))
-    mesh, periodic = sampler.mesh, sampler.mesh.line.periodic
+    operator = FiniteElementOperator(with_defaults(read_recipe(name, keys)))
+    mesh, periodic = operator.discretisation, operator.discretisation.line.periodic
     grid = Grid(mesh.shape, "left" if periodic else "vertex")
 
     def solved(x):
-        return mesh.outputs(sampler.solver(x[:, 0])[0])[:, None]
+        return mesh.outputs(operator.solver(x[:, 0])[0])[:, None]
 
-    x = sampler.at_nodes(sampler.inputs(0, "val", np.arange(2)))[:, None]
+    x = operator.at_nodes(operator.resolved.draw(0, "val", np.arange(2)))[:, None]
     y, (identity, *others) = solved(x), symmetries.maps
     assert others
     if symmetries.any_shift:
@@ -58,7 +58,7 @@ def test_solving_a_moved_input_gives_the_moved_solution(name):
     ],
 )
 def test_only_the_symmetries_that_the_formulas_share_are_found(recipe, keys, count, any_shift):
-    found = find_symmetries(draft(read_recipe(recipe, keys)))
+    found = find_symmetries(with_defaults(read_recipe(recipe, keys)))
     assert (len(found.maps), found.any_shift) == (count, any_shift)
 
 
@@ -82,10 +82,12 @@ def test_a_symmetry_that_leads_off_the_grid_is_refused():
 )
 def test_solving_shuffled_coefficients_gives_the_shuffled_label(name, count):
     data = opbench.load(name, "val", 2)
-    moves = data.symmetries.on_modes(data.x_space, data.y_space)
+    moves = data.symmetries.on_modes(data.metadata.x, data.metadata.y)
     assert len(moves) == count
-    sampler = MeshSampler(data.metadata.resolved)
+    operator = FiniteElementOperator(data.metadata.origin.resolved)
     for move_x, move_y in moves[1:]:
-        solved = sampler.labelled(move_x(data.x.astype(float)), "val", np.arange(2))["y_clean"]
+        solved = operator(move_x(data.x.astype(float))).y
         assert relative_errors(move_y(data.y), data.y).max() > 1e-3
-        assert relative_errors(solved, move_y(data.y)).max() < data.metadata.resolved.tolerance
+        assert (
+            relative_errors(solved, move_y(data.y)).max() < data.metadata.origin.resolved.tolerance
+        )

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from opbench.base.extras import require
 from opbench.baselines import fitted
 from opbench.baselines.model import Model
 from opbench.errors import unknown
 from opbench.exchange.arrayfiles import reading
-from opbench.extras import require
 from opbench.loader import Dataset
-from opbench.spaces import Euclidean
 from opbench.store import Metadata
 
 TORCH = ("torch", "pytorch_optimizer")
@@ -32,11 +31,11 @@ class Baseline(NamedTuple):
 
 
 def _has_grids(metadata: Metadata) -> bool:
-    return not isinstance(metadata.spaces.y, Euclidean)
+    return metadata.y.has_values
 
 
 def _problem_is(kind: str) -> Callable[[Metadata], bool]:
-    return lambda metadata: bool(metadata.resolved and metadata.resolved.problem["kind"] == kind)
+    return lambda metadata: metadata.origin.problem == kind
 
 
 def _framenet(**settings: Any) -> Baseline:

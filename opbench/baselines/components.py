@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opbench.baselines.coordinates import MAX_PCA_SAMPLES, Regression, principal_axes
+from opbench.baselines.coordinates import MAX_PCA_SAMPLES, Vectors, principal_axes
 from opbench.baselines.least_squares import shrunk
 from opbench.baselines.ridge import best_affine
 from opbench.baselines.training import held_out
@@ -49,7 +49,7 @@ class Components(NamedTuple):
     def decoder(self) -> Array:
         return np.asarray(self.spread * self.factors[:, None] * self.axes)
 
-    def affine_part(self, data: Regression) -> tuple[Array, Array]:
+    def affine_part(self, data: Vectors) -> tuple[Array, Array]:
         """The best affine map's matrix, as two factors through the rank that matters.
 
         Their product takes a network's inputs to its outputs, and the largest part comes first.
@@ -66,7 +66,7 @@ class Components(NamedTuple):
             self.scale, self.scale, 1
         ), directions / self.factors[:, None]
 
-    def pairs(self, data: Regression) -> Pairs:
+    def pairs(self, data: Vectors) -> Pairs:
         """The training samples after each of the moves."""
         shape = len(data.z), len(data.moves)
         x = np.empty((*shape, len(self.scale)), np.float32)
@@ -84,12 +84,12 @@ class Components(NamedTuple):
         return Pairs(take, *shape, noise, self.factors)
 
 
-def input_scale(data: Regression, inputs: int) -> Array:
+def input_scale(data: Vectors, inputs: int) -> Array:
     scale = data.size[:inputs] ** INPUT_DECAY
     return np.asarray(scale / (np.linalg.norm(data.z[:, :inputs].std(0) * scale) or 1))
 
 
-def _clean_variances(data: Regression, inputs: int) -> Array:
+def _clean_variances(data: Vectors, inputs: int) -> Array:
     """Of each output. It is zero where nothing but noise can be found."""
     n, variances, noise = len(data.z), data.y.var(0), data.noise
     if not noise.any():
@@ -101,11 +101,11 @@ def _clean_variances(data: Regression, inputs: int) -> Array:
     return np.asarray(np.maximum(is_large * (variances - noise), is_predictable * explained))
 
 
-def _mean(data: Regression) -> Array:
+def _mean(data: Vectors) -> Array:
     return shrunk(data.y.mean(0), data.noise / len(data.y))
 
 
-def principal(data: Regression, inputs: int, outputs: int) -> Components:
+def principal(data: Vectors, inputs: int, outputs: int) -> Components:
     """With the principal components of the clean outputs."""
     mean, first = _mean(data), slice(math.ceil(4 * MAX_PCA_SAMPLES / len(data.moves)))
     centred = np.concatenate([y - mean for _, y in data.moved(first)])
@@ -118,7 +118,7 @@ def principal(data: Regression, inputs: int, outputs: int) -> Components:
     return Components(input_scale(data, inputs), mean, axes, amplitudes)
 
 
-def largest(data: Regression, inputs: int, outputs: int) -> Components:
+def largest(data: Vectors, inputs: int, outputs: int) -> Components:
     """With the modes that are largest, so that an output's weights stay sparse."""
     mean, clean = _mean(data), _clean_variances(data, inputs)
     squares = clean + mean**2
@@ -127,14 +127,14 @@ def largest(data: Regression, inputs: int, outputs: int) -> Components:
     return Components(input_scale(data, inputs), mean @ axes.T @ axes, axes, np.sqrt(clean[modes]))
 
 
-def leading(data: Regression, inputs: int, outputs: int) -> Components:
+def leading(data: Vectors, inputs: int, outputs: int) -> Components:
     """With the first modes, whatever their noise."""
     axes = np.eye(min(outputs, data.y.shape[1]), data.y.shape[1])
     y = data.y[:, : len(axes)]
     return Components(input_scale(data, inputs), y.mean(0) @ axes, axes, y.std(0))
 
 
-def width_for(data: Regression) -> int:
+def width_for(data: Vectors) -> int:
     """The most inputs, outputs and units of a layer that are worth their cost."""
     width = int(np.clip(32 * round(2 * len(data.z) ** 0.15), NARROWEST, WIDEST))
     variances = data.z.var(0) * data.size**2

@@ -8,7 +8,6 @@ begin with their largest modes.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -16,8 +15,8 @@ from opbench.baselines import fitted
 from opbench.baselines.model import Arrays
 from opbench.loader import Dataset
 from opbench.loader.dataset import over_scale
-from opbench.spaces import Euclidean, Nodal, Space
-from opbench.symmetries import Shuffle, Symmetries
+from opbench.sampling.symmetries import Shuffle, Symmetries
+from opbench.spaces import Side
 from opbench.values import Array
 
 MAX_COMPONENTS = 256
@@ -26,10 +25,10 @@ MAX_PCA_SAMPLES = 2000  # for fields, whose covariance would be too large to dec
 
 
 @dataclass(frozen=True)
-class Regression:
+class Vectors:
     z: Array  # (n, inputs)
     size: Array  # each input's amplitude in L2, over the largest
-    law: str
+    is_normal: bool  # whether z is standard normal, and not within [-1, 1]
     y: Array  # (n, outputs)
     noise: Array  # its variance in each output
     arrays: Arrays  # what `inputs_of` and `outputs_of` need
@@ -38,10 +37,10 @@ class Regression:
 
     def moved(self, samples: slice = slice(None)) -> Iterator[tuple[Array, Array]]:
         """z and y of some samples, after each of the moves."""
-        space = self.train.y_space
-        x, y = self.train.x[samples], space.to_span(self.train.y[samples])
+        side = self.train.metadata.y
+        x, y = self.train.x[samples], side.to_span(self.train.y[samples])
         for move_x, move_y in self.moves:
-            outputs = _outputs(self.arrays, move_y(y), space.span, self.y.shape[1])
+            outputs = _outputs(self.arrays, move_y(y), side.span)
             yield _inputs(self.arrays, move_x(x)), outputs
 
 
@@ -56,19 +55,16 @@ def principal_axes(centred: Array, count: int) -> Array:
     return (vectors[:, kept] / np.sqrt(values[kept])).T @ centred if wide else vectors[:, kept].T
 
 
-def regression(train: Dataset, symmetric: bool = False, outputs: int = MAX_OUTPUTS) -> Regression:
+def regression(train: Dataset, symmetric: bool = False, outputs: int = MAX_OUTPUTS) -> Vectors:
     """With `symmetric`, the coordinates also suit the samples that symmetries have moved."""
-    train, resolved = train.as_coefficients(), train.metadata.resolved
-    space, symmetries = train.y_space.span, train.symmetries if symmetric else Symmetries()
-    moves = symmetries.on_modes(train.x_space, space)
+    train, metadata = train.as_coefficients(), train.metadata
+    side, symmetries = metadata.y.span, train.symmetries if symmetric else Symmetries()
+    moves = symmetries.on_modes(metadata.x, side)
     first = slice(math.ceil(MAX_PCA_SAMPLES / len(moves)) if len(moves) > 1 else None)
-    arrays = fitted.record(train) | {"y_modes": np.array(space.modes)}
-    law = "uniform"
-    if resolved and (scale := train.metadata.x_scale) is not None:
-        size, law = scale * train.x_space.weight, resolved.measure.law
-        if isinstance(train.x_space, Euclidean):
-            arrays["x_order"] = np.argsort(-size, kind="stable")
-            size = size[arrays["x_order"]]
+    arrays = fitted.record(train) | {"y_modes": np.array(side.size)}
+    if (scale := metadata.x_scale) is not None:
+        arrays["x_order"] = np.asarray(metadata.x.order)
+        size = (scale * metadata.x.tiled(lambda field: field.space.weight))[arrays["x_order"]]
     else:
         x = np.concatenate([move(train.x[first]) for move, _ in moves], dtype=float)
         mean = x.mean(0)
@@ -76,46 +72,46 @@ def regression(train: Dataset, symmetric: bool = False, outputs: int = MAX_OUTPU
         size = np.maximum(np.abs((x - mean) @ axes.T).max(0), 1e-30)
         arrays |= {"x_mean": mean, "x_axes": axes / size[:, None]}
 
-    noise = train.noise.variances(space.modes)
-    if isinstance(space, Nodal):
+    if (order := side.order) is not None:
+        arrays["y_order"] = order[:outputs]
+        noise = train.noise.variances_on(side)[arrays["y_order"]]
+    else:
         y = np.concatenate([move(train.y[first]) for _, move in moves], dtype=float)
-        axes = principal_axes(space.to_orthonormal(y), min(outputs, MAX_COMPONENTS))
-        noise = train.noise.variances_along(axes, space)
-        arrays["y_axes"] = space.from_orthonormal(axes)
-    elif isinstance(space, Euclidean):
-        arrays["y_order"] = np.argsort(space.frequency, kind="stable")[:outputs]
-        noise = noise[arrays["y_order"]]
-    z, y = (
-        _inputs(arrays, train.x),
-        _outputs(arrays, train.y_space.to_span(train.y), space, outputs),
-    )
-    return Regression(z, size / size.max(), law, y, noise[: y.shape[1]], arrays, train, moves)
+        axes = principal_axes(side.to_orthonormal(y), min(outputs, MAX_COMPONENTS))
+        noise = train.noise.variances_along(axes, side)
+        arrays["y_axes"] = side.from_orthonormal(axes)
+    z, y = _inputs(arrays, train.x), _outputs(arrays, metadata.y.to_span(train.y), side)
+    is_normal = scale is not None and metadata.origin.has_normal_inputs
+    return Vectors(z, size / size.max(), is_normal, y, noise, arrays, train, moves)
 
 
 def _inputs(arrays: Arrays, x: Array) -> Array:
     if "x_axes" in arrays:
         return np.asarray((x - arrays["x_mean"]) @ arrays["x_axes"].T)
-    return over_scale(x, arrays["x_scale"])[:, arrays.get("x_order", slice(None))].astype(float)
+    return (
+        over_scale(x, arrays["x_scale"])
+        .take(arrays.get("x_order", range(x.shape[1])), 1)
+        .astype(float)
+    )
 
 
-def _outputs(arrays: Arrays, y: Array, space: Space, count: int) -> Array:
+def _outputs(arrays: Arrays, y: Array, side: Side) -> Array:
     if "y_axes" in arrays:
-        return np.asarray(space.to_orthonormal(y) @ space.to_orthonormal(arrays["y_axes"]).T)
-    return y[:, arrays.get("y_order", slice(count))].astype(float)
+        return np.asarray(side.to_orthonormal(y) @ side.to_orthonormal(arrays["y_axes"]).T)
+    return side.to_orthonormal(y).take(arrays["y_order"], 1).astype(float)
 
 
 def inputs_of(arrays: Arrays, inputs: Dataset) -> Array:
     """The vectors z of any inputs, in the spaces and at the scale of the training data."""
-    spaces = fitted.spaces_of(arrays)
-    x = inputs.on_grid(spaces.x.nodes).x if isinstance(spaces.x, Nodal) else inputs.x_in(spaces)
+    side = fitted.side_of(arrays, "x")
+    x = inputs.on_grid(side.own_grid).x if side.own_grid else inputs.x_in(side)
     return _inputs(arrays, x.reshape(len(inputs), -1))
 
 
 def outputs_of(arrays: Arrays, y: Array) -> Array:
-    """Predictions from the first few outputs. The others are zero."""
+    """Rows of predictions, from the first few outputs. The others are zero."""
     if "y_axes" in arrays:
-        shape = cast(Nodal, fitted.spaces_of(arrays).y).shape
-        return (y @ arrays["y_axes"][: y.shape[1]]).reshape(len(y), 1, *shape)
+        return np.asarray(y @ arrays["y_axes"][: y.shape[1]])
     outputs = np.zeros((len(y), int(arrays["y_modes"])), y.dtype)
     outputs[:, arrays.get("y_order", np.arange(y.shape[1]))[: y.shape[1]]] = y
-    return outputs
+    return fitted.side_of(arrays, "y").span.from_orthonormal(outputs)

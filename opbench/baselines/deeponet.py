@@ -13,7 +13,7 @@ from opbench.baselines import fields, fitted, training, vector_network
 from opbench.baselines.model import Arrays, Model, count_parameters
 from opbench.baselines.vector_network import Method, Pairs
 from opbench.loader import Dataset
-from opbench.symmetries import Symmetries
+from opbench.sampling.symmetries import Symmetries
 from opbench.values import Array
 
 WIDTH, RANK, HARMONICS = 96, 96, 4
@@ -21,7 +21,7 @@ METHOD = Method(usual_steps=2500, rate=6e-3, batch=128)
 
 
 def _trunk_inputs(view: Dataset) -> Array:
-    points = view.coordinates.reshape(view.y_space.dim, -1).T
+    points = view.coordinates.reshape(view.metadata.y.box.dim, -1).T
     periodic = fields.coordinate_channels(view) == "periodic"
     harmonics = np.arange(1, HARMONICS + 1)
     angles = points[..., None] * harmonics * np.pi * (2 if periodic else 1)
@@ -33,12 +33,12 @@ class _Network(torch.nn.Module):
     def __init__(self, sensors: int, view: Dataset) -> None:
         super().__init__()
         self.register_buffer("points", torch.tensor(_trunk_inputs(view), dtype=torch.float32))
-        self.branch = training.mlp([sensors, WIDTH, WIDTH, WIDTH, RANK])
+        self.branch = training.mlp([sensors, WIDTH, WIDTH, WIDTH, RANK * view.metadata.y.functions])
         self.trunk = training.mlp([self.points.shape[1], WIDTH, WIDTH, RANK + 1])
 
     def forward(self, x: Any) -> Any:
         basis = self.trunk(self.points)
-        return self.branch(x) @ basis[:, 1:].T + basis[:, 0]
+        return (self.branch(x).unflatten(1, (-1, RANK)) @ basis[:, 1:].T + basis[:, 0]).flatten(1)
 
 
 def _sensors(arrays: Arrays, values: Array) -> Array:
@@ -48,18 +48,23 @@ def _sensors(arrays: Arrays, values: Array) -> Array:
 
 
 def _pairs(view: Dataset, arrays: Arrays, symmetries: Symmetries) -> Pairs:
-    x, y = view.x.reshape(len(view), -1), view.y.reshape(len(view), -1)
-    moves = symmetries.on_grid(view.grid, view.y_space.is_periodic)
+    x, y, side = view.x, view.y, view.metadata.y
+    moves = symmetries.on_grid(view.grid, side.box.is_periodic)
     indices, signs = (np.array(part) for part in zip(*moves, strict=True))
-    factor = 1 / math.sqrt(y.shape[1])  # so that y has a norm of about 1
+    factor = 1 / math.sqrt(y[0].size)  # so that y has a norm of about 1
+
+    def moved(values: Array, moves: Array) -> Array:
+        layers = values.reshape(len(values), -1, indices.shape[1])
+        return np.take_along_axis(layers, indices[moves, None], 2).reshape(values.shape)
 
     def take(samples: Array, moves: Array) -> tuple[Array, Array]:
-        places = samples[:, None], indices[moves]
-        outputs = fields.normalised(arrays, "y", signs[moves, None] * y[places])
-        return _sensors(arrays, x[places]), factor * outputs.reshape(len(samples), -1)
+        outputs = fields.normalised(arrays, "y", (moved(y[samples], moves).T * signs[moves]).T)
+        return _sensors(arrays, moved(x[samples], moves)), factor * outputs.reshape(
+            len(samples), -1
+        )
 
-    variances = view.noise.variances(view.y_space.span.modes)[:RANK]
-    noise = math.sqrt(variances.sum()) / arrays["y_std"].item()
+    variances = view.noise.variances(side.box.span.modes)[:RANK]
+    noise = math.sqrt(variances.sum()) * side.fields[0].unit / arrays["y_std"].flat[0]
     return Pairs(take, len(view), len(moves), noise, np.array(factor))
 
 
@@ -70,13 +75,13 @@ def fit(
     arrays = fields.normalisation(view)
     pairs = _pairs(view, arrays, train.symmetries if symmetric else Symmetries())
     with training.seeded(train):
-        network = _Network(math.prod(view.grid.shape), view)
+        network = _Network(math.prod(view.shape("x")[1:]), view)
     effort = vector_network.train(network, pairs, METHOD, train, budget, steps)
     return effort.model("deeponet", arrays | training.state_of(network), count_parameters(network))
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:
     view = inputs.subset([0]).on_grid(fields.prediction_grid(arrays, inputs))
-    x = _sensors(arrays, inputs.on_grid(fitted.spaces_of(arrays).y.grid(arrays["grid"])).x)
+    x = _sensors(arrays, inputs.on_grid(fitted.side_of(arrays, "y").box.grid(arrays["grid"])).x)
     y = training.evaluate(lambda: _Network(x.shape[1], view), arrays, x, inputs)
-    return np.asarray(y.reshape(len(x), 1, *view.grid.shape) * arrays["y_std"] + arrays["y_mean"])
+    return np.asarray(y.reshape(len(x), *view.shape("y")[1:]) * arrays["y_std"] + arrays["y_mean"])

@@ -14,11 +14,11 @@ from typing import Any
 import torch
 from pytorch_optimizer import SOAP
 
-from opbench.atomic import replacing
+from opbench.base.atomic import replacing
+from opbench.base.progress import Progress
 from opbench.baselines.training import channels_last
 from opbench.errors import OpbenchError
-from opbench.loader.detached import Context
-from opbench_generators.progress import Progress
+from opbench.loader.blinded import Context
 
 WARM_UP = 50  # steps, and at most a tenth of them
 BETAS = 0.95, 0.99

@@ -14,16 +14,16 @@ import numpy as np
 import torch
 from scipy.ndimage import map_coordinates
 
+from opbench.base.budgets import Allowance
 from opbench.baselines import fitted, training
 from opbench.baselines.model import Arrays, Effort, Model, count_parameters
-from opbench.budgets import Allowance
-from opbench.loader import Dataset
-from opbench.loader.detached import context_of
+from opbench.loader import Dataset, obstacle
+from opbench.loader.blinded import context_of
 from opbench.loader.statistics import mean_and_deviation
 from opbench.loader.views import COORDS
-from opbench.spaces import Nodal
+from opbench.sampling.symmetries import Symmetries, permuted
 from opbench.spaces.grid import Grid, Placement
-from opbench.symmetries import Symmetries, permuted
+from opbench.spaces.links import Exp
 from opbench.values import Array
 
 MAX_EPOCHS = 600  # in a standard budget, which few samples do not need in full
@@ -61,10 +61,11 @@ class _Operator(torch.nn.Module):
 
     def __init__(self, architecture: Architecture, arrays: Arrays, grid: Grid) -> None:
         super().__init__()
-        space = fitted.spaces_of(arrays).y
+        space = fitted.side_of(arrays, "y").box
         symmetries = Symmetries.model_validate_json(str(arrays["symmetries"]))
         self.moves = symmetries.on_grid(grid, space.is_periodic)
-        self.is_log, self.has_obstacle = bool(arrays["is_log"]), bool(arrays["has_obstacle"])
+        self.grid = grid
+        self.register_buffer("is_log", torch.tensor(arrays["is_log"]))
         mean = _interpolated(arrays["mean"], _trained_grid(arrays), grid, space.is_periodic)
         position = np.empty((0, *grid.shape))
         if not (symmetries.any_shift and architecture.is_convolutional):
@@ -72,20 +73,24 @@ class _Operator(torch.nn.Module):
             axes = np.meshgrid(*grid.axes, indexing="ij")
             standard = (mean - arrays["mean"].mean()) / (arrays["mean"].std() or 1)
             position = np.array([*standard, *(c for axis in axes for c in channels(axis))])
-        constants = {key: arrays[key] for key in ("x_mean", "x_std", "spread")}
-        for name, values in (constants | {"mean": mean, "position": position}).items():
+        constants = {key: arrays[key] for key in ("x_mean", "x_std", "spread", "anchors")}
+        # An output that is anchored to an input has no need of its mean.
+        unanchored = (mean.T * (1 - arrays["anchors"].sum(1))).T
+        for name, values in (constants | {"mean": unanchored, "position": position}).items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
         inputs, trained = len(arrays["x_mean"]) + len(position), arrays["mean"].shape[1:]
         self.network = architecture.build(Shape(inputs, len(mean), trained, space.is_periodic))
 
     def tensor(self, values: Array) -> Any:
-        return torch.tensor(values, dtype=torch.float32, device=self.mean.device)
+        return torch.tensor(
+            _layers(values, self.grid), dtype=torch.float32, device=self.mean.device
+        )
 
     def forward(self, x: Any) -> Any:
-        standard = ((x.log() if self.is_log else x) - self.x_mean) / self.x_std
+        standard = (torch.where(self.is_log, x.log(), x) - self.x_mean) / self.x_std
         position = self.position.expand(len(x), *self.position.shape)
         difference = self.spread * self.network(torch.cat([standard, position], 1))
-        return difference + (x[:, :1] if self.has_obstacle else self.mean)
+        return difference + (self.mean + torch.einsum("oi,ni...->no...", self.anchors, x))
 
     def loss(self, x: Array, y: Array) -> Any:
         """The mean of the errors' norms. Its gradient keeps its size as they fall."""
@@ -120,32 +125,46 @@ def _interpolated(fields: Array, own: Grid, grid: Grid, periodic: bool) -> Array
 
 def _training_view(train: Dataset, suits_any_grid: bool) -> Dataset:
     """On the data's own grid. Only data in a basis is ever given on a coarser one."""
-    space = train.y_space
-    shape = train.subset([0]).on_grid().grid.shape
-    if suits_any_grid and not isinstance(space, Nodal):
+    space, shape = train.metadata.y.box, train.metadata.y.natural_shape
+    if space.own_grid:
+        return train.on_grid()
+    if suits_any_grid:
         shape = tuple(min(side, MAX_SIDES[space.dim]) for side in shape)
     # Between walls, a grid at k/N has one of them and not the other, and so no reflections.
-    if not isinstance(space, Nodal) and not space.is_periodic:
-        return train.on_grid(shape, centred=True)
-    return train.on_grid(shape)
+    return train.on_grid(shape, centred=not space.is_periodic)
+
+
+def _layers(values: Array, grid: Grid) -> Array:
+    """With one axis for the channels and the times."""
+    return values.reshape(len(values), -1, *grid.shape)
+
+
+def _parts(view: Dataset, key: str) -> Iterator[Array]:
+    return (_layers(part, view.grid) for part in view.parts(key))
 
 
 def _scales(view: Dataset, symmetries: Symmetries) -> Arrays:
-    extremes = np.array([(part.min(), part.max()) for part in view.parts("x")])
-    least, most = extremes[:, 0].min(), extremes[:, 1].max()
-    is_log = view.metadata.spaces.link == "exp" or 0 < HIGH_CONTRAST * least < most
-    x_mean, x_std = mean_and_deviation(np.log(x) if is_log else x for x in view.parts("x"))
+    metadata, points = view.metadata, tuple(range(1, 1 + len(view.grid.shape)))
+    ranges = [(part.min(0).min(points), part.max(0).max(points)) for part in _parts(view, "x")]
+    least, most = np.min(ranges, (0, 1)), np.max(ranges, (0, 1))
+    is_exp = [field.link == Exp() for field in metadata.x.fields for _ in range(field.functions)]
+    is_log = is_exp | ((least > 0) & (most > HIGH_CONTRAST * least))
+    is_log = np.expand_dims(is_log, points)
+    x_mean, x_std = mean_and_deviation(np.log(x, x.copy(), where=is_log) for x in _parts(view, "x"))
 
-    plain = np.sum([part.sum(0, float, keepdims=True) for part in view.parts("y")], 0) / len(view)
-    moves = symmetries.on_grid(view.grid, view.y_space.is_periodic)
+    plain = np.sum([part.sum(0, float, keepdims=True) for part in _parts(view, "y")], 0) / len(view)
+    moves = symmetries.on_grid(view.grid, metadata.y.box.is_periodic)
     mean = np.mean([sign * permuted(plain, indices) for indices, sign in moves], 0)[0]
     if symmetries.any_shift:
-        mean[:] = mean.mean(tuple(range(1, mean.ndim)), keepdims=True)
-    has_obstacle = view.metadata.contact is not None
-    pairs = zip(view.subset(slice(256)).parts("x"), view.subset(slice(256)).parts("y"), strict=True)
-    _, spread = mean_and_deviation(y - (x[:, :1] if has_obstacle else mean) for x, y in pairs)
-    flags = {"is_log": np.array(is_log), "has_obstacle": np.array(has_obstacle)}
-    return {"x_mean": x_mean, "x_std": x_std, "mean": mean, "spread": spread} | flags
+        mean[:] = mean.mean(points, keepdims=True)
+    anchors, first = obstacle.anchors(metadata), view.subset(slice(256))
+    unanchored = np.expand_dims(1 - anchors.sum(1), points) * mean
+    pairs = zip(_parts(first, "x"), _parts(first, "y"), strict=True)
+    _, spread = mean_and_deviation(
+        y - unanchored - np.einsum("oi,ni...->no...", anchors, x) for x, y in pairs
+    )
+    arrays = {"x_mean": x_mean, "x_std": x_std, "is_log": is_log}
+    return arrays | {"mean": mean, "anchors": anchors, "spread": spread}
 
 
 def fit(
@@ -183,7 +202,8 @@ def fit(
         for step, batch in enumerate(batches, start=first):
             draw = np.random.default_rng([context.seed, step]).integers(len(operator.moves))
             indices, sign = operator.moves[draw]
-            yield operator.loss(permuted(batch["x"], indices), sign * permuted(batch["y"], indices))
+            x, y = (permuted(_layers(batch[key], view.grid), indices) for key in "xy")
+            yield operator.loss(x, sign * y)
 
     @torch.no_grad()
     def held_out_error() -> float:
@@ -200,20 +220,18 @@ def fit(
 
 
 def predict(architecture: Architecture, arrays: Arrays, inputs: Dataset) -> Array:
-    own, space = fitted.spaces_of(arrays).y, inputs.y_space
     fitted.require_same_domain(arrays, inputs)
-    is_nodal = isinstance(space, Nodal)
+    own, space = fitted.side_of(arrays, "y"), inputs.metadata.y.box
     grid = _trained_grid(arrays)
-    wanted = space.grid(space.shape if isinstance(space, Nodal) else grid.shape)
-    if architecture.suits_any_grid and is_nodal:
+    wanted = space.own_grid or space.grid(grid.shape)
+    if architecture.suits_any_grid and space.own_grid:
         grid = wanted
     with training.seeded(inputs) as device:
         operator = _Operator(architecture, arrays, grid)
         training.restored(operator.network, arrays)
         operator.to(device)
-    values = np.concatenate([operator.averaged(x) for x in inputs.on_grid(grid).parts("x")])
-    if grid == wanted:
-        return values
-    if is_nodal or isinstance(own, Nodal):
-        return np.array([_interpolated(each, grid, wanted, own.is_periodic) for each in values])
-    return np.asarray(own.span.encoder(grid).encode(values[:, 0].astype(float)))
+    values = np.concatenate([operator.averaged(x) for x in _parts(inputs.on_grid(grid), "x")])
+    if grid != wanted and not (space.own_grid or own.box.own_grid):
+        return own.span.encode(values.astype(float), grid)
+    values = np.array([_interpolated(each, grid, wanted, space.is_periodic) for each in values])
+    return values.reshape(len(values), *own.value_axes, *wanted.shape)

@@ -5,7 +5,6 @@ import numpy as np
 from opbench.baselines import fitted
 from opbench.baselines.model import Arrays
 from opbench.loader import Dataset
-from opbench.spaces import Nodal
 from opbench.values import Array
 
 GRIDS = {1: (32, 64, 128, 256), 2: (16, 32), 3: (8, 16)}
@@ -14,29 +13,34 @@ UNRESOLVED = 3e-3  # the share of the solutions' norm that a training grid may m
 
 def training_grid(train: Dataset) -> tuple[int, ...]:
     """The coarsest grid that holds what the observations show, up to what a CPU can train on."""
-    space = train.y_space.span
-    sides = GRIDS[space.dim]
-    if isinstance(space, Nodal):
-        return tuple(min(side, 2 * sides[-1]) for side in space.shape)
-    if train.metadata.field_space:
-        return (sides[-1],) * space.dim
-    y, noise = train.y_space.to_span(train.as_coefficients().y), train.noise.variances(space.modes)
+    side = train.metadata.y
+    dim, sides = side.box.dim, GRIDS[side.box.dim]
+    if side.box.own_grid:
+        return tuple(min(points, 2 * sides[-1]) for points in side.natural_shape)
+    if side.nodal:
+        return (sides[-1],) * dim
+    y, noise = side.to_orthonormal(train.as_coefficients().y), train.noise.variances_on(side)
     energy = np.mean(np.square(y, dtype=float), 0) - noise
     allowed = UNRESOLVED**2 * energy.sum() + 3 * np.sqrt(2 * (noise**2).sum() / len(y))
-    enough = (n for n in sides if energy[~space.resolved_by([n] * space.dim)].sum() <= allowed)
-    return (next(enough, sides[-1]),) * space.dim
+
+    def missed(points: int) -> float:
+        is_held = side.tiled(lambda field: field.space.on_box().resolved_by([points] * dim))
+        return float(energy[~is_held].sum())
+
+    return (next((points for points in sides if missed(points) <= allowed), sides[-1]),) * dim
 
 
 def prediction_grid(arrays: Arrays, inputs: Dataset) -> tuple[int, ...]:
     """The inputs' own grid if they have one. A rough solution gets twice the training grid."""
     fitted.require_same_domain(arrays, inputs)
-    if isinstance(inputs.y_space, Nodal):
-        return inputs.y_space.shape
-    return tuple((arrays["grid"] * (2 if inputs.metadata.field_space else 1)).tolist())
+    side = inputs.metadata.y
+    if side.box.own_grid:
+        return side.natural_shape
+    return tuple((arrays["grid"] * (2 if side.nodal else 1)).tolist())
 
 
 def coordinate_channels(data: Dataset) -> str:
-    return "periodic" if data.y_space.is_periodic else "linear"
+    return "periodic" if data.metadata.y.box.is_periodic else "linear"
 
 
 def normalisation(fields: Dataset) -> Arrays:

@@ -6,37 +6,45 @@ import numpy as np
 
 from opbench.errors import InputError
 from opbench.loader import Dataset
-from opbench.spaces import Nodal, Space, Spaces
+from opbench.spaces import Nodal, Side
 from opbench.values import Array
 
 Arrays = dict[str, Array]
 
 
+def _sides(x: Side, y: Side) -> Arrays:
+    return {"x_side": np.array(x.model_dump_json()), "y_side": np.array(y.model_dump_json())}
+
+
 def record(train: Dataset) -> Arrays:
-    arrays = {"spaces": np.array(train.metadata.spaces.model_dump_json())}
-    scale = train.metadata.x_scale
+    arrays, scale = _sides(train.metadata.x, train.metadata.y), train.metadata.x_scale
     return arrays if scale is None else arrays | {"x_scale": scale}
 
 
-def spaces_of(arrays: Arrays) -> Spaces:
-    return Spaces.model_validate_json(str(arrays["spaces"]))
+def side_of(arrays: Arrays, key: str) -> Side:
+    """That of its training data's "x" or "y"."""
+    return Side.model_validate_json(str(arrays[f"{key}_side"]))
 
 
 def require_same_domain(arrays: Arrays, inputs: Dataset) -> None:
-    own, space = spaces_of(arrays).y, inputs.y_space
-    if (own.dim, own.is_periodic) != (space.dim, space.is_periodic):
+    own, other = side_of(arrays, "y").box, inputs.metadata.y.box
+    if (own.dim, own.is_periodic) != (other.dim, other.is_periodic):
         raise InputError("This model was fitted on another domain; fit it again.")
+    for key, side in (("x", inputs.metadata.x), ("y", inputs.metadata.y)):
+        if side_of(arrays, key).value_axes != side.value_axes:
+            raise InputError("This model was fitted to other channels or times; fit it again.")
 
 
 def lacks_record(arrays: Arrays) -> bool:
     """Files of opbench 0.2 and earlier have only the sizes of their spaces."""
-    return "spaces" not in arrays and ("y_modes" in arrays or "grid" in arrays)
+    return "y_side" not in arrays and ("y_modes" in arrays or "grid" in arrays)
 
 
 def with_record(arrays: Arrays, train: Dataset, assumed: bool = False) -> Arrays:
     """The arrays of such a file, completed by its training data, or by data `assumed` like it."""
+    metadata = train.metadata
     if "y_modes" in arrays and "x_axes" not in arrays:
-        if train.y_space.span.modes != arrays["y_modes"] or train.metadata.x_scale is None:
+        if metadata.y.span.size != arrays["y_modes"] or metadata.x_scale is None:
             raise InputError("This model was fitted to data in other spaces; fit it again.")
         if assumed:
             warnings.warn(
@@ -45,12 +53,9 @@ def with_record(arrays: Arrays, train: Dataset, assumed: bool = False) -> Arrays
                 stacklevel=3,
             )
 
-    def on(key: str, space: Space) -> Space:
+    def on(key: str, side: Side) -> Side:
         if key not in arrays:
-            return space
-        shape, placement = arrays[key].tolist(), space.usual_placement
-        return Nodal.on(shape, placement=placement, periodic=space.is_periodic)
+            return side
+        return side.on_nodes(Nodal.of(side.box, side.box.grid(arrays[key])))
 
-    spaces = train.metadata.spaces
-    spaces = spaces.model_copy(update={"x": on("x_grid", spaces.x), "y": on("grid", spaces.y)})
-    return arrays | record(train) | {"spaces": np.array(spaces.model_dump_json())}
+    return arrays | record(train) | _sides(on("x_grid", metadata.x), on("grid", metadata.y))

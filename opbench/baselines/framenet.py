@@ -14,7 +14,6 @@ from opbench.baselines.framenet_class import Family, Layer, Limits, realise, siz
 from opbench.baselines.framenet_network import Network
 from opbench.baselines.model import Arrays, Effort, Model
 from opbench.errors import InputError
-from opbench.exponents import best_bounds
 from opbench.loader import Dataset
 from opbench.values import Array, Count, checked
 
@@ -31,7 +30,7 @@ DENSE_OVER_SPARSE = 3  # the weights that a sparse network starts with, over its
 
 
 def _limits(train: Dataset, family: Family, N: int | None) -> Limits:
-    kappa = best_bounds(train.metadata).kappa
+    kappa = train.metadata.origin.theory.best.kappa
     if N or kappa:
         return family.limits(N or family.N_for(len(train), kappa or 0))
     is_sparse = math.isfinite(family.C_s)

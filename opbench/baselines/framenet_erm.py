@@ -13,7 +13,6 @@ from opbench.baselines.framenet_network import Network
 from opbench.baselines.model import Model
 from opbench.baselines.vector_network import Method
 from opbench.errors import InputError
-from opbench.exponents import best_bounds
 from opbench.loader import Dataset
 
 FULL, SPARSE = Family(1, C_L=1, C_p=4), Family(1, C_L=1, C_p=2.5, C_s=250)
@@ -23,7 +22,7 @@ METHOD = Method(usual_steps=3000, rate=1e-2, batch=512, is_regularised=False)
 def fit(
     train: Dataset, sparse: bool = False, steps: int | None = None, budget: str | None = None
 ) -> Model:
-    kappa = best_bounds(train.metadata).kappa
+    kappa = train.metadata.origin.theory.best.kappa
     if not kappa:
         raise InputError("No theorem gives a class for this data; use framenet-relu.")
     family = SPARSE if sparse else FULL

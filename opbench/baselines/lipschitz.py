@@ -6,6 +6,7 @@ Each g_j is a network of its own. M_j follows their Remark 4.5, with M_N = N.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,9 @@ from opbench.baselines.approximators import (
     Approximator,
     floor_exponential_step,
 )
-from opbench.baselines.coordinates import Regression, inputs_of, outputs_of, regression
-from opbench.baselines.model import Arrays, Model, count_parameters
-from opbench.baselines.vector_network import Method
-from opbench.exponents import exponents
+from opbench.baselines.coordinates import Vectors, inputs_of, outputs_of, regression
+from opbench.baselines.model import Arrays, Effort, Model, count_parameters
+from opbench.baselines.vector_network import Method, Pairs
 from opbench.loader import Dataset
 from opbench.values import Array, Count, checked
 
@@ -38,6 +38,9 @@ GROUP_ENDS, GROUP_WIDTHS, WIDTH_UNIT = (1, 8), (2, 1 / 2, 1 / 8), 64
 def input_counts(N: int, decay: float, available: int) -> Array:
     """M_1, ..., M_N."""
     return np.minimum(available, np.ceil(N * (N / np.arange(1, N + 1)) ** decay - 1e-9)).astype(int)
+
+
+Unit = Callable[[Any], Any]
 
 
 class _Group(torch.nn.Module):
@@ -56,10 +59,10 @@ class _Group(torch.nn.Module):
     def first_layer(self, x: Any) -> Any:
         return x[:, : self.seen.shape[1]] @ (self.first.weight * self.seen) + self.first.bias
 
-    def forward(self, x: Any, is_fles: bool) -> Any:
+    def forward(self, x: Any, fles_unit: Unit | None) -> Any:
         values = self.first_layer(x)
         for activation, layer in zip(self.activations, self.later, strict=True):
-            values = layer(floor_exponential_step(values) if is_fles else activation(values))
+            values = layer((fles_unit or activation)(values))
         return values[..., 0].T
 
     def count(self, is_fles: bool) -> int:
@@ -82,7 +85,7 @@ class Network(torch.nn.Module):
     def __init__(self, arrays: Arrays) -> None:
         super().__init__()
         counts, chosen = arrays["counts"], APPROXIMATORS[str(arrays["approximator"])]
-        self.is_fles = bool(arrays.get("is_fles", False))
+        self.fles_unit = floor_exponential_step if arrays.get("is_fles") else None
         groups = zip(np.split(counts, GROUP_ENDS), GROUP_WIDTHS, strict=True)
         self.groups = torch.nn.ModuleList(
             _Group(
@@ -93,22 +96,42 @@ class Network(torch.nn.Module):
         )
 
     def forward(self, x: Any) -> Any:
-        return torch.cat([group(x, self.is_fles) for group in self.groups], 1)
+        return torch.cat([group(x, self.fles_unit) for group in self.groups], 1)
 
     def rewrite_as_fles(self, x: Array) -> None:
         """Floors and steps have no gradient, so each trained ReLU is replaced by its staircase."""
         for group in self.groups:
             group.fit_to_levels(torch.as_tensor(x, dtype=torch.float32))
-        self.is_fles = True
+        self.fles_unit = floor_exponential_step
 
 
-def _enough_outputs(data: Regression) -> int:
+def _enough_outputs(data: Vectors) -> int:
     """The least power of two that leaves out little of the clean outputs' variation."""
     variances = np.maximum(0, data.y.var(0) - data.noise * (1 + 4 * math.sqrt(2 / len(data.y))))
     N = FEWEST_OUTPUTS
     while N < MOST_OUTPUTS and variances[N:].sum() > LEFT_OUT**2 * variances.sum():
         N *= 2
     return N
+
+
+def prepare(
+    train: Dataset, approximator: str, N: int | None, symmetric: bool
+) -> tuple[Arrays, Pairs, Array]:
+    """What a `Network` is built from, what it is trained on, and its inputs."""
+    data, smoothness = regression(train, symmetric), train.metadata.origin.theory.exponents
+    N = min(checked(Count | None, "N", N) or _enough_outputs(data), data.y.shape[1])
+    counts = input_counts(N, smoothness.input_decay if smoothness else 0, data.z.shape[1])
+    chosen = components.leading(data, counts.max(), N)
+    arrays = data.arrays | {"approximator": np.array(approximator), "counts": counts}
+    arrays |= {"scale": chosen.scale, "mean": chosen.mean[:N]}
+    arrays |= {"spread": chosen.factors, "total": np.array(chosen.spread)}
+    return arrays, chosen.pairs(data), data.z[:, : counts.max()] * chosen.scale
+
+
+def as_model(network: Network, arrays: Arrays, effort: Effort) -> Model:
+    is_fles = network.fles_unit is not None
+    arrays = arrays | training.state_of(network) | {"is_fles": np.array(is_fles)}
+    return effort.model("lipschitz", arrays, sum(group.count(is_fles) for group in network.groups))
 
 
 def fit(
@@ -120,22 +143,13 @@ def fit(
     symmetric: bool = True,
 ) -> Model:
     """`approximator` is "relu", "fourier", "nestnet" or "fles". `N` is the number of outputs."""
-    data, smoothness = regression(train, symmetric), exponents(train.metadata)
-    N = min(checked(Count | None, "N", N) or _enough_outputs(data), data.y.shape[1])
-    counts = input_counts(N, smoothness.input_decay if smoothness else 0, data.z.shape[1])
-    chosen = components.leading(data, counts.max(), N)
-    arrays = data.arrays | {"approximator": np.array(approximator), "counts": counts}
-    arrays |= {"scale": chosen.scale, "mean": chosen.mean[:N]}
-    arrays |= {"spread": chosen.factors, "total": np.array(chosen.spread)}
+    arrays, pairs, inputs = prepare(train, approximator, N, symmetric)
     with training.seeded(train):
         network = Network(arrays)
-    pairs = chosen.pairs(data)
     effort = vector_network.train(network, pairs, METHOD, train, budget, steps)
     if APPROXIMATORS[approximator].rounded:
-        network.rewrite_as_fles(data.z[:, : counts.max()] * chosen.scale)
-    arrays |= training.state_of(network) | {"is_fles": np.array(network.is_fles)}
-    parameters = sum(group.count(network.is_fles) for group in network.groups)
-    return effort.model("lipschitz", arrays, parameters)
+        network.rewrite_as_fles(inputs)
+    return as_model(network, arrays, effort)
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opbench.base.budgets import Allowance
 from opbench.baselines import fitted
 from opbench.baselines.fitted import Arrays as Arrays
-from opbench.budgets import Allowance
 from opbench.loader import Dataset
-from opbench.spaces import Nodal
 from opbench.values import Array
 
 
@@ -30,21 +29,21 @@ class Model:
 
     def __call__(self, inputs: Dataset) -> Array:
         """Predictions in the output space of `inputs`, or on a grid that lies as its grids do."""
-        arrays, space = self.arrays, inputs.y_space
+        arrays, side = self.arrays, inputs.metadata.y
         if fitted.lacks_record(arrays):
             arrays = fitted.with_record(arrays, inputs, assumed=True)
         module = import_module(f"opbench.baselines.{self.module}")
         predictions = np.asarray(module.predict(arrays, inputs))
-        own = fitted.spaces_of(arrays).y if "spaces" in arrays else space
-        if predictions.ndim == 2:
-            return space.convert(predictions, own.span)
-        if "y_axes" not in arrays:
+        own = fitted.side_of(arrays, "y") if "y_side" in arrays else side
+        if predictions.ndim > 2:
             return predictions
+        if not own.own_grid:
+            return side.convert(predictions, own.span)
         # A model that knows one grid answers on another by interpolation.
-        grid = space.grid(space.shape if isinstance(space, Nodal) else predictions.shape[2:])
-        if grid == own.grid(predictions.shape[2:]):
-            return predictions
-        return own.decode(predictions.reshape(len(inputs), 1, -1), grid)
+        grid = side.own_grid or side.box.grid(own.own_grid.shape)
+        if grid == own.own_grid:
+            return predictions.reshape(len(inputs), *own.value_axes, *grid.shape)
+        return own.decode(predictions, grid)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         about = {key: value for key, value in vars(self).items() if key != "arrays"}

@@ -16,7 +16,7 @@ import math
 import numpy as np
 from numpy.polynomial import hermite_e, legendre
 
-from opbench.baselines.coordinates import Regression, inputs_of, outputs_of, regression
+from opbench.baselines.coordinates import Vectors, inputs_of, outputs_of, regression
 from opbench.baselines.least_squares import Fit, Ridge
 from opbench.baselines.model import Arrays, Model
 from opbench.loader import Dataset
@@ -71,14 +71,14 @@ def polynomials(z: Array, terms: Array, normal: bool) -> Array:
     return values.T
 
 
-def _fit(data: Regression, setting: tuple[float, ...], tuning: bool) -> tuple[Array, Fit]:
+def _fit(data: Vectors, setting: tuple[float, ...], tuning: bool) -> tuple[Array, Fit]:
     rho, gamma = setting
     samples, outputs = (
         (slice(TUNING_SAMPLES), slice(TUNING_OUTPUTS)) if tuning else (slice(None),) * 2
     )
     count = TUNING_TERMS if tuning else min(MAX_TERMS, max(TUNING_TERMS, 3 * len(data.z)))
     terms, sizes = index_set(rho * data.size**gamma, count)
-    features = polynomials(data.z[samples], terms, data.law == "normal") * sizes
+    features = polynomials(data.z[samples], terms, data.is_normal) * sizes
     fitted = Ridge(features).fit(data.y[samples, outputs], data.noise[outputs])
     return terms, fitted._replace(weights=fitted.weights * sizes[:, None])
 
@@ -88,7 +88,7 @@ def fit(train: Dataset) -> Model:
     settings = itertools.product(RHOS, GAMMAS)
     best = min(settings, key=lambda setting: _fit(data, setting, tuning=True)[1].risk.sum())
     terms, fitted = _fit(data, best, tuning=False)
-    arrays = {"terms": terms, "normal": np.array(data.law == "normal")}
+    arrays = {"terms": terms, "normal": np.array(data.is_normal)}
     arrays |= {"weights": fitted.weights, "intercept": fitted.intercept}
     return Model("polynomial_chaos", data.arrays | arrays, int(np.count_nonzero(fitted.weights)))
 

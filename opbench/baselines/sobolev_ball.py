@@ -42,9 +42,13 @@ def within_ball(features: Array, y: Array, radius: float) -> Array:
 
 
 def fit(train: Dataset) -> Model:
-    resolved = train.metadata.resolved
-    if resolved is None or resolved.problem["kind"] != "regression":
-        raise InputError("sobolev-ball needs a known smoothness and norm; use it on regression.")
+    origin, refusal = (
+        train.metadata.origin,
+        "sobolev-ball needs a known smoothness and norm; use it on regression.",
+    )
+    if origin.problem != "regression":
+        raise InputError(refusal)
+    resolved = origin.generated(refusal).resolved
     smoothness, places = resolved.problem["smoothness"], _places(train)
     basis = _basis(train, smoothness)
     waves = [basis.factors(0, x)[:, j] for x, j in zip(places.T, basis.index.T, strict=True)]

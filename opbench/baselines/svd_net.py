@@ -11,7 +11,6 @@ import numpy as np
 from opbench.baselines.model import Arrays, Model
 from opbench.errors import InputError
 from opbench.loader import Dataset
-from opbench.spaces import Euclidean
 from opbench.values import Array
 
 MAX_UNITS = 32
@@ -20,7 +19,7 @@ MAX_VALUES = 2**18
 
 def _matrices(data: Dataset) -> Array:
     space = data.x_space
-    if not isinstance(space, Euclidean) or space.dim != 2 or space != data.y_space:
+    if space.has_values or space.dim != 2 or space != data.y_space:
         raise InputError("svd-net maps matrices to matrices; use it on singular-values.")
     return data.as_coefficients().x.astype(float).reshape(-1, *space.shape)
 

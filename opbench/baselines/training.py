@@ -11,7 +11,7 @@ import torch
 
 from opbench.baselines.model import Arrays
 from opbench.loader import Dataset
-from opbench.loader.detached import context_of
+from opbench.loader.blinded import context_of
 from opbench.values import Array
 
 HELD_OUT, MAX_HELD_OUT = 0.03, 64

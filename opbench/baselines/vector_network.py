@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from opbench.base.budgets import Allowance
 from opbench.baselines import training
 from opbench.baselines.model import Effort
-from opbench.budgets import Allowance
 from opbench.loader import Dataset
-from opbench.loader.detached import context_of
+from opbench.loader.blinded import context_of
 from opbench.values import Array
 
 USUAL_SIZE, STEP_GROWTH, MOST_GROWTH = 1000, 0.4, 3  # steps grow with this power of the samples

@@ -5,9 +5,9 @@ import gc
 import sys
 from collections.abc import Sequence
 
+from opbench.base.launcher import is_echo, launched
 from opbench.cli.parser import make_parser
 from opbench.errors import OpbenchError
-from opbench.launcher import is_echo, launched
 
 OBJECTS_BETWEEN_COLLECTIONS = 100_000  # importing numba and zarr makes several times as many
 

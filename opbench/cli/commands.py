@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import opbench
-from opbench import cache, summary
-from opbench.launcher import is_first
-from opbench.loading import short_name
+from opbench import cache
+from opbench.access import describe
+from opbench.access.load import short_name
+from opbench.base.launcher import is_first
 from opbench.recipes import built_in, read_recipe
 from opbench.recipes.files import parse_assignment
 
@@ -29,7 +30,7 @@ def generate(set: Sequence[str] = (), **options: Any) -> None:
         signal.signal(number, _stop)
     path = opbench.generate(set=dict(map(parse_assignment, set)), **options)
     if is_first():
-        print(summary.written_text(path))
+        print(describe.written_text(path))
 
 
 def _stop(number: int, _: object) -> None:
@@ -44,7 +45,7 @@ def _stop(number: int, _: object) -> None:
 
 
 def info(dataset: str, json: bool = False) -> None:
-    print(jsonlib.dumps(summary.info(dataset), indent=2) if json else summary.info_text(dataset))
+    print(jsonlib.dumps(describe.info(dataset), indent=2) if json else describe.info_text(dataset))
 
 
 def verify(**options: Any) -> None:
@@ -65,7 +66,7 @@ def export(**options: Any) -> None:
 
 
 def import_fields(**options: Any) -> None:
-    print(summary.written_text(opbench.import_fields(**options)))
+    print(describe.written_text(opbench.import_fields(**options)))
 
 
 def score(dataset: str, predictions: str, json: bool = False, **options: Any) -> None:
@@ -110,11 +111,11 @@ def _as_typed() -> str:
 def cache_list() -> None:
     print(f"The cache is {cache.folder()}")
     for path in cache.stores():
-        print(f"  {path.name}  {summary.size_line(summary.describe(path))}")
+        print(f"  {path.name}  {describe.size_line(describe.describe(path))}")
 
 
 def cache_fill(set: Sequence[str] = (), **options: Any) -> None:
-    print(summary.written_text(cache.fill(set=dict(map(parse_assignment, set)), **options)))
+    print(describe.written_text(cache.fill(set=dict(map(parse_assignment, set)), **options)))
 
 
 def cache_clear(name: str | None) -> None:

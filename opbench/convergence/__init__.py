@@ -3,21 +3,21 @@
 import os
 from collections.abc import Sequence
 
+from opbench.access.describe import describe
+from opbench.access.load import Location, short_name
+from opbench.base.progress import Progress
 from opbench.convergence.learning import against_parameters, against_samples
 from opbench.convergence.report import FILES, Rates
 from opbench.convergence.series import AXES, Series
 from opbench.convergence.truncation import Truncations
 from opbench.errors import InputError, unknown
-from opbench.loader.detached import Context
-from opbench.loading import Location, short_name
-from opbench.ranking.contest import Contest
+from opbench.loader.blinded import Context
 from opbench.ranking.folder import Folder
 from opbench.ranking.protocol import Protocol, training_sizes
 from opbench.ranking.resources import require_device
 from opbench.ranking.results import SHIPPED_RATES, shipped_results
-from opbench.summary import describe
+from opbench.ranking.runner import Runner
 from opbench.values import Count, Positive, checked, several
-from opbench_generators.progress import Progress
 
 NOISE_LEVEL = 0.03  # where the dataset has no noise of its own
 
@@ -54,33 +54,32 @@ def rates(
         command: Recorded with each fit.
     """
     metadata = describe(dataset)
-    if metadata.resolved is None:
-        raise InputError(
-            "No rate is proven for imported data, and it cannot be solved again; opbench "
-            "leaderboard gives the models' slopes."
-        )
+    resolved = metadata.origin.generated(
+        "No rate is proven for imported data, and it cannot be solved again; opbench "
+        "leaderboard gives the models' slopes."
+    ).resolved
     asked = list(AXES) if studies is None else several(studies)
     for study in asked:
         if study not in AXES:
             raise unknown("study", study, AXES)
     sizes, repeats = training_sizes(dataset, metadata, sizes), checked(Count, "repeats", repeats)
     level = checked(Positive | None, "noise_level", noise_level)
-    level = level or metadata.noise.level(metadata.spaces.y, metadata.signal) or NOISE_LEVEL
+    level = level or metadata.noise_level(metadata.noise) or NOISE_LEVEL
     name, reporter = short_name(dataset), Progress(progress)
     folder, series = Folder(out, f"{name}-rates", reporter), list[Series]()
     require_device(device, ["framenet-relu"])
 
     shipped = [] if refit else shipped_results(SHIPPED_RATES)
     protocol = Protocol(dataset, max(sizes), Context(device=device, progress=progress))
-    contest = Contest(protocol, folder, resume, command, shipped)
+    runner = Runner(protocol, folder, resume, command, shipped)
     if "samples" in asked:
-        series += against_samples(contest, sizes, level, repeats)
+        series += against_samples(runner, resolved, sizes, level, repeats)
     if "parameters" in asked:
-        series += against_parameters(contest, max(sizes), repeats)
-    if {"outputs", "inputs"} & set(asked):
-        if metadata.resolved.mesh:
+        series += against_parameters(runner, max(sizes), repeats)
+    if {"outputs", "inputs"} & set(asked) and resolved.is_scalar:
+        if resolved.mesh:
             reporter.say("Solving for the truncation errors.")
-        truncations = Truncations(metadata, repeats)
+        truncations = Truncations(metadata, resolved, repeats)
         series += truncations.outputs() if "outputs" in asked else ()
         series += truncations.inputs() if "inputs" in asked else ()
     if not series:

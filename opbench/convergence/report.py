@@ -10,9 +10,9 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from opbench import figures
+from opbench.base.tables import Table, printable
 from opbench.convergence.series import AXES, Series
-from opbench.tables import Table, printable
+from opbench.display import figures
 
 FILES = [f"rates.{suffix}" for suffix in ("json", "md", "tex", "png", "pdf")]
 COLOURS = figures.RED, figures.PURPLE, figures.BLUE, figures.SKY, figures.GREEN, figures.ORANGE

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from opbench.base.extras import require
+from opbench.base.limits import require_memory
 from opbench.errors import InputError, OpbenchError
-from opbench.extras import require
-from opbench.limits import require_memory
 from opbench.values import Array
 
 NOTE = "opbench"  # the name under which our exports describe themselves
@@ -124,7 +124,7 @@ READERS: dict[str, Callable[[Path, ExitStack], ArrayFile]] = {
 
 def to_numpy(values: Any) -> Array:
     """An array, from an array or a tensor of any precision, on any device."""
-    if hasattr(values, "detach"):
+    if hasattr(values, "blind"):
         values = values.detach().cpu()
         values = values.float() if "bfloat" in str(values.dtype) else values
     return np.asarray(values)

@@ -10,25 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from opbench.atomic import replacing
+from opbench.access.load import Location, load, splits_of
+from opbench.base.atomic import replacing
+from opbench.base.extras import require
+from opbench.base.limits import require_disk
 from opbench.errors import InputError, unknown
 from opbench.exchange.arrayfiles import NOTE
-from opbench.exchange.note import Note
-from opbench.extras import require
-from opbench.limits import require_disk
+from opbench.exchange.export_metadata import ExportMetadata
 from opbench.loader import Dataset
-from opbench.loading import Location, load, splits_of
 from opbench.spaces import Nodal
-from opbench.spaces.grid import FLAGS, GridSize, asked_placement
+from opbench.spaces.grid import GridSize, asked_placement
 from opbench.values import Array
 
 Splits = Mapping[str, Dataset]
 
 
 def _plain_shape(data: Dataset, key: str) -> tuple[int, ...]:
-    """Without the channel axis."""
+    """Without the axis of a single channel."""
     shape = data.shape(key)
-    return shape if len(shape) == 2 else (shape[0], *shape[2:])
+    return (shape[0], *shape[2:]) if data.is_on_grid and shape[1] == 1 else shape
 
 
 def _copy(data: Dataset, key: str, file: Any, name: str, shape: tuple[int, ...]) -> None:
@@ -38,7 +38,7 @@ def _copy(data: Dataset, key: str, file: Any, name: str, shape: tuple[int, ...])
         start += len(part)
 
 
-def _hdf5(splits: Splits, note: Note, path: Path) -> None:
+def _hdf5(splits: Splits, note: ExportMetadata, path: Path) -> None:
     import h5py
 
     with h5py.File(path, "w") as file:
@@ -48,7 +48,7 @@ def _hdf5(splits: Splits, note: Note, path: Path) -> None:
                 _copy(data, key, file, f"{split}/{key}", _plain_shape(data, key))
 
 
-def _npz(splits: Splits, note: Note, path: Path) -> None:
+def _npz(splits: Splits, note: ExportMetadata, path: Path) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         with archive.open(f"{NOTE}.npy", "w") as member:
             np.save(member, note.model_dump_json())
@@ -62,20 +62,22 @@ def _npz(splits: Splits, note: Note, path: Path) -> None:
                     member.writelines(part.tobytes() for part in data.parts(key))
 
 
-def _neuraloperator(splits: Splits, note: Note, path: Path) -> None:
+def _neuraloperator(splits: Splits, note: ExportMetadata, path: Path) -> None:
     import torch
 
     (data,) = splits.values()
-    tensors = {key: torch.tensor(getattr(data, key)[:, 0]) for key in "xy"}
+    tensors = {
+        key: torch.tensor(getattr(data, key)).reshape(_plain_shape(data, key)) for key in "xy"
+    }
     with path.open("wb") as file:
         torch.save(tensors | {NOTE: note.model_dump_json()}, file)
 
 
-def _pdebench(splits: Splits, note: Note, path: Path) -> None:
+def _pdebench(splits: Splits, note: ExportMetadata, path: Path) -> None:
     import h5py
 
     (data,) = splits.values()
-    source: Array = data.source if data.metadata.resolved else np.full(1, np.nan)
+    source: Array = data.source if data.metadata.origin.problem else np.full(1, np.nan)
     with h5py.File(path, "w") as file:
         file.attrs[NOTE] = note.model_dump_json()
         # beta is PDEBench's constant source. One that varies has no such number.
@@ -86,30 +88,13 @@ def _pdebench(splits: Splits, note: Note, path: Path) -> None:
         _copy(data, "y", file, "tensor", data.shape("y"))
 
 
-WRITERS: dict[str, Callable[[Splits, Note, Path], None]] = {
+WRITERS: dict[str, Callable[[Splits, ExportMetadata, Path], None]] = {
     "hdf5": _hdf5,
     "npz": _npz,
     "neuraloperator": _neuraloperator,
     "pdebench": _pdebench,
 }
 SUFFIXES = {".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz"}
-
-
-def _nodal_space(fields: Dataset) -> Nodal:
-    space, (shape, placement) = fields.y_space, fields.grid
-    vanishes = space.zero_boundary if isinstance(space, Nodal) else not space.is_periodic
-    walls = vanishes and placement == "vertex"
-    return Nodal.on(shape, placement=placement, periodic=space.is_periodic, zero_boundary=walls)
-
-
-def _require_truth(fields: Dataset) -> None:
-    space, grid = fields.y_space, fields.grid
-    if not space.is_known_on(grid) and grid.placement != space.usual_placement:
-        raise InputError(
-            f"The solutions would be interpolated on {grid}; write them where they are stored, "
-            f"with {FLAGS[space.usual_placement]}."
-        )
-    space.require_known_on(grid)
 
 
 def export(
@@ -156,18 +141,22 @@ def export(
         for name in ([split] if split else splits_of(dataset) or ["train"])
     }
     first = next(iter(splits.values()))
-    if format == "pdebench" and first.y_space.dim != 2:
-        raise InputError("PDEBench's Darcy layout is two-dimensional; use another --format.")
+    x, y = first.metadata.x, first.metadata.y
+    if format == "pdebench" and (y.box.dim != 2 or max(x.functions, y.functions) > 1):
+        raise InputError(
+            "PDEBench's Darcy layout is two-dimensional, with one function a side; use another "
+            "--format."
+        )
 
     nodal, placement = None, asked_placement(centred, endpoint)
     needs_grid = placement or format in ("neuraloperator", "pdebench")
-    if grid is not None or needs_grid or isinstance(first.y_space, Nodal):
+    if grid is not None or needs_grid or y.own_grid:
         centred = centred or (format == "pdebench" and placement is None)
         fields = first.subset([0]).on_grid(grid, centred=centred, endpoint=endpoint)
-        _require_truth(fields)
+        y.box.require_known_on(fields.grid)
         splits = {name: data.on_grid(fields.grid) for name, data in splits.items()}
-        nodal = _nodal_space(fields)
-    note = partial(Note, dataset=first.metadata, noise=first.noise, grid=nodal)
+        nodal = Nodal.of(y.box, fields.grid)
+    note = partial(ExportMetadata, dataset=first.metadata, noise=first.noise, grid=nodal)
 
     files = {out: splits}
     if format == "neuraloperator" and nodal:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from opbench.base.limits import require_disk
 from opbench.errors import InputError
 from opbench.exchange.arrayfiles import open_arrays
 from opbench.exchange.layouts import Given, Hints, Pair, find_pairs
 from opbench.exchange.splitnames import short_names
 from opbench.exchange.survey import slabs, survey
-from opbench.limits import require_disk
 from opbench.spaces.grid import Placement
 from opbench.store import SPLITS, Metadata, writer
 from opbench.store.destination import Destination
@@ -98,8 +98,10 @@ def _write_split(path: Path, metadata: Metadata, split: str, pairs: list[Pair]) 
     arrays, block, count = writer.empty_block(metadata, split), 0, 0
     own = (pair for pair in pairs if pair.split == split)
     for slab in itertools.chain.from_iterable(map(slabs, own)):
-        for x, y in zip(*slab, strict=True):
-            arrays["x"][count], arrays["y_clean"][count] = x, y
+        stored = metadata.as_arrays(split, dict(zip(["x", "y_clean"], slab, strict=True)))
+        for sample in zip(*stored.values(), strict=True):
+            for name, values in zip(stored, sample, strict=True):
+                arrays[name][count] = values
             count += 1
             if count == metadata.block_length:
                 writer.write_block(path, metadata, split, block, arrays, count)

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from opbench.base.limits import MAX_IMPORTED_POINTS
 from opbench.errors import InputError
 from opbench.exchange import axes, coordinates
 from opbench.exchange.arrayfiles import ArrayFile, reading
 from opbench.exchange.axes import Fields
-from opbench.exchange.note import Note
+from opbench.exchange.export_metadata import ExportMetadata
 from opbench.exchange.pairing import FNO, PDEBENCH, named_pairs
 from opbench.exchange.splitnames import split_of, splits_named
-from opbench.limits import MAX_IMPORTED_POINTS
-from opbench.spaces import Nodal, Spaces
+from opbench.spaces import Field, Nodal, Side
+from opbench.spaces.fields import INPUT, OUTPUT
 from opbench.spaces.grid import WHERE, Placement
 from opbench.values import explained
 
@@ -51,14 +52,14 @@ class Pair:
     names: tuple[str, str]
     x: Any
     y: Any
-    spaces: Spaces
+    sides: tuple[Side, Side]
     dtype: str
 
 
 def find_pairs(given: Given, file: ArrayFile, hints: Hints) -> list[Pair]:
     path = given.path
     with reading(path):
-        note = None if file.note is None else Note.model_validate_json(file.note)
+        note = None if file.note is None else ExportMetadata.model_validate_json(file.note)
         grid_axes = {} if note else coordinates.find_axes(file.arrays)
     with _located(path):
         found = named_pairs(file.arrays, {axis.name for axis in grid_axes.values()}, hints.keys)
@@ -72,15 +73,15 @@ def find_pairs(given: Given, file: ArrayFile, hints: Hints) -> list[Pair]:
         if note:
             written_as = within or note.splits[0]
             _check_export(path, names, x, y, note, written_as, hints)
-            split, spaces, dtype = given.split or written_as, note.spaces, note.dataset.dtype
+            split, sides, dtype = given.split or written_as, note.sides, note.dataset.dtype
         else:
             with reading(path), _located(path):
                 x, y = _arranged(names, x, y, grid_axes, hints)
                 coordinates.check_others(file.arrays, y)
-                spaces = _spaces(path, layout, y, grid_axes, hints)
+                sides = _sides(path, layout, y, grid_axes, hints)
             named = given.split or within or _split_in_keys(names)
             split, dtype = named or split_of(path, given.short_name), "float32"
-        pairs.append(Pair(given, split, names, x, y, spaces, dtype))
+        pairs.append(Pair(given, split, names, x, y, sides, dtype))
     return pairs
 
 
@@ -107,10 +108,16 @@ def _mismatch(names: tuple[str, str], x: Any, y: Any) -> InputError:
 
 
 def _check_export(
-    path: Path, names: tuple[str, str], x: Any, y: Any, note: Note, split: str, hints: Hints
+    path: Path,
+    names: tuple[str, str],
+    x: Any,
+    y: Any,
+    note: ExportMetadata,
+    split: str,
+    hints: Hints,
 ) -> None:
     sizes = [np.prod(array.shape[1:]) for array in (x, y)]
-    if sizes != [note.spaces.x.modes, note.spaces.y.modes] or not x.shape[0] == y.shape[0] > 0:
+    if sizes != [side.size for side in note.sides] or not x.shape[0] == y.shape[0] > 0:
         with _located(path):
             raise _mismatch(names, x, y)
     is_moved = hints.placement and hints.placement != getattr(note.grid, "placement", None)
@@ -151,13 +158,13 @@ def _arranged(
     return replace(inputs, order=order), replace(solutions, order=order)
 
 
-def _spaces(
+def _sides(
     path: Path,
     layout: tuple[str, str],
     y: Fields,
     grid_axes: dict[str, coordinates.Axis],
     hints: Hints,
-) -> Spaces:
+) -> tuple[Side, Side]:
     shape, first = y.shape[1:], axes.glimpse(y)
     ends = [first.take([0, -1], axis).swapaxes(0, axis) for axis in range(1, first.ndim)]
     rounding = EQUAL * np.ptp(first)
@@ -194,9 +201,8 @@ def _spaces(
     options = {"placement": placement, "periodic": bool(hints.periodic)}
     with explained("grid"):
         zero = walls and placement == "vertex"
-        return Spaces(
-            x=Nodal.on(shape, **options), y=Nodal.on(shape, **options, zero_boundary=zero)
-        )
+        inputs, outputs = Nodal.on(shape, **options), Nodal.on(shape, **options, zero_boundary=zero)
+    return Side.of(Field(name=INPUT, space=inputs)), Side.of(Field(name=OUTPUT, space=outputs))
 
 
 def _usual_placement(

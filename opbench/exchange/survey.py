@@ -9,10 +9,9 @@ import xxhash
 from opbench.errors import InputError
 from opbench.exchange.arrayfiles import reading
 from opbench.exchange.layouts import Pair
-from opbench.noise import typical_norm
-from opbench.spaces import Nodal
-from opbench.store import SPLITS, Metadata, Sizes
-from opbench.store.metadata import Details, ImportedFile
+from opbench.sampling.noise import typical_norm
+from opbench.store import SPLITS, Metadata, Sizes, formats
+from opbench.store.origin import Imported, ImportedFile
 from opbench.values import Array
 
 SLAB_NUMBERS = 2**24  # read at once from each array
@@ -22,7 +21,7 @@ ROUNDING = 2e-6  # of the fields' variation, that float32 may cost
 
 def slabs(pair: Pair) -> Iterator[tuple[Array, Array]]:
     """Its x and y, a few flat samples at a time, as precise as the file has them."""
-    step = max(1, SLAB_NUMBERS // max(pair.spaces.x.modes, pair.spaces.y.modes))
+    step = max(1, SLAB_NUMBERS // max(side.size for side in pair.sides))
     for start in range(0, pair.x.shape[0], step):
         with reading(pair.file.path):
             x, y = (np.asarray(array[start : start + step]) for array in (pair.x, pair.y))
@@ -37,7 +36,7 @@ def survey(pairs: list[Pair], name: str) -> tuple[Metadata, Sizes]:
     if not pairs:
         raise InputError("There is nothing to import; name at least one file.")
     for pair in pairs:
-        if pair.spaces != pairs[0].spaces:
+        if pair.sides != pairs[0].sides:
             raise InputError(
                 f"{pair.file.path} has another grid or boundary than {pairs[0].file.path}, with "
                 f"fields of shape {tuple(pair.y.shape[1:])}; import it into a store of its own."
@@ -49,8 +48,8 @@ def survey(pairs: list[Pair], name: str) -> tuple[Metadata, Sizes]:
 
 
 def _survey(pairs: list[Pair], name: str, dtype: str) -> tuple[Metadata, Sizes]:
-    spaces, sizes = pairs[0].spaces, dict.fromkeys(SPLITS, 0)
-    hasher, norms = xxhash.xxh3_64(spaces.model_dump_json().encode()), []
+    (x_side, y_side), sizes = pairs[0].sides, dict.fromkeys(SPLITS, 0)
+    hasher, norms = xxhash.xxh3_64(formats.hashed_sides(x_side, y_side)), []
     inputs: list[tuple[Pair, Array]] = []  # a digest of each sample's
     for split in SPLITS:
         hasher.update(split.encode())
@@ -61,7 +60,7 @@ def _survey(pairs: list[Pair], name: str, dtype: str) -> tuple[Metadata, Sizes]:
                 x, y = (_as_stored(pair, *side, len(digests), dtype) for side in sides)
                 hasher.update(x.data)
                 hasher.update(y.data)
-                norms.append(np.linalg.norm(spaces.y.to_orthonormal(y), axis=1))
+                norms.append(np.linalg.norm(y_side.to_orthonormal(y), axis=1))
                 digests += [xxhash.xxh3_64_intdigest(row.data) for row in x]
             inputs.append((pair, np.array(digests, np.uint64)))
             sizes[split] += len(digests)
@@ -71,11 +70,12 @@ def _survey(pairs: list[Pair], name: str, dtype: str) -> tuple[Metadata, Sizes]:
     metadata = Metadata.model_validate(
         {
             "name": name,
-            "spaces": spaces,
+            "x": x_side,
+            "y": y_side,
+            "origin": Imported(files=tuple(map(_described, pairs))),
             "dtype": dtype,
             "data_hash": hasher.hexdigest(),
             "signal": typical_norm(np.concatenate(norms)),
-            "details": Details(imported_files=tuple(map(_described, pairs))),
         }
     )
     return metadata.with_block_length(), Sizes(**sizes)
@@ -118,10 +118,10 @@ def _check_held_out(inputs: list[tuple[Pair, Array]]) -> None:
 
 
 def _described(pair: Pair) -> ImportedFile:
-    space = pair.spaces.y
-    grid = f"{space.modes:,} coefficients"
-    if isinstance(space, Nodal):
-        grid = f"{space.nodes} of the unit {'torus' if space.periodic else 'cube'}"
+    _, y = pair.sides
+    grid = f"{y.size:,} coefficients"
+    if y.own_grid:
+        grid = f"{y.own_grid} of the unit {'torus' if y.box.is_periodic else 'cube'}"
     return ImportedFile(
         file=pair.file.short_name.as_posix(),
         arrays=pair.names,

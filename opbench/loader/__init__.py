@@ -7,7 +7,7 @@ from opbench.loader.dataset import Dataset
 from opbench.loader.observations import Observations, choose_noise
 from opbench.loader.selection import Selection
 from opbench.loader.views import Coefficients
-from opbench.noise import Noise
+from opbench.sampling.noise import Noise
 from opbench.store import SPLITS, Store
 
 __all__ = ["Dataset", "check_split", "choose_noise", "from_store"]
@@ -31,7 +31,7 @@ def from_store(
     if not n or store.available(split, n) < n:
         raise _incomplete(store, split, n)
     observations = Observations(store, split, Noise() if split == "test" else noise, redraw=redraw)
-    return Dataset(Selection(Coefficients.whole(observations), np.arange(n), dtype))
+    return Dataset(Selection(Coefficients(observations), np.arange(n), dtype))
 
 
 def _incomplete(store: Store, split: str, n: int) -> IncompleteError:
@@ -39,7 +39,7 @@ def _incomplete(store: Store, split: str, n: int) -> IncompleteError:
     flag = "--n" if split == "train" else f"--n-{split}"
     if not any(store.metadata.sizes[each] for each in SPLITS):
         cause, remedy = "is unfinished, with", "run the command that began it again"
-    elif store.metadata.recipe:
+    elif store.metadata.origin.can_be_drawn_again:
         cause, remedy = "holds", f"extend it with opbench generate {flag} {n or 'N'}"
     else:
         cause, remedy = "holds", "import more files"

@@ -1,7 +1,6 @@
 """The dataset that users hold: a map-style sequence of {"x": ..., "y": ...}."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -9,21 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from opbench import formulas
+from opbench.base import formulas
 from opbench.errors import InputError, unknown
-from opbench.loader import labelled, shuffling
+from opbench.loader import labelled, obstacle, shuffling
+from opbench.loader.derived import one_field, reframed
 from opbench.loader.observations import KEYS
-from opbench.loader.reframed import reframed
 from opbench.loader.selection import Batch, Selection, precision_of, read_only
 from opbench.loader.statistics import Statistics, mean_and_deviation
 from opbench.loader.views import AtPoints, Coefficients, OnGrid, Values, View
-from opbench.noise import Noise
-from opbench.spaces import Nodal, Space, Spaces
-from opbench.spaces.base import Shaped
+from opbench.sampling.noise import Noise
+from opbench.sampling.symmetries import Symmetries
+from opbench.spaces import Side
 from opbench.spaces.grid import Grid, GridSize
 from opbench.spaces.transform import Transform
 from opbench.store import Metadata
-from opbench.symmetries import Symmetries
 from opbench.values import Array, Count, Natural, Real, checked
 
 
@@ -115,22 +113,25 @@ class Dataset:
             raise InputError(
                 "These inputs are not coefficients of a known size, so use x, not x_unit."
             )
-        modes = train._view.x_modes if isinstance(train._view, Coefficients) else None
-        return over_scale(self.x_in(train.metadata.spaces)[:, :modes], scale[:modes])
+        view = train._view
+        columns = view.columns("x") if isinstance(view, Coefficients) else slice(None)
+        return over_scale(self.x_in(train.metadata.x)[:, columns], scale[columns])
 
-    def x_in(self, spaces: Spaces) -> Array:
-        """The coefficients that these physical inputs have in another dataset's spaces."""
-        own = self.metadata.spaces
-        for key in ("offset", "link", "levels"):
-            if getattr(own, key) != getattr(spaces, key):
-                raise InputError(
-                    f"input.{key} is {getattr(own, key)} here and {getattr(spaces, key)} in the "
-                    "training data, so equal coefficients are other inputs; use a model of grids."
-                )
-        view, selection = Coefficients.whole(self._observations), self._selection
-        if not isinstance(self._view, Coefficients) or self._view.x_modes < view.x_modes:
-            selection = Selection(view, selection.samples, self.dtype)
-        return spaces.x.convert(selection.whole("x"), own.x).astype(self.dtype, copy=False)
+    def x_in(self, side: Side) -> Array:
+        """The coefficients that these physical inputs have in another dataset's `metadata.x`."""
+        own = self.metadata.x
+        for ours, theirs in zip(own.fields, side.fields, strict=False):
+            for key in ("offset", "link"):
+                if getattr(ours, key) != getattr(theirs, key):
+                    raise InputError(
+                        f"{ours.name}.{key} is {getattr(ours, key)} here and "
+                        f"{getattr(theirs, key)} in the training data, so equal coefficients are "
+                        "other inputs; use a model of grids."
+                    )
+        selection = self._selection
+        if not isinstance(self._view, Coefficients) or self.shape("x")[1] < own.size:
+            selection = Selection(Coefficients(self._observations), selection.samples, self.dtype)
+        return side.convert(selection.whole("x"), own).astype(self.dtype, copy=False)
 
     @property
     def dtype(self) -> str:
@@ -146,7 +147,7 @@ class Dataset:
 
     @property
     def metadata(self) -> Metadata:
-        """What the store says of itself: recipes, spaces, label and truncation error."""
+        """What the store says of itself: fields, origin, label and truncation error."""
         return self._observations.metadata
 
     @property
@@ -157,16 +158,26 @@ class Dataset:
     @property
     def symmetries(self) -> Symmetries:
         """Reflections and shifts that turn a sample into another true one, where any are known."""
-        return self.metadata.details.symmetries
+        return self.metadata.origin.symmetries
 
     @property
-    def x_space(self) -> Space:
-        return self.metadata.spaces.x
+    def channels(self) -> dict[str, list[str]]:
+        """The names of the channels of "x" and of "y", in a view of values."""
+        return {"x": self.metadata.x.channels, "y": self.metadata.y.channels}
 
     @property
-    def y_space(self) -> Space:
+    def times(self) -> Array:
+        """Those of the outputs. Stationary ones have none."""
+        return np.array(self.metadata.y.times)
+
+    @property
+    def x_space(self) -> Any:
+        return self.metadata.x.space
+
+    @property
+    def y_space(self) -> Any:
         """The output space, which can `encode`, `decode` and `evaluate` any function in it."""
-        return self.metadata.spaces.y
+        return self.metadata.y.space
 
     def shape(self, key: str) -> tuple[int, ...]:
         """The shape of "x" or "y", without reading it."""
@@ -210,7 +221,7 @@ class Dataset:
 
     def as_coefficients(self) -> Self:
         """The same samples, as all their coefficients."""
-        return self._viewed(Coefficients.whole(self._observations))
+        return self._viewed(Coefficients(self._observations))
 
     def in_frame(self, kind: str) -> Self:
         """The same samples and noise, with the outputs as coefficients in another frame.
@@ -218,26 +229,34 @@ class Dataset:
         Args:
             kind: "pyramid" for Fourier outputs, "biorthogonal" for splines, or "orthonormal".
         """
-        view, whole = self._view, Coefficients.whole(reframed(self._observations, kind))
+        view, observations = self._view, reframed(self._observations, kind)
         if not isinstance(view, Coefficients):
-            return self._viewed(whole)
-        if view.y_modes < self.y_space.modes:
+            return self._viewed(Coefficients(observations))
+        if self.shape("y")[1] < self.metadata.y.size:
             raise InputError("Each frame has its own first modes; call in_frame before truncate.")
-        return self._viewed(replace(whole, x_modes=view.x_modes))
+        return self._viewed(Coefficients(observations, view.x_modes))
+
+    def field(self, name: str) -> Self:
+        """The same samples, noise and view, with this output alone."""
+        return self._viewed(self._view.over(one_field(self._observations, name)))
 
     def truncate(self, x_modes: int | None = None, y_modes: int | None = None) -> Self:
-        """The first modes of each side, as coefficients."""
+        """The first modes of each function of each side, as coefficients."""
         view = self._view
-        if not isinstance(view, Coefficients) or isinstance(self.y_space, Nodal):
+        if not isinstance(view, Coefficients) or self.metadata.y.order is None:
             raise InputError(
                 "Only coefficients in a basis can be truncated; use on_grid for fields."
             )
 
-        def kept(name: str, asked: int | None, most: int) -> int:
-            return int(checked(Annotated[Count, Field(le=most)] | None, name, asked) or most)
+        def kept(key: str, asked: int | None) -> int:
+            most = view.modes(key)
+            return int(
+                checked(Annotated[Count, Field(le=most)] | None, f"{key}_modes", asked) or most
+            )
 
-        counts = kept("x_modes", x_modes, view.x_modes), kept("y_modes", y_modes, view.y_modes)
-        return self._viewed(Coefficients(self._observations, *counts))
+        return self._viewed(
+            Coefficients(self._observations, kept("x", x_modes), kept("y", y_modes))
+        )
 
     def on_grid(
         self,
@@ -249,7 +268,8 @@ class Dataset:
     ) -> Self:
         """Values on a grid, with shape (n, channels, *size) and axes in the order x, y, z.
 
-        They are exact, except that data stored on a grid is interpolated between its nodes.
+        A side that has times has an axis for them, after the channels. The values are exact,
+        except that data stored on a grid is interpolated between its nodes.
 
         Args:
             size: Points along each axis, or another view's `grid`. The default is the stored grid
@@ -260,17 +280,13 @@ class Dataset:
             endpoint: As for NumPy's `linspace`: true gives k / (size - 1), and false k / size. The
                 default is the placement of the stored grid if there is one, and else k / size.
         """
-        shape = self._natural_grid() if size is None else size
-        grid = self.y_space.grid(shape, centred, endpoint)
+        y = self.metadata.y
+        grid = y.box.grid(y.natural_shape if size is None else size, centred, endpoint)
         return self._viewed(OnGrid(self._observations, grid, coords))
 
-    def _natural_grid(self) -> GridSize:
-        space: Any = self.metadata.field_space or self.y_space.span
-        return space.shape if isinstance(space, Shaped) else 1 << space.side.bit_length()
-
     def at_points(self, points: ArrayLike) -> Self:
-        """Exact values at points of shape (P, dim). The arrays have shape (n, 1, P)."""
-        return self._viewed(AtPoints(self._observations, self.y_space.check_points(points)))
+        """Exact values at points of shape (P, dim). The arrays have shape (n, channels, P)."""
+        return self._viewed(AtPoints(self._observations, self.metadata.y.box.check_points(points)))
 
     def _viewed(self, view: View) -> Self:
         return self._like(Selection(view, self._selection.samples, self.dtype))
@@ -296,22 +312,33 @@ class Dataset:
 
     @cached_property
     def encoder(self) -> Transform:
-        return self.y_space.encoder(self.grid)
+        return self.metadata.y.space.on_box().encoder(self.grid)
 
     @cached_property
     def decoder(self) -> Transform:
-        return self.y_space.decoder(self.grid.axes)
+        return self.metadata.y.space.on_box().decoder(self.grid.axes)
 
     def encode(self, values: ArrayLike) -> Array:
-        """Outputs on this grid, (n, 1, *size) or (n, *size), as coefficients (n, modes)."""
-        given, shape = np.asarray(values), self.grid.shape
-        if given.shape[1:] not in (shape, (1, *shape)):
-            raise InputError(f"The values have shape {given.shape}; give (n, 1, *{shape}).")
-        return np.asarray(self.encoder.encode(given.reshape(-1, *shape)))
+        """Outputs on this grid as coefficients. A single channel needs no axis."""
+        given, y, grid = np.asarray(values), self.metadata.y, self.grid
+        shape = (*y.value_axes, *grid.shape)
+        if given.shape[1:] != shape and (1, *given.shape[1:]) != shape:
+            raise InputError(f"The values have shape {given.shape}; give (n, *{shape}).")
+        return (
+            self.encoder.encode(given.reshape(-1, *grid.shape))
+            if y.functions == 1
+            else y.encode(given, grid)
+        )
 
     def decode(self, coefficients: ArrayLike) -> Array:
-        """Output coefficients, (n, modes) or a prefix, as values (n, 1, *size) on this grid."""
-        return np.asarray(self.decoder.decode(self.y_space.rows(coefficients)[0])[:, None])
+        """Output coefficients, as values on this grid. For one function, a prefix is enough."""
+        y = self.metadata.y
+        if y.functions == 1:
+            return np.asarray(self.decoder.decode(y.space.rows(coefficients)[0])[:, None])
+        rows = np.asarray(coefficients, float)
+        if rows.ndim != 2 or rows.shape[1] != y.size:
+            raise InputError(f"The coefficients have shape {rows.shape}; give (n, {y.size}).")
+        return y.decode(rows, self.grid)
 
     @property
     def coordinates(self) -> Array:
@@ -322,27 +349,25 @@ class Dataset:
     @property
     def source(self) -> Array:
         """The equation's right-hand side at those places, with the shape of one sample's y."""
-        coordinates, resolved = self._values("source").coordinates, self.metadata.resolved
-        if resolved is None:
-            raise InputError("The source of imported data is not known.")
-        values = formulas.evaluate(resolved.problem["source"], coordinates)
+        coordinates = self._values("source").coordinates
+        origin = self.metadata.origin.generated("The source of imported data is not known.")
+        if "source" not in origin.resolved.problem:
+            raise InputError(f"{origin.problem} is in closed form, and has no source.")
+        values = formulas.evaluate(origin.resolved.problem["source"], coordinates)
         return values[None].astype(self.dtype)
 
     @property
     def contact(self) -> Array:
         """A mask, shaped like y, of where the clean solution touches the obstacle."""
-        gap = self.metadata.contact
-        if gap is None:
-            raise InputError(f"{self.metadata.name} has no obstacle, and so no contact set.")
+        obstacle.require_obstacle(self.metadata)
         self._values("contact set")
         parts = self._selection.in_order(["x", "y_clean"])
-        return np.concatenate([part["y_clean"] - part["x"][:, :1] <= gap for part in parts])
+        masks = (obstacle.masks(self.metadata, part["x"], part["y_clean"]) for part in parts)
+        return np.concatenate([mask["contact"] for mask in masks])
 
     def to_xarray(self) -> Any:
         """x, y and y_clean as an `xarray.Dataset` with labelled axes."""
         arrays = {"x": self.x, "y": self.y, "y_clean": self.y_clean}
-        if self.metadata.contact is not None and isinstance(self._view, Values):
-            arrays["contact"] = self.contact
         return labelled.to_xarray(self._view, self._selection.samples, arrays)
 
 

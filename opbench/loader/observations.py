@@ -1,36 +1,37 @@
-"""One split of a source of samples, as seen through some noise."""
+"""One split of some samples, as seen through some noise."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
 from opbench.errors import InputError
-from opbench.noise import Noise, NoiseKind, Sigma
-from opbench.spaces import Euclidean
+from opbench.sampling.noise import Noise, NoiseKind, Sigma
 from opbench.store import Metadata
 from opbench.values import Array, checked
 
-# The stored arrays of some samples, by name. "y" is the observation, "sample" their numbers.
+# The rows of some samples, by role. "y" is the observation, "sample" their numbers.
 Rows = dict[str, Array]
 KEYS = ("x", "y")
 
 
-class Source(Protocol):
+class Reader(Protocol):
+    """Where samples come from: a store, or memory."""
+
     metadata: Metadata
 
-    def read(self, split: str, name: str, samples: Array) -> Array: ...
+    def rows(self, split: str, role: str, samples: Array) -> Array: ...
 
 
 @dataclass
 class InMemory:
-    """A source of consecutive samples, from number `first` on."""
+    """Consecutive samples, from number `first` on."""
 
     metadata: Metadata
     arrays: Mapping[str, Array]
     first: int = 0
 
-    def read(self, split: str, name: str, samples: Array) -> Array:
-        return self.arrays[name][samples - self.first]
+    def rows(self, split: str, role: str, samples: Array) -> Array:
+        return self.arrays[role][samples - self.first]
 
 
 def choose_noise(
@@ -42,29 +43,27 @@ def choose_noise(
 ) -> Noise:
     """The noise that a user asks for. What they leave out is the recipe's."""
     kind = checked(NoiseKind, "noise", metadata.noise.kind if noise is None else noise)
-    if isinstance(metadata.spaces.y, Euclidean) and not Noise(kind=kind).in_modes:
+    if not metadata.y.has_values and not Noise(kind=kind).in_modes:
         raise InputError("These samples have no points; white noise is the same for their entries.")
     if sigma is not None and noise_level is not None:
         raise InputError("Give sigma or noise_level, not both.")
     if noise_level is not None:
         level = checked(Sigma, "noise_level", noise_level)
-        return Noise.at_level(
-            kind, level, metadata.spaces.y, metadata.signal_beside(Noise(kind=kind))
-        )
+        return Noise.at_level(kind, level, metadata.y, metadata.signal_beside(Noise(kind=kind)))
     if sigma is not None:
-        return Noise.on(metadata.spaces.y, kind, checked(Sigma, "sigma", sigma))
+        return Noise.on(metadata.y, kind, checked(Sigma, "sigma", sigma))
     if not noisy and noise is None:
         return Noise()
     if not metadata.noise.sigma:
         raise InputError("This dataset has no noise of its own; give sigma or noise_level.")
     if noise is None:
         return metadata.noise
-    return Noise.on(metadata.spaces.y, kind, metadata.noise.sigma)
+    return Noise.on(metadata.y, kind, metadata.noise.sigma)
 
 
 @dataclass(frozen=True)
 class Observations:
-    source: Source
+    reader: Reader
     split: str
     noise: Noise
     keys: tuple[str, ...] = KEYS
@@ -72,7 +71,7 @@ class Observations:
 
     @property
     def metadata(self) -> Metadata:
-        return self.source.metadata
+        return self.reader.metadata
 
     @property
     def noise_in_modes(self) -> bool:
@@ -82,19 +81,17 @@ class Observations:
     def seed(self) -> int:
         return self.metadata.seed_of(self.split) + self.redraw
 
-    def fetch(self, names: Iterable[str], samples: Array) -> Rows:
-        rows = {"sample": samples}
-        # "y" comes last, to be made from y_clean where that is wanted too.
-        for name in sorted(set(names), key="y".__eq__):
-            rows[name] = self._observe(rows) if name == "y" else self._read(name, samples)
-        return rows
+    def fetch(self, roles: Iterable[str], samples: Array) -> Rows:
+        wanted = set(roles)
+        rows = {role: self._read(role, samples) for role in wanted - {"y"}} | {"sample": samples}
+        return rows | {"y": self._observe(rows)} if "y" in wanted else rows
 
     def _observe(self, rows: Rows) -> Array:
         metadata, samples = self.metadata, rows["sample"]
-        if self.noise == metadata.noise and "y_noisy" in metadata.arrays(self.split):
+        if self.noise == metadata.noise and metadata.stores_noise(self.split):
             return self._read("y_noisy", samples)
         clean = rows["y_clean"] if "y_clean" in rows else self._read("y_clean", samples)
-        return self.noise.observe(clean, metadata.spaces.y, self.seed, self.split, samples)
+        return self.noise.observe(clean, metadata.y, self.seed, self.split, samples)
 
-    def _read(self, name: str, samples: Array) -> Array:
-        return self.source.read(self.split, name, samples)
+    def _read(self, role: str, samples: Array) -> Array:
+        return self.reader.rows(self.split, role, samples)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opbench.limits import require_memory, reuse_freed_memory
+from opbench.base.limits import power_of_two_within, require_memory, reuse_freed_memory
 from opbench.loader.observations import Rows
 from opbench.loader.views import View
 from opbench.recipes.resolved import Precision
@@ -47,7 +47,7 @@ class Selection:
         return self.read(self.keys, positions)
 
     def read(self, keys: Sequence[str], positions: Array) -> Batch:
-        """From the source, one block at a time."""
+        """From the reader, one block at a time."""
         samples = self.samples[positions]
         size = sum(self._bytes(key, len(samples)) for key in keys)
         if size > HELD_BYTES:
@@ -67,7 +67,7 @@ class Selection:
     def in_order(self, keys: Sequence[str]) -> Iterator[Batch]:
         """Every sample, in parts of a modest size."""
         fit = max(1, HELD_BYTES // 8 // sum(self._bytes(key, 1) for key in keys))
-        step = min(self.metadata.block_length, 1 << fit.bit_length() - 1)
+        step = min(self.metadata.block_length, power_of_two_within(fit))
         for start in range(0, len(self.samples), step):
             positions = np.arange(start, min(start + step, len(self.samples)))
             if all(key in self.held for key in keys):

@@ -5,16 +5,20 @@ A view turns stored rows into the arrays "x", "y" and "y_clean".
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from opbench.errors import InputError, unknown
+from opbench.loader import obstacle
 from opbench.loader.observations import Observations, Rows
-from opbench.spaces import Nodal, Space
+from opbench.spaces import BoxSpace, Field, Side
 from opbench.spaces.grid import Grid
+from opbench.spaces.links import IDENTITY
+from opbench.store import Metadata
 from opbench.values import Array
 
 # Extra input channels, from one coordinate.
@@ -27,13 +31,21 @@ COORDS: dict[str, Callable[[Array], list[Array]]] = {
 class View(ABC):
     observations: Observations
 
+    def side(self, key: str) -> Side:
+        metadata = self.observations.metadata
+        return metadata.x if key == "x" else metadata.y
+
+    @abstractmethod
+    def over(self, observations: Observations) -> Self:
+        """The same view of other observations."""
+
     @abstractmethod
     def shape(self, key: str) -> tuple[int, ...]:
         """Of one sample."""
 
     @abstractmethod
     def needs(self, key: str) -> list[str]:
-        """The stored arrays that it is made from."""
+        """The stored rows that it is made from."""
 
     @abstractmethod
     def render(self, key: str, rows: Rows, out: Array) -> None: ...
@@ -44,17 +56,26 @@ class View(ABC):
 
 @dataclass(frozen=True)
 class Coefficients(View):
-    observations: Observations
-    x_modes: int
-    y_modes: int
+    """The first modes of each function, or with None all of them."""
 
-    @classmethod
-    def whole(cls, observations: Observations) -> "Coefficients":
-        spaces = observations.metadata.spaces
-        return cls(observations, spaces.x.modes, spaces.y.modes)
+    observations: Observations
+    x_modes: int | None = None
+    y_modes: int | None = None
+
+    def over(self, observations: Observations) -> Self:
+        return replace(self, observations=observations)
+
+    def modes(self, key: str) -> int:
+        """The most that any function of a side keeps."""
+        most = max(field.space.modes for field in self.side(key).fields)
+        return min(most, (self.x_modes if key == "x" else self.y_modes) or most)
+
+    def columns(self, key: str) -> slice | Array:
+        return self.side(key).first(self.modes(key))
 
     def shape(self, key: str) -> tuple[int, ...]:
-        return (self.x_modes if key == "x" else self.y_modes,)
+        modes, fields = self.modes(key), self.side(key).fields
+        return (sum(field.functions * min(modes, field.space.modes) for field in fields),)
 
     def needs(self, key: str) -> list[str]:
         if key != "y" or self.observations.noise_in_modes:
@@ -64,83 +85,138 @@ class Coefficients(View):
         return ["y_clean"]
 
     def render(self, key: str, rows: Rows, out: Array) -> None:
-        out[:] = rows[self.needs(key)[0]][:, : out.shape[1]]
+        out[:] = rows[self.needs(key)[0]][:, self.columns(key)]
 
     def describe(self) -> str:
-        return f"{self.x_modes:,} -> {self.y_modes:,} coefficients"
+        return f"{self.shape('x')[0]:,} -> {self.shape('y')[0]:,} coefficients"
+
+
+Decoding = Callable[[Array], Array]
+
+
+class _Decodings(NamedTuple):
+    """How a field's stored rows become its values in a view."""
+
+    of_modes: Decoding
+    of_nodes: Decoding | None = None  # where its values are stored too
+    shown_modes: Array | None = None  # of the noise, unless the view shows them all
 
 
 class Values(View):
-    """The physical input and the solution at some points. Both have a channel axis."""
+    """The physical inputs and the solutions at some points, with a channel axis and any times."""
 
     def __init__(
         self,
         observations: Observations,
         coordinates: Sequence[Array],
-        resolved: Array,
         channels: Sequence[Array] = (),
     ) -> None:
         self.observations, self.coordinates, self.channels = observations, coordinates, channels
         self.points = np.broadcast_shapes(*(axis.shape for axis in coordinates))
-        self.resolved = resolved  # the noise modes that are shown
-        spaces, field = observations.metadata.spaces, observations.metadata.field_space
-        self.physical = spaces.physical_input(coordinates)
-        # Single precision costs an input no more than its rounding, unless a link magnifies that,
-        # or a solution is compared with it.
         metadata = observations.metadata
-        single = (metadata.dtype, spaces.link, metadata.contact) == ("float32", "identity", None)
-        self.decode_x, self.decode_y = self.decoding(spaces.x, single), self.decoding(spaces.y.span)
-        self.decode_field = self.decoding(field) if field else None
+        self.physical = [field.physical(coordinates) for field in metadata.x.fields]
+        self.inputs = [
+            self.decoding(field.space.on_box(), _suits_single_precision(metadata, field))
+            for field in metadata.x.fields
+        ]
+        self.outputs = [self._decodings(field) for field in metadata.y.fields]
+
+    def _decodings(self, field: Field) -> _Decodings:
+        shown = self.shown_modes(field.space.on_box())
+        of_nodes = self.decoding(field.nodal) if field.nodal else None
+        return _Decodings(
+            self.decoding(field.space.span.on_box()), of_nodes, None if shown.all() else shown
+        )
 
     @abstractmethod
-    def decoding(self, space: Space, single: bool = False) -> Callable[[Array], Array]:
+    def decoding(self, space: BoxSpace, single: bool = False) -> Decoding:
         """The function from a space's coefficients to its values at the points."""
 
+    def shown_modes(self, space: BoxSpace) -> Array:
+        """A mask of the modes whose noise it shows."""
+        return np.ones(space.span.modes, bool)
+
     def shape(self, key: str) -> tuple[int, ...]:
-        return (1 + len(self.channels) if key == "x" else 1, *self.points)
+        channels, *times = self.side(key).value_axes
+        return (channels + len(self.channels) if key == "x" else channels, *times, *self.points)
 
     def needs(self, key: str) -> list[str]:
         if key == "x":
             return ["x"]
-        field = ["y_field"] if self.decode_field else []
-        if key == "y" and self.observations.noise_in_modes:
-            return ["y", "y_clean", *field] if field or not self.resolved.all() else ["y"]
-        return field or ["y_clean"]
+        is_noisy = key == "y" and self.observations.noise_in_modes
+        roles = {"y"} if is_noisy else set()
+        for output in self.outputs:
+            if output.of_nodes:
+                roles |= {"y_field", "y_clean"} if is_noisy else {"y_field"}
+            elif not is_noisy or output.shown_modes is not None:
+                roles.add("y_clean")
+        return list(roles)
 
     def render(self, key: str, rows: Rows, out: Array) -> None:
+        side, layers = self.side(key), out.reshape(len(out), -1, *self.points)
+        values = self._inputs(rows) if key == "x" else self._outputs(rows, observed=key == "y")
+        for own, functions in zip(side.layers.values(), values, strict=True):
+            layers[:, own] = functions.reshape(len(out), -1, *self.points)
         if key == "x":
-            out[:, 0] = self.physical(self.decode_x(rows["x"]))
-            for channel, values in enumerate(self.channels, start=1):
-                out[:, channel] = values
-            return
-        observations = self.observations
-        out[:, 0] = self._solution(rows, key == "y" and observations.noise_in_modes)
-        if key == "y" and observations.noise.sigma and not observations.noise.in_modes:
-            split = observations.split
-            seed, count = observations.seed, math.prod(self.points)
-            out += observations.noise.draw(seed, split, rows["sample"], count).reshape(out.shape)
+            for channel, coordinates in enumerate(self.channels, start=len(side.channels)):
+                out[:, channel] = coordinates
 
-    def _solution(self, rows: Rows, noisy: bool) -> Array:
-        to_span = self.observations.metadata.spaces.y.to_span
-        if self.decode_field:
-            field = self.decode_field(rows["y_field"].reshape(len(rows["sample"]), -1))
-            if not noisy:
-                return field
-            return field + self.decode_y(to_span(rows["y"] - rows["y_clean"]) * self.resolved)
-        y = to_span(rows["y" if noisy else "y_clean"])
-        if noisy and not self.resolved.all():
-            y = np.where(self.resolved, y, to_span(rows["y_clean"]))
-        return self.decode_y(y)
+    def _inputs(self, rows: Rows) -> Iterator[Array]:
+        parts = zip(self.physical, self.inputs, self.side("x").split(rows["x"]), strict=True)
+        return (physical(decode(part)) for physical, decode, part in parts)
+
+    def _outputs(self, rows: Rows, observed: bool) -> Iterator[Array]:
+        observations, side, noise = self.observations, self.side("y"), self.observations.noise
+        for field, decodings in zip(side.fields, self.outputs, strict=True):
+            own = _rows_of(field, side, rows)
+            values = _solution(field, decodings, own, observed and observations.noise_in_modes)
+            if observed and noise.sigma and not noise.in_modes:
+                where = observations.seed, observations.split, rows["sample"]
+                values = values + noise.draw(field, *where, math.prod(self.points)).reshape(
+                    values.shape
+                )
+            yield values
 
 
-def grid_decoding(space: Space, grid: Grid, single: bool = False) -> Callable[[Array], Array]:
+def _suits_single_precision(metadata: Metadata, field: Field) -> bool:
+    """It costs an input no more than its rounding, unless a link or a comparison magnifies that."""
+    is_magnified = field.link != IDENTITY or obstacle.is_compared(metadata, field)
+    return metadata.dtype == "float32" and not is_magnified
+
+
+def _rows_of(field: Field, side: Side, rows: Rows) -> Rows:
+    """A row for each function of one output, in each role."""
+    sides = {"y": side, "y_clean": side, "y_field": side.nodal if field.nodal else None}
+    count = len(rows["sample"]) * field.functions
+    return {
+        role: rows[role][:, own.columns[field.name]].reshape(count, -1)
+        for role, own in sides.items()
+        if own and role in rows
+    }
+
+
+def _solution(field: Field, decodings: _Decodings, rows: Rows, noisy: bool) -> Array:
+    to_span, (of_modes, of_nodes, shown) = field.space.to_span, decodings
+    if of_nodes:
+        values = of_nodes(rows["y_field"])
+        if not noisy:
+            return values
+        noise = to_span(rows["y"] - rows["y_clean"])
+        return values + of_modes(noise if shown is None else noise * shown)
+    y = to_span(rows["y" if noisy else "y_clean"])
+    if noisy and shown is not None:
+        y = np.where(shown, y, to_span(rows["y_clean"]))
+    return of_modes(y)
+
+
+def grid_decoding(space: BoxSpace, grid: Grid, single: bool = False) -> Decoding:
+    if grid == space.own_grid:
+        return partial(_reshaped, grid.shape)
     decoder = space.decoder(grid.axes)
-    if isinstance(space, Nodal) and all((f.max(1) == 1).all() for f in decoder.factors):
+    if space.own_grid and all((factor.max(1) == 1).all() for factor in decoder.factors):
         # Every point is a node.
-        if grid == space.nodes:
-            return partial(_reshaped, grid.shape)
         nodes = np.ix_(*(factor.argmax(1) for factor in decoder.factors))
-        return partial(np.take, indices=np.ravel_multi_index(nodes, space.shape), axis=1)
+        return partial(np.take, indices=np.ravel_multi_index(nodes, space.own_grid.shape), axis=1)
     return (decoder.converted(np.float32) if single else decoder).decode
 
 
@@ -152,26 +228,34 @@ class OnGrid(Values):
     def __init__(self, observations: Observations, grid: Grid, coords: str | None) -> None:
         if coords is not None and coords not in COORDS:
             raise unknown("coords", coords, COORDS)
-        self.grid = grid
+        self.grid, self.coords = grid, coords
         coordinates = np.meshgrid(*grid.axes, indexing="ij", sparse=True)
         channels = [c for axis in coordinates for c in COORDS[coords](axis)] if coords else []
-        resolved = observations.metadata.spaces.y.resolved_by(grid.steps)
-        super().__init__(observations, coordinates, resolved, channels)
+        super().__init__(observations, coordinates, channels)
 
-    def decoding(self, space: Space, single: bool = False) -> Callable[[Array], Array]:
+    def over(self, observations: Observations) -> Self:
+        return type(self)(observations, self.grid, self.coords)
+
+    def shown_modes(self, space: BoxSpace) -> Array:
+        return space.resolved_by(self.grid.steps)
+
+    def decoding(self, space: BoxSpace, single: bool = False) -> Decoding:
         return grid_decoding(space, self.grid, single)
 
     def describe(self) -> str:
-        is_known = self.observations.metadata.spaces.y.is_known_on(self.grid)
+        is_known = self.side("y").box.is_known_on(self.grid)
         return f"{'on' if is_known else 'interpolated to'} a grid of {self.grid}"
 
 
 class AtPoints(Values):
     def __init__(self, observations: Observations, places: Array) -> None:
         self.places = places
-        super().__init__(observations, list(places.T), np.ones(1, bool))
+        super().__init__(observations, list(places.T))
 
-    def decoding(self, space: Space, single: bool = False) -> Callable[[Array], Array]:
+    def over(self, observations: Observations) -> Self:
+        return type(self)(observations, self.places)
+
+    def decoding(self, space: BoxSpace, single: bool = False) -> Decoding:
         return space.evaluator(self.places)
 
     def describe(self) -> str:

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from opbench import figures
+from opbench.base.tables import printable
 from opbench.baselines import BASELINES
-from opbench.exponents import best_bounds
+from opbench.display import figures
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry
-from opbench.spaces import Euclidean
-from opbench.tables import printable
 
 # A colour for each module of baselines, so that a family of models reads as one.
 COLOURS = ["#777777", "#B8A000", figures.ORANGE, figures.GREEN, figures.BLUE, figures.PURPLE]
@@ -128,7 +126,7 @@ def _grid_note(setting: Setting) -> str:
 def against_size(board: Board) -> Figure:
     panels: dict[str, list[Setting]] = {}
     for setting in board.standings:
-        level = setting.noise.level(board.metadata.spaces.y, board.metadata.signal)
+        level = board.metadata.noise_level(setting.noise)
         noise = (
             rf"$\sigma$ = {setting.noise.sigma:.3g} ({100 * level:.3g}%)" if level else "no noise"
         )
@@ -136,10 +134,10 @@ def against_size(board: Board) -> Figure:
     figure, grid = _chart(board, panels, lambda setting: setting.n, "training samples $n$")
     for axes, settings in zip(grid, panels.values(), strict=True):
         errors = [entry.mse for entry in board.standings[settings[0]] if not entry.failure]
-        if (kappa := best_bounds(board.metadata).kappa) and errors and len(settings) > 1:
+        if (kappa := board.metadata.origin.theory.best.kappa) and errors and len(settings) > 1:
             n, rate = np.array([settings[0].n, settings[-1].n]), kappa / (kappa + 1)
             guide = np.median(errors) * (n / n[0]) ** -rate
-            is_number = isinstance(board.metadata.spaces.y, Euclidean)
+            is_number = not board.metadata.y.has_values
             model = "sobolev-ball" if is_number else "sparse ReLU FrameNet"
             label = f"$n^{{-{rate:.2g}}}$, proven for\n{model}"
             axes.plot(n, guide, color="grey", linewidth=4, alpha=0.3, zorder=0, label=label)
@@ -183,9 +181,9 @@ def against_noise(board: Board) -> Figure:
     figure, grid = _chart(
         board, panels, lambda setting: setting.noise.sigma or clean, r"noise $\sigma$"
     )
-    spaces, signal = board.metadata.spaces, board.metadata.signal
     ticks = {
-        s.noise.sigma or clean: f"{s.noise.sigma:.3g}\n{100 * s.noise.level(spaces.y, signal):.3g}%"
+        s.noise.sigma
+        or clean: f"{s.noise.sigma:.3g}\n{100 * board.metadata.noise_level(s.noise):.3g}%"
         for s in board.headline
     }
     for axes in grid:

@@ -1,18 +1,18 @@
 """A model's best, median and worst test samples: keeping them, and drawing them."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from opbench import figures
+from opbench.base.tables import printable
+from opbench.display import figures
 from opbench.ranking.results import Result
 from opbench.recipes.resolved import fingerprint
 from opbench.scoring import Score, Scorer
 from opbench.scoring.predictions import Predictions
-from opbench.spaces import Euclidean
-from opbench.tables import printable
 from opbench.values import Array
 
 PLACES = {"best": 0, "median": 0.5, "worst": 1}
@@ -21,7 +21,8 @@ Examples = dict[str, Array]
 
 def chosen(predictions: Predictions, score: Score, scorer: Scorer) -> Examples | None:
     """The samples' numbers and errors, and both sides' values. In 3D those are a slice."""
-    if isinstance(scorer.test.y_space, Euclidean):
+    side = scorer.side
+    if not side.has_values:
         return None
     errors = np.array(score.relative_errors)
     numbers = np.argsort(errors)[[round(share * (len(errors) - 1)) for share in PLACES.values()]]
@@ -29,12 +30,12 @@ def chosen(predictions: Predictions, score: Score, scorer: Scorer) -> Examples |
         scorer.test.subset(numbers).on_grid(predictions.grid),
         predictions.values[numbers],
     )
-    sides = {
-        "truth": fields.y[:, 0],
-        "prediction": values if predictions.grid else fields.decode(values)[:, 0],
-    }
-    if fields.y_space.dim == 3:
-        sides = {name: side[..., side.shape[-1] // 2] for name, side in sides.items()}
+    shown = max(0, len(side.times) - 1)  # the first channel, at its last time
+    sides = {"truth": fields.y, "prediction": values if predictions.grid else fields.decode(values)}
+    shape = len(numbers), -1, *fields.grid.shape
+    sides = {name: each.reshape(shape)[:, shown] for name, each in sides.items()}
+    if side.box.dim == 3:
+        sides = {name: each[..., each.shape[-1] // 2] for name, each in sides.items()}
     return sides | {"numbers": numbers, "errors": errors[numbers], "x": fields.grid.axes[0]}
 
 
@@ -43,8 +44,9 @@ def path_of(folder: Path, result: Result) -> Path:
     return folder / "examples" / f"{key}.npz"
 
 
-def save(folder: Path, result: Result, examples: Examples | None) -> None:
-    if examples and result.origin != "baseline" and not result.repeat:
+def save(folder: Path, result: Result, choose: Callable[[], Examples | None]) -> None:
+    """Only a user's model has its examples kept, and only of its first repeat."""
+    if result.origin != "baseline" and not result.repeat and (examples := choose()):
         path = path_of(folder, result)
         path.parent.mkdir(parents=True, exist_ok=True)
         np.savez(path, allow_pickle=False, **examples)

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from opbench.base.progress import Progress
 from opbench.errors import InputError
 from opbench.ranking.results import JOURNAL, Result, read_results
 from opbench.recipes.resolved import fingerprint
-from opbench_generators.progress import Progress
 
 
 class Folder:

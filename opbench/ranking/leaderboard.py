@@ -7,27 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from opbench import baselines as registry
-from opbench.budgets import STANDARD, Budget
+from opbench.access.describe import describe
+from opbench.access.load import Location, names_recipe, short_name
+from opbench.base.budgets import STANDARD, Budget
+from opbench.base.progress import Progress
 from opbench.errors import InputError
 from opbench.loader import choose_noise
-from opbench.loader.detached import Context
-from opbench.loading import Location, names_recipe, short_name
-from opbench.noise import Noise
+from opbench.loader.blinded import Context
 from opbench.ranking import suite
-from opbench.ranking.contest import Contest, score_saved
-from opbench.ranking.entrants import NAMING, Function, Models, name_models
 from opbench.ranking.folder import Folder
+from opbench.ranking.models import NAMING, Function, Models, name_models
 from opbench.ranking.protocol import Protocol, training_sizes
 from opbench.ranking.report import FILES, shows_earlier_scores, write_report
 from opbench.ranking.resources import require_device, require_room
 from opbench.ranking.results import shipped_results
+from opbench.ranking.runner import Runner, score_saved
 from opbench.ranking.standings import Board
+from opbench.sampling.noise import Noise
 from opbench.spaces.grid import asked_placement
 from opbench.store import Metadata
 from opbench.store.destination import is_store
-from opbench.summary import describe
 from opbench.values import Count, checked, several
-from opbench_generators.progress import Progress
 
 
 def leaderboard(
@@ -88,15 +88,14 @@ def leaderboard(
     metadata = describe(dataset)
     fits, patterns = name_models(models), dict(predictions or {})
     given = [*fits, *patterns]
-    for name in (name for name in given if [*given, *registry.names()].count(name) > 1):
-        raise InputError(f"The name {name} is taken; give that model another, as {NAMING}.")
+    if taken := [name for name in given if [*given, *registry.names()].count(name) > 1]:
+        raise InputError(f"The name {taken[0]} is taken; give that model another, as {NAMING}.")
     sizes, noises = (
         training_sizes(dataset, metadata, sizes),
         _noises(metadata, sigma, noise_level, noise),
     )
     repeats, budget = checked(Count, "repeats", repeats), checked(Budget, "budget", budget)
-    kind = metadata.resolved.problem["kind"] if metadata.resolved else ""
-    if repeats > 1 and "@" in kind and not names_recipe(dataset):
+    if repeats > 1 and "@" in metadata.origin.problem and not names_recipe(dataset):
         raise InputError(
             "Repeats draw new data, and this problem is defined in a file; give its recipe, not "
             "the store, or leave out --repeats."
@@ -140,7 +139,7 @@ def leaderboard(
         if fits or to_fit[key]:
             require_room(metadata, cell[-1], to_fit[key])
 
-    contest = Contest(protocol, folder, resume, command)
+    runner = Runner(protocol, folder, resume, command)
     for name, pattern in patterns.items():
         results += score_saved(
             protocol, folder, name, pattern, settings, repeats, placement, transposed
@@ -148,9 +147,9 @@ def leaderboard(
     for z, repeat, n in itertools.product(noises, range(repeats), sizes):
         cell = cells[z, n]
         for name, entrant in fits.items():
-            results += contest.enter(name, "model", entrant, dict(model_args or {}), cell, repeat)
+            results += runner.enter(name, "model", entrant, dict(model_args or {}), cell, repeat)
         for name in to_fit[z, n]:
-            results += contest.enter(name, "baseline", fitted[name], {}, cell, repeat)
+            results += runner.enter(name, "baseline", fitted[name], {}, cell, repeat)
     board = Board(metadata, results, folder.open(), expected)
     if not shows_earlier_scores(board):
         folder.set_aside(FILES)
@@ -172,7 +171,7 @@ def _grids(metadata: Metadata, train: Any, tests: Any) -> tuple[int | None, list
         if tests is not None:
             raise InputError("Test grids need a grid to train on; give --train-grid too.")
         return None, [None]
-    space = metadata.spaces.y
+    space = metadata.y.box
     chosen = [space.grid(size) for size in (train, *several(tests or train))]
     for grid in chosen:
         if len(set(grid.shape)) > 1:

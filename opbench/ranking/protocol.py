@@ -5,30 +5,31 @@ import sys
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from opbench import cache
+from opbench.access.describe import describe
+from opbench.access.load import Location, load, names_recipe
+from opbench.base.budgets import Budget
 from opbench.baselines.model import count_parameters
-from opbench.budgets import Budget
 from opbench.errors import InputError
 from opbench.loader import Dataset, from_store
-from opbench.loader.detached import Context, detach
-from opbench.loading import Location, load, names_recipe
-from opbench.noise import Noise
+from opbench.loader.blinded import Context, blind
 from opbench.ranking import examples
-from opbench.ranking.entrants import Entrant
+from opbench.ranking.models import Entrant
 from opbench.ranking.results import Setting
-from opbench.recipes import shipped_resolution
+from opbench.recipes import Recipe, shipped_resolution
+from opbench.sampling.noise import Noise
 from opbench.scoring import Scorer
+from opbench.scoring.obstacle import projected_score
 from opbench.scoring.predictions import Form, Predictions, read_predictions
 from opbench.scoring.readings import MisreadError, placed
 from opbench.spaces.grid import Grid, Placement
 from opbench.store import Metadata, Sizes, Store
-from opbench.summary import describe
 from opbench.values import Count, Natural, NonNegative, checked, several
 
 SIZES = (100, 300, 1000, 3000, 10_000)
@@ -67,9 +68,12 @@ class Trial(NamedTuple):
 
 
 class Protocol:
+    """One dataset's training sets and test set, as each model is given them."""
+
     def __init__(self, dataset: Location, largest: int, context: Context) -> None:
         self.dataset, self.largest, self.context = dataset, largest, context
         self.metadata = describe(dataset)
+        self.can_draw_again = self.metadata.origin.can_be_drawn_again
         self.samples = lru_cache(maxsize=1)(self._samples)
 
     @cached_property
@@ -79,12 +83,16 @@ class Protocol:
     @cached_property
     def equation(self) -> tuple[str | None, float]:
         """What tells apart two versions of a user's equation whose data hash is the same."""
-        recipe, signal = self.metadata.recipe, self.metadata.signal
-        if recipe is None or not names_recipe(self.dataset) or shipped_resolution(recipe):
+        signal = self.metadata.signal
+        if not names_recipe(self.dataset) or shipped_resolution(self.recipe):
             return None, signal
-        from opbench_generators.solvers.forms import form_signature
+        from opbench_generators.operators import form_signature
 
-        return form_signature(recipe), signal
+        return form_signature(self.recipe), signal
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.metadata.origin.generated("Imported data cannot be drawn again.").recipe
 
     def setting(
         self, noise: Noise, n: int, train_grid: int | None, test_grid: int | None
@@ -105,15 +113,15 @@ class Protocol:
 
     def reuses_samples(self, n: int, repeat: int) -> bool:
         """An import cannot be drawn again. Each repeat takes its next n samples, in a ring."""
-        return self.metadata.recipe is None and (repeat + 1) * n > self.metadata.sizes.train
+        return not self.can_draw_again and (repeat + 1) * n > self.metadata.sizes.train
 
     def _samples(self, noise: Noise, repeat: int) -> Dataset:
         """All that a repeat's training sets are taken from."""
         metadata, n, location = self.metadata, self.largest, self.dataset
-        if metadata.recipe is None:
+        if not self.can_draw_again:
             return from_store(Store(location), "train", None, noise, repeat)
         if repeat or names_recipe(location):
-            recipe = metadata.recipe.model_copy(update={"seed": self.seed(repeat)})
+            recipe = self.recipe.model_copy(update={"seed": self.seed(repeat)})
             location = cache.provide(Path(metadata.name).name, recipe, Sizes(train=n))
         store = Store(location)
         if store.metadata.data_hash != metadata.data_hash:
@@ -126,7 +134,7 @@ class Protocol:
     def prepare(self, settings: list[Setting], repeat: int) -> Trial:
         first = settings[0]
         samples = self.samples(first.noise, repeat)
-        start = repeat * first.n if self.metadata.recipe is None else 0
+        start = 0 if self.can_draw_again else repeat * first.n
         train = samples.subset((start + np.arange(first.n)) % len(samples))
         return Trial(train, self.scorer.test, settings, repeat)
 
@@ -139,7 +147,7 @@ class Protocol:
             replace(self.context, seed=trial.repeat, workdir=workdir, grids=[])
             for _ in range(1 + len(trial.settings))
         )
-        train = detach(trial.train, grid=trial.settings[0].train_grid, context=fitting)
+        train = blind(trial.train, grid=trial.settings[0].train_grid, context=fitting)
         outcomes = []
         with (
             contextlib.redirect_stdout(sys.stderr),
@@ -150,7 +158,7 @@ class Protocol:
             fitted = _self_description(predict)
             fitted["fit_seconds"] = _since(began - fitted.pop("earlier_seconds", 0))
             for setting, context in zip(trial.settings, testing, strict=True):
-                inputs = detach(trial.test, labels=False, grid=setting.test_grid, context=context)
+                inputs = blind(trial.test, labels=False, grid=setting.test_grid, context=context)
                 began = time.perf_counter()
                 answer = predict(inputs)
                 timed = {"predict_seconds": _since(began)}
@@ -174,12 +182,12 @@ class Protocol:
     def read(self, given: Any, shape: tuple[int, ...] | None) -> Predictions:
         """`shape` is that of the grid that the predictions must be on, if any."""
         # A model that was shown coefficients may answer with the first few.
-        is_row = len(getattr(given, "shape", ())) == 2 and self.metadata.spaces.y.dim > 1
+        is_row = len(getattr(given, "shape", ())) == 2 and self.metadata.y.fields[0].space.dim > 1
         form: Form | None = "grid" if shape else "coefficients" if is_row else None
         predictions = read_predictions(given, self.scorer.test, form)
-        if shape and predictions.values.shape[1:] != shape:
+        if shape and predictions.values.shape[2:] != shape:
             raise InputError(
-                f"Predictions are on a grid of {predictions.values.shape[1:]}; give them on "
+                f"Predictions are on a grid of {predictions.values.shape[2:]}; give them on "
                 f"{shape}."
             )
         return predictions
@@ -190,10 +198,12 @@ class Protocol:
         scorer = self.scorer
         predictions = placed(predictions, scorer, placements, transposed)
         score = scorer.score(predictions)
-        scores = {"score": score, "examples": examples.chosen(predictions, score, scorer)}
-        if self.metadata.contact is not None:
-            scores["projected"] = scorer.score(scorer.projected(predictions))
-        return scores
+        shown = partial(examples.chosen, predictions, score, scorer)
+        return {
+            "score": score,
+            "projected": projected_score(scorer, predictions),
+            "examples": shown,
+        }
 
 
 def _since(began: float) -> float:

@@ -12,11 +12,11 @@ from typing import Any
 
 import matplotlib
 
-from opbench import figures
-from opbench.ranking import charts, examples, tables
+from opbench.base.tables import Table, printable
+from opbench.display import figures
+from opbench.ranking import board_tables, charts, examples
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry
-from opbench.tables import Table, printable
 
 CHARTS = {"n": charts.against_size, "sigma": charts.against_noise, "cost": charts.against_cost}
 FILES = [f"leaderboard.{suffix}" for suffix in ("json", "csv", "md", "tex", "html")]
@@ -154,16 +154,16 @@ def write_report(board: Board) -> None:
     page = PAGE.format(
         name=html.escape(board.metadata.name),
         data_hash=html.escape(board.metadata.data_hash),
-        headline="".join(map(Table.as_html, tables.tables(board))),
+        headline="".join(map(Table.as_html, board_tables.tables(board))),
         images="".join(map(_image, images)),
-        everything="".join(map(Table.as_html, tables.tables(board, every_size=True))),
+        everything="".join(map(Table.as_html, board_tables.tables(board, every_size=True))),
     )
     texts = {
         "json": as_json(board),
-        "md": tables.as_markdown(board),
-        "tex": "\n".join(map(Table.as_latex, tables.tables(board))),
+        "md": board_tables.as_markdown(board),
+        "tex": "\n".join(map(Table.as_latex, board_tables.tables(board))),
         "html": page,
     }
-    (folder / "summary.tex").write_text(tables.summary(board).as_latex(), encoding="utf-8")
+    (folder / "summary.tex").write_text(board_tables.summary(board).as_latex(), encoding="utf-8")
     for suffix, text in texts.items():
         (folder / f"leaderboard.{suffix}").write_text(text, encoding="utf-8")

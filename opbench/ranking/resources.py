@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from importlib.util import find_spec
 
+from opbench.base.extras import require
+from opbench.base.limits import require_memory
 from opbench.baselines import BASELINES
 from opbench.errors import InputError
-from opbench.extras import require
-from opbench.limits import require_memory
 from opbench.ranking.results import Setting
 from opbench.store import Metadata
 
@@ -38,11 +38,12 @@ def require_device(device: str, baselines: Iterable[str]) -> None:
 
 def require_room(metadata: Metadata, setting: Setting, baselines: Iterable[str] = ()) -> None:
     """For a fit in this setting, by a model whose own needs are unknown, or by these baselines."""
-    spaces = metadata.spaces
-    numbers = spaces.x.modes + spaces.y.modes
-    sample_bytes, test_points = metadata.sample_bytes("test"), spaces.y.modes
+    x, y = metadata.x, metadata.y
+    numbers = x.size + y.size
+    sample_bytes, test_points = metadata.sample_bytes("test"), y.size
     if setting.train_grid and setting.test_grid:
-        numbers, test_points = 2 * setting.train_grid**spaces.y.dim, setting.test_grid**spaces.y.dim
+        numbers = (x.functions + y.functions) * setting.train_grid**y.box.dim
+        test_points = y.functions * setting.test_grid**y.box.dim
         sample_bytes = numbers * (8 if metadata.dtype == "float64" else 4)
     own = [BASELINES[name].bytes_per_sample for name in baselines if name in BASELINES]
     fitting = max(own) + BYTES_TO_REGRESS * numbers if own else 0

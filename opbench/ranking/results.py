@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from opbench.errors import InputError
-from opbench.noise import Noise
 from opbench.recipes.files import BUILT_IN
+from opbench.sampling.noise import Noise
 from opbench.scoring import Score
 from opbench.values import Value
 

@@ -136,7 +136,7 @@ class Board:
         return [name for name in self.expected if name not in present]
 
     def __str__(self) -> str:
-        from opbench.ranking.tables import as_text
+        from opbench.ranking.board_tables import as_text
 
         return as_text(self)
 

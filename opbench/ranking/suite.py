@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from opbench.base.progress import Progress
+from opbench.base.tables import Table
 from opbench.errors import InputError
 from opbench.ranking import report
 from opbench.ranking.folder import Folder
 from opbench.ranking.results import Result
 from opbench.ranking.standings import Board, Entry
-from opbench.tables import Table
 from opbench.values import several
-from opbench_generators.progress import Progress
 
 CORE = "core"
 DATASETS = ("darcy", "darcy-rough", "darcy-lognormal", "darcy-fno", "obstacle")

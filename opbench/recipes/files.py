@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import opbench_datasets
+from opbench.base.limits import MAX_PROBLEM_BYTES, MAX_RECIPE_BYTES, readable
+from opbench.base.userfiles import UserFile
 from opbench.errors import InputError, unknown
-from opbench.limits import MAX_PROBLEM_BYTES, MAX_RECIPE_BYTES, readable
 from opbench.recipes.resolved import Resolution, fingerprint
 from opbench.recipes.schema import KEYS, TABLES, Recipe, flatten
-from opbench.userfiles import UserFile
 from opbench.values import DOTTED_THOUSANDS, explained
 
 BUILT_IN = Path(opbench_datasets.__file__).parent

@@ -2,17 +2,17 @@
 
 import hashlib
 import json
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from opbench.elements import Line
+from opbench.base.limits import MIN_TOLERANCE
 from opbench.errors import InputError
-from opbench.limits import MIN_TOLERANCE
-from opbench.measures import Measure
-from opbench.recipes.schema import Cells, Degree, Exponent, flatten
-from opbench.spaces import Nodal, Sampled, Spaces
-from opbench.spaces.base import Shaped
-from opbench.symmetries import Symmetries
-from opbench.values import NonNegative, Positive, Value
+from opbench.recipes.schema import Cells, Degree, flatten
+from opbench.sampling.measures import Measure
+from opbench.sampling.symmetries import Symmetries
+from opbench.spaces import Field, Nodal, Side
+from opbench.spaces.elements import Line
+from opbench.spaces.links import IDENTITY, Link
+from opbench.values import Array, NonNegative, Positive, Value
 
 Precision = Literal["float32", "float64"]
 # Rounding to float32 is a relative error of 2.5e-8, which must be a small part of the tolerance.
@@ -36,72 +36,111 @@ class Mesh(Value):
         return f"Q{self.degree} on {' x '.join([str(self.cells)] * dim)} cells"
 
 
-class Bases(Spaces):
-    """The spaces of a generated dataset, whose measure needs a basis."""
+class Input(Value):
+    """A field, and the measure that its coefficients are drawn from."""
 
-    x: Sampled
+    field: Field
+    measure: Measure
+    grid: Nodal | None = None  # if set, it is stored as its values there
+
+    @property
+    def stored(self) -> Field:
+        return self.field.on_nodes(self.grid) if self.grid else self.field
+
+
+class Output(Value):
+    """A field that holds link(u), for a solution u."""
+
+    field: Field
+    link: Link = IDENTITY
 
 
 class Resolved(Value):
     """Everything that a clean sample depends on, apart from its split, seed and number."""
 
     problem: dict[str, Any]
-    spaces: Bases
-    measure: Measure
+    inputs: tuple[Input, ...]
+    outputs: tuple[Output, ...]
     mesh: Mesh | None = None  # a map in closed form has none
     tolerance: Positive
     dtype: Precision
-    contact: Positive | None = None  # with a lower bound: the gap below which u touches it
-    shown: Nodal | None = None  # if set, x is stored as the physical input at these nodes
-    hoelder: Exponent | None = None  # if set, the output is sign(u) |u|^hoelder
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    @property
+    def drawn(self) -> Side:
+        """The inputs, as the solution operator takes them."""
+        return Side.of(*(each.field for each in self.inputs))
+
+    @property
+    def x(self) -> Side:
+        return Side.of(*(each.stored for each in self.inputs))
+
+    @property
+    def y(self) -> Side:
+        return Side.of(*(each.field for each in self.outputs))
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether it takes one function to one function, as an equation on a mesh does."""
+        return self.drawn.functions == self.y.functions == 1
+
+    @property
+    def input(self) -> Input:
+        (only,) = self.inputs
+        return only
+
+    @property
+    def output(self) -> Output:
+        (only,) = self.outputs
+        return only
 
     @property
     def dim(self) -> int:
-        return self.spaces.x.dim
+        return self.inputs[0].field.space.dim
 
     @property
     def line(self) -> Line:
         assert self.mesh
-        return Line(self.mesh.cells, self.mesh.degree, self.spaces.y.is_periodic)
+        return Line(self.mesh.cells, self.mesh.degree, self.y.box.is_periodic)
 
-    @property
-    def stored_spaces(self) -> Spaces:
-        return Spaces(x=self.shown, y=self.spaces.y) if self.shown else self.spaces
-
-    @property
-    def field_shape(self) -> tuple[int, ...] | None:
-        """A bound makes the solution rough, so that its nodal values are stored too."""
-        return None if self.contact is None else (self.line.size,) * self.dim
+    def draw(self, seed: int, split: str, samples: Array) -> Array:
+        """The rows of the numbered samples' inputs."""
+        parts = [each.measure.draw(each.field, seed, split, samples) for each in self.inputs]
+        return self.drawn.join(parts)
 
     def as_keys(self) -> dict[str, Any]:
         """The recipe that writes out every choice, as dotted keys."""
         x, y = (
-            {} if isinstance(space, Shaped) else space.model_dump()  # no key sets its modes
-            for space in (self.spaces.x, self.spaces.y)
+            space.model_dump() if space.has_values and not space.own_grid else {}
+            for space in (self.input.field.space, self.output.field.space)
         )
         tables = {
             "problem": self.problem,
-            "input": x | {"offset": self.spaces.offset},
+            "input": x | {"offset": self.input.field.offset},
             "output": y,
-            "measure": self.measure.model_dump(),
+            "measure": self.input.measure.model_dump(),
             "mesh": self.mesh.model_dump() if self.mesh else {},
         }
         defaults = {"problem.boundary": "periodic"} if self.mesh else {}
         return defaults | flatten(tables) | {"tolerance": self.tolerance}
 
-    @property
-    def data_hash(self) -> str:
-        return fingerprint(self.model_dump(exclude_none=True))
+
+class Errors(Value):
+    """Of one output field, relative to its norm."""
+
+    label: NonNegative
+    worst_label: NonNegative | None = None  # among the probes, where a mesh has them
+    truncation: NonNegative = 0
 
 
 class Resolution(Value):
     resolved: Resolved
-    label_error: NonNegative
-    worst_label_error: NonNegative | None = None  # among the probes, where a mesh has them
-    truncation_error: NonNegative
+    errors: dict[str, Errors]
     signal: Positive  # the typical norm of a solution
     l2_signal: Positive | None = None  # the same in L2, where the output space has another norm
-    kappa: Positive | None = None  # of the proven rate n^(-kappa / (kappa + 1)), if there is one
+    kappa: Positive | None = None  # of the rate n^(-kappa / (kappa + 1)) that a theorem states
     symmetries: Symmetries = Symmetries()
 
 

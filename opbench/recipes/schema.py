@@ -4,15 +4,16 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
+from opbench.base.formulas import Formula
+from opbench.base.limits import MAX_DEGREE, MAX_NODES_PER_AXIS, MAX_SAMPLES
 from opbench.errors import unknown
-from opbench.formulas import Formula
-from opbench.limits import MAX_DEGREE, MAX_NODES_PER_AXIS, MAX_SAMPLES
-from opbench.measures import Law
-from opbench.noise import MODELS, NoiseKind, Sigma
-from opbench.spaces import BASES, FRAMES, Levels, Link
+from opbench.sampling.measures import Law
+from opbench.sampling.noise import KINDS, NoiseKind, Sigma
+from opbench.spaces import BASES, FRAMES
 from opbench.spaces.base import Dimension, Modes, SobolevIndex
+from opbench.spaces.links import Exponent, InputLink, Levels
 from opbench.spaces.wavelet import VanishingMoments
-from opbench.values import Count, Natural, Positive, Real, Seed, Value
+from opbench.values import Count, Natural, Positive, Seed, Value
 
 
 def _known_space(kind: str) -> str:
@@ -23,7 +24,6 @@ def _known_space(kind: str) -> str:
 
 Degree = Annotated[Count, Field(le=MAX_DEGREE)]
 Cells = Annotated[Count, Field(le=MAX_NODES_PER_AXIS)]
-Exponent = Annotated[Real, Field(ge=0.1, lt=1)]
 Size = Annotated[Natural, Field(le=MAX_SAMPLES)]
 
 
@@ -44,7 +44,7 @@ class SpaceTable(Value):
 
 class InputTable(SpaceTable):
     offset: Formula | None = None
-    link: Link = "identity"
+    link: InputLink = "identity"
     levels: Levels | None = None
 
 
@@ -73,7 +73,7 @@ class NoiseTable(Value):
     def _can_be_stored(self) -> Self:
         if self.sigma is not None and self.level is not None:
             raise ValueError("give sigma or level, not both")
-        if not MODELS[self.kind].in_modes:
+        if not KINDS[self.kind].in_modes:
             raise ValueError(
                 f'{self.kind} noise has no modes to store; pass noise="{self.kind}" to load'
             )

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from opbench.access.load import Location, load
 from opbench.loader import Dataset
-from opbench.loading import Location, load
 from opbench.scoring.predictions import Form, read_predictions
 from opbench.scoring.readings import placed
 from opbench.scoring.result import Score

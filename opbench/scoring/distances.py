@@ -1,22 +1,21 @@
 """Squared norms of prediction minus truth, sample by sample and exactly, in every form.
 
-The truth is the stored field where there is one, and else the stored modes. Grid values stand for
-their trigonometric interpolant in a space of waves, and for their multilinear one otherwise. What
-an interpolant leaves out of them counts too.
+Each row is one scalar function. The truth is its stored nodal values where there are any, and else
+its stored modes. Grid values stand for their trigonometric interpolant in a space of waves, and for
+their multilinear one otherwise. What an interpolant leaves out of them counts too.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from opbench.elements import Line, gauss_between
-from opbench.spaces import Basis, Fourier, Nodal
+from opbench.spaces import Field, Fourier, Nodal
+from opbench.spaces.elements import Line, gauss_between
 from opbench.spaces.grid import Grid
 from opbench.spaces.transform import Transform, along_axes
-from opbench.spaces.trigonometric import Trigonometric
-from opbench.store import Metadata
 from opbench.values import Array
 
 
@@ -31,7 +30,7 @@ class Squares(NamedTuple):
 class Truth(NamedTuple):
     y: Array  # in the span's basis
     square: Array  # of its L2 norm
-    field: Array | None
+    nodal: Array | None
 
 
 def _sums(values: Array) -> Array:
@@ -61,7 +60,7 @@ def _inner(gram: Sequence[Array], a: Array, b: Array) -> Array:
 
 def _tail(truth: Truth, projection: Array) -> Array | float:
     """The squared L2 norm of the truth beyond some modes."""
-    return 0 if truth.field is None else np.maximum(0, truth.square - _squared(projection))
+    return 0 if truth.nodal is None else np.maximum(0, truth.square - _squared(projection))
 
 
 def _weighted(difference: Array, tail: Array | float, weights: Array) -> Squares:
@@ -71,10 +70,10 @@ def _weighted(difference: Array, tail: Array | float, weights: Array) -> Squares
     return Squares(y, l2, h1, squares[:, 0].copy(), *usual)
 
 
-def _h1(field: Array) -> Array:
+def _h1(values: Array) -> Array:
     """The squared finite element H^1 norm, on the solver's mesh."""
-    steps = sum(_squared(np.roll(field, 1, axis) - field) for axis in range(1, field.ndim))
-    return (_squared(field) + steps * field.shape[1] ** 2) / field[0].size
+    steps = sum(_squared(np.roll(values, 1, axis) - values) for axis in range(1, values.ndim))
+    return (_squared(values) + steps * values.shape[1] ** 2) / values[0].size
 
 
 def _grid_squares(values: Array, grid: Grid) -> Array:
@@ -96,186 +95,207 @@ def _meeting_boundary(values: Array, grid: Grid, periodic: bool) -> Array:
     return values
 
 
-class Distances:
-    """For predictions of one form: on `grid`, or as coefficients if that is None."""
+def _norm_weights(sobolev: float, frequency: Array, eigenvalues: Array | None = None) -> Array:
+    """What each squared L2 coefficient counts for in Y, L2, H^1 and perhaps the usual H^1."""
+    weights = frequency[:, None] ** (2 * np.array([sobolev, 0, 1]))
+    return weights if eigenvalues is None else np.column_stack([weights, 1 + eigenvalues])
 
-    def __init__(self, metadata: Metadata, grid: Grid | None) -> None:
-        self.frame, self.space = metadata.spaces.y, metadata.spaces.y.span
-        self.field, self.given, self.grid = metadata.field_space, grid, grid
-        if grid and grid.placement == "vertex" and isinstance(self.space, Basis):
-            self.grid = Grid(grid.steps, "left")  # the far ends repeat the near ones, or are walls
 
-    def truth(self, y: Array, field: Array | None) -> Truth:
-        if field is None:
-            y = self.frame.to_span(y)
-            return Truth(y, _squared(self.space.to_orthonormal(y) * self.space.weight), None)
-        # The stored modes are this projection, but too coarsely rounded to give the tail.
-        return Truth(self._projection.encode(field), _inner(self._mass, field, field), field)
+class Distance(ABC):
+    """From predictions of one form to one field's truth."""
 
-    def norms(self, truth: Truth) -> Squares:
-        """The distances from zero."""
-        squares = self._in_span(np.zeros(truth.y.shape), truth)
-        return (
-            squares if truth.field is None else squares._replace(h1=_h1(truth.field), usual_h1=None)
-        )
+    def __init__(self, field: Field) -> None:
+        self.frame, self.nodal = field.space, field.nodal
+        self.space: Any = field.space.span  # each subclass is picked by spaces that suit it
+
+    @abstractmethod
+    def __call__(self, values: Array, truth: Truth) -> Squares: ...
+
+
+def _with_element_h1(squares: Squares, at_nodes: Array, truth: Array) -> Squares:
+    return squares._replace(h1=_h1(at_nodes - truth), usual_h1=None)
+
+
+class InEntries(Distance):
+    """Coefficients that are the entries of an array, or the values at its nodes."""
+
+    def truth(self, y: Array, nodal: Array | None) -> Truth:
+        return Truth(y, _squared(self.space.to_orthonormal(y)), None)
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        values, given, space = values.astype(float), self.given, self.space
-        if given is None or not isinstance(space, Basis):
-            return self._of_interpolant(values, truth)
-        if given.placement == "centre" or (given.placement == "left" and space.is_periodic):
-            return self._of_interpolant(values, truth)
-        kept = _meeting_boundary(values, given, space.is_periodic)
-        squares = self._of_interpolant(kept[:, *map(slice, given.steps)], truth)
+        difference = self.space.to_orthonormal(self.space.rows(values)[0] - truth.y)
+        mean = difference @ self.space.to_orthonormal(np.ones(self.space.modes))
+        return Squares(_squared(difference), _squared(difference), None, mean**2)
+
+
+class InBasis(InEntries):
+    """Coefficients in a basis or a frame."""
+
+    def truth(self, y: Array, nodal: Array | None) -> Truth:
+        if nodal is None:
+            y = self.frame.to_span(y)
+            return Truth(y, _squared(y * self.space.weight), None)
+        # The stored modes are this projection, but too coarsely rounded to give the tail.
+        projection, mass = self._of_nodal
+        return Truth(projection.encode(nodal), _inner(mass, nodal, nodal), nodal)
+
+    def __call__(self, values: Array, truth: Truth) -> Squares:
+        coefficients, weight = self.frame.to_span(self.frame.rows(values)[0]), self.space.weight
+        tail = _tail(truth, truth.y * weight)
+        squares = _weighted((coefficients - truth.y) * weight, tail, self._weights)
+        if truth.nodal is None:
+            return squares
+        return _with_element_h1(squares, self._decoder.decode(coefficients), truth.nodal)
+
+    @cached_property
+    def _weights(self) -> Array:
+        return _norm_weights(self.space.sobolev, self.space.frequency, self.space.eigenvalues)
+
+    @cached_property
+    def _of_nodal(self) -> tuple[Transform, list[Array]]:
+        assert self.nodal
+        return self.space.element_encoder(Line(self.nodal.shape[0])), _gram(self.nodal, self.nodal)
+
+    @cached_property
+    def _decoder(self) -> Any:
+        assert self.nodal
+        return self.space.decoder(self.nodal.nodes.axes)
+
+
+class BetweenGrids(Distance):
+    """At the stored nodes, or at the prediction's points if interpolating would hide more."""
+
+    def __init__(self, field: Field, grid: Grid) -> None:
+        super().__init__(field)
+        self.grid, self.at_nodes = grid, InEntries(field)
+        self.encoder, self.decoder = self.space.encoder(grid), self.space.decoder(grid.axes)
+
+    def __call__(self, values: Array, truth: Truth) -> Squares:
+        if self.grid == self.space.own_grid:
+            return self.at_nodes(values.reshape(len(values), -1), truth)
+        squares = self.at_nodes(self.encoder.encode(values), truth)
+        at_points = _grid_squares(values - self.decoder.decode(truth.y), self.grid)
+        l2 = np.maximum(squares.l2, at_points)
+        return squares._replace(y=l2, l2=l2)
+
+
+class _OfInterpolant(Distance):
+    """Values on a grid, as a function that meets the boundary condition of a basis."""
+
+    def __init__(self, field: Field, grid: Grid) -> None:
+        super().__init__(field)
+        self.given = grid
+        # The far ends repeat the near ones, or are walls.
+        self.grid = Grid(grid.steps, "left") if grid.placement == "vertex" else grid
+        self.hats = _nodal(self.grid)
+
+    @abstractmethod
+    def _squares(self, values: Array, truth: Truth) -> Squares: ...
+
+    @cached_property
+    def _to_nodes(self) -> Sequence[Array]:
+        assert self.nodal
+        return self.hats.decoder(self.nodal.nodes.axes).factors
+
+    def _inside(self, values: Array, truth: Truth) -> Squares:
+        squares = self._squares(values, truth)
+        if truth.nodal is None:
+            return squares
+        at_nodes = values if self.hats == self.nodal else along_axes(self._to_nodes, values)
+        return _with_element_h1(squares, at_nodes, truth.nodal)
+
+    def __call__(self, values: Array, truth: Truth) -> Squares:
+        given, periodic = self.given, self.space.is_periodic
+        if given.placement == "centre" or (given.placement == "left" and periodic):
+            return self._inside(values, truth)
+        kept = _meeting_boundary(values, given, periodic)
+        squares = self._inside(kept[:, *map(slice, given.steps)], truth)
         # The rest is a layer one step thick, which weighs as the grid's shortest waves do.
         stray = _grid_squares(values - kept, given)
         shortest = np.array([max(given.steps)], float)
-        y, l2, h1, usual = self._norm_weights(shortest, (np.pi * shortest) ** 2).T * stray
+        weights = _norm_weights(self.space.sobolev, shortest, (np.pi * shortest) ** 2)
+        y, l2, h1, usual = weights.T * stray
         h1 = None if squares.h1 is None else squares.h1 + h1
         usual = None if squares.usual_h1 is None else squares.usual_h1 + usual
         return Squares(squares.y + y, squares.l2 + l2, h1, squares.mean, usual)
 
-    def _of_interpolant(self, values: Array, truth: Truth) -> Squares:
-        space = self.space
-        if self.grid is None:
-            values = self.frame.to_span(self.frame.rows(values)[0])
-            squares = self._in_span(values, truth)
-        elif isinstance(space, Trigonometric):
-            squares = self._in_waves(space, values, truth)
-        elif isinstance(space, Basis):
-            squares = self._multilinear(space, values, truth)
-        else:
-            squares = self._between_grids(self.grid, values, truth)
-        if truth.field is None:
-            return squares
-        return squares._replace(h1=_h1(self._at_nodes(values) - truth.field), usual_h1=None)
 
-    def _in_span(self, coefficients: Array, truth: Truth) -> Squares:
-        space = self.space
-        difference = space.to_orthonormal(coefficients - truth.y)
-        if isinstance(space, Basis):
-            tail = _tail(truth, truth.y * space.weight)
-            return _weighted(difference * space.weight, tail, self._weights)
-        mean = difference @ space.to_orthonormal(np.ones(space.modes))
-        return Squares(_squared(difference), _squared(difference), None, mean**2)
+class InWaves(_OfInterpolant):
+    """In the basis of all the waves that the grid or the store holds."""
 
-    def _between_grids(self, grid: Grid, values: Array, truth: Truth) -> Squares:
-        """At the stored nodes, or at the prediction's points if interpolating would hide more."""
-        assert isinstance(self.space, Nodal)
-        if grid == self.space.nodes:
-            return self._in_span(values.reshape(len(values), -1), truth)
-        squares = self._in_span(self._encoder.encode(values), truth)
-        l2 = np.maximum(squares.l2, _grid_squares(values - self._to_grid.decode(truth.y), grid))
-        return squares._replace(y=l2, l2=l2)
+    def __init__(self, field: Field, grid: Grid) -> None:
+        super().__init__(field, grid)
+        space, grid = self.space, self.grid
+        side, dim = max(space.side, max(grid.shape) + 1), space.dim
+        line = space.model_construct(dim=1, modes=side)
+        frequency = np.maximum(1, np.sqrt(space.box_norms(dim, side)))
+        self.weights = _norm_weights(space.sobolev, frequency, space.box_eigenvalues(dim, side))
+        self.to_box = [line.grid_moments(0, size, grid.placement).T for size in grid.shape]
+        self.nodal_to_box = [line.moments(Line(self.nodal.shape[0])).T] * dim if self.nodal else []
 
-    def _in_waves(self, space: Basis, values: Array, truth: Truth) -> Squares:
-        """In the basis of all the waves that the grid or the store holds."""
-        weights, to_box, field_to_box = self._box
-        difference = along_axes(to_box, values)
-        if truth.field is None:
+    def _squares(self, values: Array, truth: Truth) -> Squares:
+        space, difference = self.space, along_axes(self.to_box, values)
+        if truth.nodal is None:
             places: Any = np.unravel_index(space.slots, [space.side] * space.dim)
             difference[:, *places] -= truth.y * space.weight
-            return _weighted(difference, 0, weights)
-        projection = along_axes(field_to_box, truth.field)
-        return _weighted(difference - projection, _tail(truth, projection), weights)
-
-    def _multilinear(self, space: Basis, values: Array, truth: Truth) -> Squares:
-        (own, across), (y, square, field) = self._grams, truth
-        if field is not None and self._hats == self.field:
-            error = values - field
-            l2 = _inner(own, error, error) if error.any() else np.zeros(len(error))
-        elif field is not None:
-            l2 = _inner(own, values, values) - 2 * _inner(across, values, field)
-            l2 = np.maximum(0, l2 + square)
-        mean = _sums(values) / values[0].size
-        mean -= y[:, 0] if field is None else _sums(field) / field[0].size
-        if field is not None and not space.sobolev:
-            return Squares(l2, l2, None, mean**2)
-        predicted = self._encoder.encode(values)
-        inside = _squared((predicted - y) * space.weight)
-        if field is None:
-            beyond = _inner(own, values, values) - _squared(predicted * space.weight)
-            l2 = inside + np.maximum(0, beyond)
-        # What lies beyond the stored modes weighs at least as much as the last of them.
-        outside = np.maximum(0, l2 - inside) / space.weight[-1] ** 2
-        return Squares(_squared(predicted - y) + outside, l2, None, mean**2)
-
-    def _at_nodes(self, values: Array) -> Array:
-        if self.grid is None:
-            return np.asarray(self._decoder.decode(values))
-        return values if self._hats == self.field else along_axes(self._to_nodes, values)
-
-    def _norm_weights(self, frequency: Array, eigenvalues: Array | None = None) -> Array:
-        """What each squared L2 coefficient counts for in Y, L2, H^1 and perhaps the usual H^1."""
-        assert isinstance(self.space, Basis)
-        weights = frequency[:, None] ** (2 * np.array([self.space.sobolev, 0, 1]))
-        return weights if eigenvalues is None else np.column_stack([weights, 1 + eigenvalues])
-
-    @cached_property
-    def _weights(self) -> Array:
-        space = self.space
-        assert isinstance(space, Basis)
-        if not isinstance(space, Trigonometric):
-            return self._norm_weights(space.frequency)
-        eigenvalues = space.box_eigenvalues(space.dim, space.side)[space.slots]
-        return self._norm_weights(space.frequency, eigenvalues)
-
-    @cached_property
-    def _hats(self) -> Nodal:
-        assert self.grid
-        return _nodal(self.grid)
-
-    @cached_property
-    def _grams(self) -> tuple[list[Array], list[Array]]:
-        return _gram(self._hats, self._hats), _gram(self._hats, self.field or self._hats)
-
-    @cached_property
-    def _mass(self) -> list[Array]:
-        assert self.field
-        return _gram(self.field, self.field)
-
-    @cached_property
-    def _encoder(self) -> Transform:
-        assert self.grid
-        return self.space.encoder(self.grid)
-
-    @cached_property
-    def _to_grid(self) -> Transform:
-        assert self.grid
-        return self.space.decoder(self.grid.axes)
-
-    @cached_property
-    def _decoder(self) -> Transform:
-        assert self.field
-        return self.space.decoder(self.field.nodes.axes)
+            return _weighted(difference, 0, self.weights)
+        projection = along_axes(self.nodal_to_box, truth.nodal)
+        return _weighted(difference - projection, _tail(truth, projection), self.weights)
 
     @cached_property
     def _to_nodes(self) -> Sequence[Array]:
-        assert self.field
-        axes = self.field.nodes.axes
-        if not isinstance(self.space, Fourier):
-            return self._hats.decoder(axes).factors
-        to_box = self._box[1]
-        return [
-            Fourier(dim=1, modes=len(m)).factors(0, x) @ m
-            for m, x in zip(to_box, axes, strict=True)
-        ]
+        assert self.nodal
+        pairs = zip(self.to_box, self.nodal.nodes.axes, strict=True)
+        return [Fourier(dim=1, modes=len(box)).factors(0, nodes) @ box for box, nodes in pairs]
+
+
+class Multilinear(_OfInterpolant):
+    """By the inner products of the grid's hat functions."""
+
+    def __init__(self, field: Field, grid: Grid) -> None:
+        super().__init__(field, grid)
+        self.own, self.across = (
+            _gram(self.hats, self.hats),
+            _gram(self.hats, self.nodal or self.hats),
+        )
 
     @cached_property
-    def _projection(self) -> Transform:
-        assert self.field
-        assert isinstance(self.space, Basis)
-        return self.space.element_encoder(Line(self.field.shape[0]))
+    def _encoder(self) -> Any:
+        return self.space.encoder(self.grid)
 
-    @cached_property
-    def _box(self) -> tuple[Array, list[Array], list[Array]]:
-        """All the waves of the grid and the store: their weights in the norms, and projections."""
-        assert self.grid
-        assert isinstance(self.space, Trigonometric)
-        side, dim = max(self.space.side, max(self.grid.shape) + 1), self.space.dim
-        line = self.space.model_construct(dim=1, modes=side)
-        frequency = np.maximum(1, np.sqrt(self.space.box_norms(dim, side)))
-        to_box = [line.grid_moments(0, size, self.grid.placement).T for size in self.grid.shape]
-        field_to_box = [line.moments(Line(self.field.shape[0])).T] * dim if self.field else []
-        weights = self._norm_weights(frequency, self.space.box_eigenvalues(dim, side))
-        return weights, to_box, field_to_box
+    def _from_nodal(self, values: Array, nodal: Array, square: Array) -> Array:
+        if self.hats == self.nodal:
+            error = values - nodal
+            return _inner(self.own, error, error) if error.any() else np.zeros(len(error))
+        l2 = _inner(self.own, values, values) - 2 * _inner(self.across, values, nodal) + square
+        return np.asarray(np.maximum(0, l2))
+
+    def _squares(self, values: Array, truth: Truth) -> Squares:
+        (y, square, nodal), weight = truth, self.space.weight
+        mean = _sums(values) / values[0].size
+        mean -= y[:, 0] if nodal is None else _sums(nodal) / nodal[0].size
+        l2 = None if nodal is None else self._from_nodal(values, nodal, square)
+        if l2 is not None and not self.space.sobolev:
+            return Squares(l2, l2, None, mean**2)
+        predicted = self._encoder.encode(values)
+        inside = _squared((predicted - y) * weight)
+        if l2 is None:
+            beyond = _inner(self.own, values, values) - _squared(predicted * weight)
+            l2 = inside + np.maximum(0, beyond)
+        # What lies beyond the stored modes weighs at least as much as the last of them.
+        outside = np.maximum(0, l2 - inside) / weight[-1] ** 2
+        return Squares(_squared(predicted - y) + outside, l2, None, mean**2)
+
+
+# By a space's `measured_by`.
+OF_COEFFICIENTS = {"entries": InEntries, "nodes": InEntries, "waves": InBasis, "hats": InBasis}
+ON_GRIDS: dict[str, Any] = {"nodes": BetweenGrids, "waves": InWaves, "hats": Multilinear}
+
+
+def of_coefficients(field: Field) -> InEntries:
+    return OF_COEFFICIENTS[field.space.span.measured_by](field)
+
+
+def distance(field: Field, grid: Grid | None) -> Distance:
+    """For predictions on a grid, or as coefficients if that is None."""
+    return ON_GRIDS[field.space.span.measured_by](field, grid) if grid else of_coefficients(field)

@@ -8,11 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from opbench.base.limits import require_memory
 from opbench.errors import InputError
 from opbench.exchange.arrayfiles import listing, open_arrays, reading, to_numpy
-from opbench.limits import require_memory
 from opbench.loader import Dataset
-from opbench.spaces import Euclidean, Nodal
+from opbench.spaces import Side
+from opbench.spaces.base import Shaped
 from opbench.spaces.grid import Grid
 from opbench.values import Array
 
@@ -22,7 +23,7 @@ USUAL_NAMES = ("predictions", "prediction", "pred", "y_pred")
 
 @dataclass(frozen=True)
 class Predictions:
-    values: Array  # (n, modes) or (n, *grid.shape)
+    values: Array  # (n, coefficients) or (n, functions, *grid.shape)
     grid: Grid | None
     precision: str
 
@@ -69,31 +70,59 @@ def read_predictions(given: Any, test: Dataset, form: Form | None) -> Prediction
             f"There are {len(values):,} predictions for {len(test):,} test samples; give one for "
             "each, in order, along the first axis."
         )
-    for sample in np.flatnonzero(~np.isfinite(values).all(tuple(range(1, values.ndim)))):
+    is_finite = np.isfinite(values).all(tuple(range(1, values.ndim)))
+    if not is_finite.all():
+        sample = is_finite.argmin()
         kind = "NaN" if np.isnan(values[sample]).any() else "infinity"
         raise InputError(f"Prediction {sample} holds {kind}; check the model's training.")
     precision = values.dtype.name if values.dtype.kind == "f" else "float64"
     precision = "bfloat16" if "bfloat16" in str(getattr(given, "dtype", "")) else precision
 
-    if isinstance(test.y_space, Euclidean):
+    side, rows = test.metadata.y, values.reshape(len(values), -1)
+    if side.functions > 1:
+        shape = _shape_of_several(values.shape[1:], side, form)
+    elif side.has_values:
+        shape = _shape(values.shape[1:], test, form)
+    else:
         return Predictions(_entries(values, test.y_space, form), None, precision)
-    space, shape = test.y_space, _shape(values.shape[1:], test, form)
-    if shape is None and isinstance(space, Nodal) and values[0].size == space.modes:
-        return Predictions(values.reshape(len(values), *space.shape), space.nodes, precision)
-    if shape is None:
-        if form is None and test.y_space.dim == 1:
-            _check_not_a_grid(values.reshape(len(values), -1), test)
-        return Predictions(values.reshape(len(values), -1), None, precision)
-    grid = test.y_space.grid(Grid(shape, test.grid.placement) if test.is_on_grid else shape)
-    return Predictions(values.reshape(len(values), *shape), grid, precision)
+
+    if shape is not None:
+        grid = side.box.grid(Grid(shape, test.grid.placement) if test.is_on_grid else shape)
+    elif side.own_grid and rows.shape[1] == side.size:
+        grid = side.own_grid
+    else:
+        if form is None and side.functions == 1 and side.box.dim == 1:
+            _check_not_a_grid(rows, test)
+        return Predictions(rows, None, precision)
+    return Predictions(rows.reshape(len(rows), -1, *grid.shape), grid, precision)
 
 
-def _entries(values: Array, space: Euclidean, form: Form | None) -> Array:
+def _entries(values: Array, space: Shaped, form: Form | None) -> Array:
     shape = [side for side in values.shape[1:] if side != 1] or [1]
     is_prefix = form == "coefficients" and len(shape) == 1 and shape[0] < space.modes
     if not is_prefix and shape not in ([space.modes], [*space.shape]):
         raise InputError(f"Each prediction has shape {values.shape[1:]}; give {space.shape}.")
     return values.reshape(len(values), -1)
+
+
+def _shape_of_several(
+    shape: tuple[int, ...], side: Side, form: Form | None
+) -> tuple[int, ...] | None:
+    """Like `_shape`, for outputs of several functions. No axis may be left out."""
+    if shape == (side.size,) and form != "grid":
+        return None
+    wanted, leading = f"({side.size},) coefficients", side.value_axes
+    if side.has_values:
+        grid = shape[len(leading) :]
+        if (
+            shape[: len(leading)] == leading
+            and len(grid) == side.box.dim
+            and form != "coefficients"
+        ):
+            return grid
+        axes = ", ".join([*map(str, leading), *"N" * side.box.dim])
+        wanted += f" or ({axes}) values on a grid, with the channels {', '.join(side.channels)}"
+    raise InputError(f"Each prediction has shape {shape}; give {wanted}.")
 
 
 def _check_not_a_grid(rows: Array, test: Dataset) -> None:

@@ -29,8 +29,8 @@ class Reading(NamedTuple):
     def of(self, predictions: Predictions) -> Predictions:
         values = predictions.values
         if self.transposed:
-            values = np.moveaxis(values.T, -1, 0)
-        return replace(predictions, values=values, grid=Grid(values.shape[1:], self.placement))
+            values = values.transpose(0, 1, *reversed(range(2, values.ndim)))
+        return replace(predictions, values=values, grid=Grid(values.shape[2:], self.placement))
 
 
 class MisreadError(InputError):
@@ -52,11 +52,11 @@ def placed(
     grid = predictions.grid
     if grid is None:
         return predictions
-    rows = slice(min(SAMPLES, max(1, NUMBERS // predictions.values[0].size)))
+    samples = min(SAMPLES, max(1, NUMBERS // predictions.values[0].size))
     possible = [p for p in get_args(Placement) if p != "vertex" or min(grid.shape) > 1]
     orders = (False, True) if len(grid.shape) > 1 else (False,)
     readings = itertools.starmap(Reading, itertools.product(possible, orders))
-    misfits = {reading: _misfit(reading.of(predictions), scorer, rows) for reading in readings}
+    misfits = {reading: _misfit(reading.of(predictions), scorer, samples) for reading in readings}
 
     is_transposed = bool(transposed) and len(grid.shape) > 1
     said = [Reading(p, is_transposed) for p in placements or [grid.placement]]
@@ -67,7 +67,9 @@ def placed(
     if misfits[chosen] < ROUNDING or misfits[best] >= min(SMALL, FAR_BETTER * misfits[chosen]):
         return chosen.of(predictions)
     # Interpolating a rough truth smooths it, which can flatter a reading that scores no better.
-    errors = [scorer.squared_error(reading.of(predictions), rows) for reading in (best, chosen)]
+    errors = [
+        _squared_error(reading.of(predictions), scorer, samples) for reading in (best, chosen)
+    ]
     if errors[0] >= errors[1]:
         return chosen.of(predictions)
 
@@ -86,12 +88,22 @@ def placed(
     return chosen.of(predictions)
 
 
-def _misfit(predictions: Predictions, scorer: Scorer, rows: slice) -> float:
+def _misfit(predictions: Predictions, scorer: Scorer, samples: int) -> float:
+    """The largest among the fields."""
     assert predictions.grid
-    truth = scorer.truth_on(predictions.grid)(rows).astype(float)
-    variation = truth - truth.mean(tuple(range(1, truth.ndim)), keepdims=True)
-    error = np.clip(predictions.values[rows] - truth, -LARGEST, LARGEST)
-    return float(np.linalg.norm(error) / (np.linalg.norm(variation) + 1 / LARGEST))
+    misfits = []
+    for field, own in scorer.by_field(predictions):
+        rows, values = field.first_rows(own, samples)
+        truth = field.truth_on(predictions.grid)(rows).astype(float)
+        variation = truth - truth.mean(tuple(range(1, truth.ndim)), keepdims=True)
+        error = np.clip(values - truth, -LARGEST, LARGEST)
+        misfits.append(np.linalg.norm(error) / (np.linalg.norm(variation) + 1 / LARGEST))
+    return float(max(misfits))
+
+
+def _squared_error(predictions: Predictions, scorer: Scorer, samples: int) -> float:
+    errors = [field.squared_error(own, samples) for field, own in scorer.by_field(predictions)]
+    return float(np.dot(errors, [field.unit**-2 for field in scorer.side.fields]))
 
 
 def _flags(reading: Reading, other: Reading) -> str:

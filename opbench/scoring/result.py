@@ -1,5 +1,7 @@
 """What scoring gives."""
 
+import operator
+
 from pydantic import Field
 
 from opbench.values import Value
@@ -20,6 +22,8 @@ class Score(Value):
     violation: float | None = None  # the deepest that a prediction lies below its obstacle
     contact_overlap: float | None = None  # intersection over union with the true contact set
     relative_l2_centred: float | None = None  # with each function's mean removed
+    # With several outputs, each one's own score. The figures above then divide each by its norm.
+    fields: dict[str, "Score"] = Field(default_factory=dict, exclude_if=operator.not_)
     # For each test sample, in order. Files of results leave them out.
     squared_errors: tuple[float, ...] = Field((), exclude=True, repr=False)
     relative_errors: tuple[float, ...] = Field((), exclude=True, repr=False)
@@ -39,5 +43,9 @@ class Score(Value):
         }
         lines = [line("Mean squared Y-norm error", "mse"), line("Relative L2 error", "relative_l2")]
         lines += [f"{label:<27}{value:.3e}" for label, value in extras.items() if value is not None]
+        lines += [
+            f"{f'Relative L2 error of {name}':<26} {own.relative_l2:.3e}"
+            for name, own in self.fields.items()
+        ]
         lines += ["Intervals are 95%, for test sampling only. A floor is what the truth scores."]
         return "\n".join(lines)

@@ -1,18 +1,23 @@
-"""What every space offers, in terms of the few things that each kind must define."""
+"""What a space can do, at three levels.
+
+Space           vectors: modes, a norm, and an order from coarse to fine
+FunctionSpace   functions on a domain, which have values at points
+BoxSpace        functions on the unit cube, which have values on grids
+"""
 
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
-from opbench.elements import Line
+from opbench.base.limits import MAX_MODES, MAX_MODES_PER_AXIS
 from opbench.errors import InputError
-from opbench.limits import MAX_MODES, MAX_MODES_PER_AXIS
+from opbench.spaces.elements import Line
 from opbench.spaces.grid import Grid, GridSize, Placement, asked_placement
 from opbench.spaces.transform import PointEvaluator, Transform
 from opbench.values import Array, Count, Real, Value, Whole
@@ -23,10 +28,14 @@ SobolevIndex = Annotated[Real, Field(ge=0, le=20)]
 
 
 class Space(Value):
-    """A finite-dimensional space, most often of functions on the unit cube, with ordered modes."""
+    """A finite-dimensional space with a norm. Its vectors are rows of `modes` coefficients."""
 
     dim: Dimension
     modes: Modes
+
+    has_values: ClassVar[bool] = False
+    # How the distance between two of its vectors is measured, as a key in `scoring.distances`.
+    measured_by: ClassVar[str]
 
     def __eq__(self, other: object) -> bool:
         # pydantic would compare the cached arrays too.
@@ -46,24 +55,36 @@ class Space(Value):
         """weight * coefficient is the coefficient of the unweighted basis."""
 
     @abstractmethod
-    def decoder(self, axes: Sequence[Array]) -> Transform:
-        """The map from coefficients to values on the product of these axes' points."""
+    def describe(self) -> str: ...
 
-    @abstractmethod
-    def encoder(self, grid: Grid) -> Transform:
-        """The projection of the interpolant of values on a grid."""
-
-    @abstractmethod
-    def element_encoder(self, line: Line) -> Transform:
-        """The projection of finite element functions, given by their nodal values."""
-
-    def resolved_by(self, shape: Sequence[int]) -> Array:
-        """A mask of the span's modes that a grid holds without aliasing."""
-        return np.ones(self.modes, bool)
+    def on_box(self) -> "BoxSpace":
+        """This space, for a caller that needs grids or points."""
+        raise InputError(
+            "These samples are not functions, and have no grid or points; take their entries as "
+            "they are stored, with no grid, and no format that needs one."
+        )
 
     @property
-    def is_periodic(self) -> bool:
-        return True
+    def own_grid(self) -> Grid | None:
+        """The grid that its coefficients are the values on, if they are."""
+        return None
+
+    @property
+    def order(self) -> Array | None:
+        """The modes from coarse to fine. Nodes have no such order."""
+        return np.arange(self.modes)
+
+    @property
+    def is_free(self) -> Array:
+        """A mask of the orthonormal coordinates that are not held at zero."""
+        return np.ones(self.span.modes, bool)
+
+    def to_waves(self, coordinates: Array) -> Array:
+        """Rows of orthonormal coordinates, in an orthonormal basis whose modes have an order."""
+        return coordinates
+
+    def from_waves(self, amplitudes: Array) -> Array:
+        return amplitudes
 
     @property
     def span(self) -> "Space":
@@ -105,6 +126,90 @@ class Space(Value):
             converted = ours.rows((converted * theirs.weight)[:, : ours.modes])[0] / ours.weight
         return self.from_span(converted)
 
+    def rows(self, coefficients: ArrayLike) -> tuple[Array, tuple[int, ...]]:
+        """Coefficients as a matrix. A prefix of the modes is padded with zeros."""
+        given = np.atleast_1d(np.asarray(coefficients, float))
+        missing = self.modes - given.shape[-1]
+        if missing < 0 or missing == self.modes:
+            raise InputError(
+                f"The coefficients have shape {given.shape}; give (..., {self.modes}), or fewer."
+            )
+        return np.pad(given.reshape(-1, given.shape[-1]), [(0, 0), (0, missing)]), given.shape[:-1]
+
+
+class FunctionSpace(Space):
+    """Functions on a domain."""
+
+    has_values = True
+
+    @property
+    def is_periodic(self) -> bool:
+        return True
+
+    @abstractmethod
+    def evaluator(self, points: Array) -> Callable[[Array], Array]:
+        """The function from rows of coefficients to their values at the points."""
+
+    def evaluate(self, coefficients: ArrayLike, points: ArrayLike) -> Array:
+        """Exact values at points of shape (P, dim): (..., modes) becomes (..., P)."""
+        rows, leading = self.rows(coefficients)
+        values = self.evaluator(self.check_points(points))(rows)
+        return values.reshape(*leading, values.shape[1])
+
+    def check_points(self, points: ArrayLike) -> Array:
+        try:
+            places = np.array(points, float)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"The points are not an array of numbers; give (P, {self.dim})."
+            ) from None
+        if self.dim == 1 and places.ndim == 1:
+            places = places[:, None]
+        if places.ndim != 2 or places.shape[1] != self.dim or not len(places):
+            raise InputError(f"The points have shape {places.shape}; give (P, {self.dim}).")
+        if not np.isfinite(places).all():
+            raise InputError("Some points are NaN or infinite; remove them.")
+        if not self.is_periodic and (np.abs(places - 0.5) > 0.5).any():
+            raise InputError("This data is not periodic; give points between 0 and 1.")
+        return places
+
+
+class BoxSpace(FunctionSpace):
+    """Functions on the unit cube, or on the torus."""
+
+    def on_box(self) -> Self:
+        return self
+
+    def describe(self) -> str:
+        space = self.model_dump()
+        norm = f"H^{space['sobolev']:g}" if space["sobolev"] else "L2"
+        return f"{self.modes:,} {space['kind']} modes in {norm}"
+
+    @property
+    def vanishes_on_walls(self) -> bool:
+        return False
+
+    @property
+    def natural_shape(self) -> tuple[int, ...]:
+        """That of a grid that holds every mode."""
+        return self.span.on_box().natural_shape
+
+    @abstractmethod
+    def decoder(self, axes: Sequence[Array]) -> Transform:
+        """The map from coefficients to values on the product of these axes' points."""
+
+    @abstractmethod
+    def encoder(self, grid: Grid) -> Transform:
+        """The projection of the interpolant of values on a grid."""
+
+    @abstractmethod
+    def element_encoder(self, line: Line) -> Transform:
+        """The projection of finite element functions, given by their nodal values."""
+
+    def resolved_by(self, shape: Sequence[int]) -> Array:
+        """A mask of the span's modes that a grid holds without aliasing."""
+        return np.ones(self.modes, bool)
+
     @property
     def usual_placement(self) -> Placement:
         return "left"
@@ -140,42 +245,8 @@ class Space(Value):
         coefficients = self.encoder(self.grid(shape)).encode(grids.reshape(-1, *shape))
         return coefficients.reshape(*leading, self.modes)
 
-    def evaluate(self, coefficients: ArrayLike, points: ArrayLike) -> Array:
-        """Exact values at points of shape (P, dim): (..., modes) becomes (..., P)."""
-        rows, leading = self.rows(coefficients)
-        values = self.evaluator(self.check_points(points))(rows)
-        return values.reshape(*leading, values.shape[1])
-
     def evaluator(self, points: Array) -> Callable[[Array], Array]:
-        """The function from rows of coefficients to their values at the points."""
         return PointEvaluator(self.decoder(list(points.T)), self.modes)
-
-    def check_points(self, points: ArrayLike) -> Array:
-        try:
-            places = np.array(points, float)
-        except (TypeError, ValueError):
-            raise InputError(
-                f"The points are not an array of numbers; give (P, {self.dim})."
-            ) from None
-        if self.dim == 1 and places.ndim == 1:
-            places = places[:, None]
-        if places.ndim != 2 or places.shape[1] != self.dim or not len(places):
-            raise InputError(f"The points have shape {places.shape}; give (P, {self.dim}).")
-        if not np.isfinite(places).all():
-            raise InputError("Some points are NaN or infinite; remove them.")
-        if not self.is_periodic and (np.abs(places - 0.5) > 0.5).any():
-            raise InputError("This data is not periodic; give points between 0 and 1.")
-        return places
-
-    def rows(self, coefficients: ArrayLike) -> tuple[Array, tuple[int, ...]]:
-        """Coefficients as a matrix. A prefix of the modes is padded with zeros."""
-        given = np.atleast_1d(np.asarray(coefficients, float))
-        missing = self.modes - given.shape[-1]
-        if missing < 0 or missing == self.modes:
-            raise InputError(
-                f"The coefficients have shape {given.shape}; give (..., {self.modes}), or fewer."
-            )
-        return np.pad(given.reshape(-1, given.shape[-1]), [(0, 0), (0, missing)]), given.shape[:-1]
 
 
 class Shaped(Space):
@@ -202,7 +273,7 @@ class Shaped(Space):
         return np.ones(self.modes)
 
 
-class Separable(Space):
+class Separable(BoxSpace):
     """A space whose functions are sums of products of one-dimensional factors."""
 
     @property
@@ -243,6 +314,13 @@ class Basis(Separable):
 
     sobolev: SobolevIndex = 0.0
 
+    measured_by = "hats"
+    best_order: ClassVar[float] = math.inf  # beyond any at which its truncation errors can fall
+
+    @property
+    def natural_shape(self) -> tuple[int, ...]:
+        return (1 << self.side.bit_length(),) * self.dim
+
     @property
     @abstractmethod
     def frequency(self) -> Array:
@@ -272,6 +350,11 @@ class Basis(Separable):
         if self.side > MAX_MODES_PER_AXIS:
             raise ValueError(f"at most {MAX_MODES_PER_AXIS} modes per axis are supported")
         return self
+
+    @property
+    def eigenvalues(self) -> Array | None:
+        """Those of -laplace, if the modes are its eigenfunctions."""
+        return None
 
     @cached_property
     def weight(self) -> Array:

@@ -13,17 +13,17 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from opbench.spaces.base import Basis, Space
+from opbench.spaces.base import BoxSpace, Space
 from opbench.spaces.grid import GridSize
 from opbench.values import Array
 
 
-class Frame(Space):
+class Frame(BoxSpace):
     span_kind: ClassVar[str]
 
     @classmethod
     @abstractmethod
-    def over(cls, span: Basis) -> Self:
+    def over(cls, span: Space) -> Self:
         """The frame with this span."""
 
     @abstractmethod

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from opbench.base.limits import MAX_GRID_POINTS, MAX_GRID_POINTS_PER_AXIS
 from opbench.errors import InputError
-from opbench.limits import MAX_GRID_POINTS, MAX_GRID_POINTS_PER_AXIS
 from opbench.values import Array, Count, checked
 
 # Where the N points of an axis lie: at k/N, at k/(N-1) with both ends, or at (k+1/2)/N.

@@ -13,8 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
-from opbench.elements import Line
 from opbench.spaces.base import Basis
+from opbench.spaces.elements import Line
 from opbench.spaces.grid import Placement, place
 from opbench.values import Array
 

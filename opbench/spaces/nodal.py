@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from opbench.elements import Line, scatter
+from opbench.base.limits import MAX_GRID_POINTS
 from opbench.errors import InputError
-from opbench.limits import MAX_GRID_POINTS
-from opbench.spaces.base import Separable, Shaped
-from opbench.spaces.grid import Grid, Placement, place
+from opbench.spaces.base import BoxSpace, Separable, Shaped
+from opbench.spaces.elements import Line, scatter
+from opbench.spaces.grid import FLAGS, Grid, Placement, place
 from opbench.spaces.transform import Transform
 from opbench.values import Array, Count
 
@@ -28,6 +28,36 @@ class Nodal(Shaped, Separable):
     placement: Placement = "left"
     periodic: bool = True
     zero_boundary: bool = False  # the functions, and so the noise, vanish at the outer vertices
+
+    measured_by = "nodes"
+
+    @classmethod
+    def of(cls, space: BoxSpace, grid: Grid) -> "Nodal":
+        """For the values that a space's functions have on a grid."""
+        walls = space.vanishes_on_walls and grid.placement == "vertex"
+        return cls.on(
+            grid.shape, placement=grid.placement, periodic=space.is_periodic, zero_boundary=walls
+        )
+
+    def describe(self) -> str:
+        kind = "periodic" if self.periodic else "not periodic"
+        return f"{' x '.join(map(str, self.shape))} nodes ({self.placement}, {kind})"
+
+    @property
+    def own_grid(self) -> Grid:
+        return self.nodes
+
+    @property
+    def order(self) -> None:
+        return None
+
+    @property
+    def natural_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+    @property
+    def vanishes_on_walls(self) -> bool:
+        return self.zero_boundary
 
     @cached_property
     def slots(self) -> Array:
@@ -95,9 +125,10 @@ class Nodal(Shaped, Separable):
 
     def require_known_on(self, grid: Grid) -> None:
         if not self.is_known_on(grid):
+            flag = f", with {FLAGS[self.placement]}" if grid.placement != self.placement else ""
             raise InputError(
                 f"The solutions are stored on {self.nodes}, and would be interpolated on {grid}; "
-                "use their own grid, or every k-th point of it."
+                f"use their own grid, or every k-th point of it{flag}."
             )
 
     def _stencil(self, size: int, placement: Placement, points: Array) -> tuple[Array, Array]:

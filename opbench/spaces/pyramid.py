@@ -17,10 +17,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import model_validator
 
-from opbench.elements import Line
+from opbench.base.limits import MAX_PYRAMID_SPAN
 from opbench.errors import InputError
-from opbench.limits import MAX_PYRAMID_SPAN
-from opbench.spaces.base import Basis, Modes, SobolevIndex
+from opbench.spaces.base import Modes, SobolevIndex, Space
+from opbench.spaces.elements import Line
 from opbench.spaces.fourier import Fourier
 from opbench.spaces.frame import Frame
 from opbench.spaces.grid import Grid, GridSize
@@ -49,7 +49,7 @@ class Pyramid(Frame):
         return self
 
     @classmethod
-    def over(cls, span: Basis) -> Self:
+    def over(cls, span: Space) -> Self:
         assert isinstance(span, Fourier)
         if span.modes > MAX_PYRAMID_SPAN:
             raise InputError(

@@ -38,6 +38,10 @@ class Sine(_HalfWaves):
     kind: Literal["sine"] = "sine"
     first = 1
 
+    @property
+    def vanishes_on_walls(self) -> bool:
+        return True
+
     def factors(self, axis: int, points: Array) -> Array:
         return np.sqrt(2) * np.sin(np.pi * np.outer(points, np.arange(1, self.side + 1)))
 

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import model_validator
 
-from opbench.elements import Line, gauss_between, scatter
 from opbench.errors import InputError
-from opbench.spaces.base import Basis
+from opbench.spaces.base import Space
+from opbench.spaces.elements import Line, gauss_between, scatter
 from opbench.spaces.frame import Frame
 from opbench.spaces.grid import GridSize
 from opbench.spaces.multiscale import Multiscale, two_scale
@@ -68,6 +68,7 @@ class _Hats(Multiscale):
 
 class Spline(_Hats):
     kind: Literal["spline"] = "spline"
+    best_order = 2.5
 
     @cached_property
     def _rotations(self) -> list[Array]:
@@ -101,7 +102,7 @@ class Biorthogonal(_Hats, Frame):
         return self
 
     @classmethod
-    def over(cls, span: Basis) -> Self:
+    def over(cls, span: Space) -> Self:
         if span.sobolev:
             raise InputError("Biorthogonal outputs are measured in L2; set output.sobolev to 0.")
         return cls(dim=span.dim, modes=span.modes)

@@ -11,13 +11,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from opbench.elements import Line
 from opbench.spaces.base import Basis
+from opbench.spaces.elements import Line
 from opbench.values import Array
 
 
 class Trigonometric(Basis):
     first: ClassVar[int] = 0  # the index of the first wave along an axis
+    measured_by = "waves"
 
     @classmethod
     def box_norms(cls, dim: int, side: int) -> Array:
@@ -59,6 +60,10 @@ class Trigonometric(Basis):
     def slots(self) -> Array:
         positions = tuple(self.index.T - self.first)
         return np.asarray(np.ravel_multi_index(positions, (self.side,) * self.dim))
+
+    @property
+    def eigenvalues(self) -> Array:
+        return np.asarray(self.box_eigenvalues(self.dim, self.side)[self.slots])
 
     @property
     def peak(self) -> Array:

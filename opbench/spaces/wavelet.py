@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from opbench.elements import Line, scatter
+from opbench.spaces.elements import Line, scatter
 from opbench.spaces.multiscale import Multiscale, two_scale
 from opbench.values import Array, Whole
 

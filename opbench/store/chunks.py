@@ -40,7 +40,7 @@ def decode(content: bytes, shape: tuple[int, ...], dtype: str) -> Array | None:
 def digest(metadata: Metadata, split: str, name: str, block: int, rows: Array) -> int:
     """Covers a block's place as well as its samples, so that one from elsewhere is noticed."""
     place = [metadata.data_hash, metadata.seed_of(split), split, name, block]
-    if name == "y_noisy":
+    if name.startswith("y_noisy"):
         place += [metadata.noise.kind, f"{metadata.noise.sigma:.9e}"]
     hasher = xxhash.xxh3_64("/".join(map(str, place)).encode())
     hasher.update(rows.data)

@@ -96,7 +96,7 @@ class Destination:
     def finish(self, sizes: Sizes) -> None:
         """Declare the samples up to these sizes complete, and put the store in its place."""
         written = self.working
-        writer.write_layout(written, Store(written).metadata.model_copy(update={"sizes": sizes}))
+        writer.write_layout(written, Store(written).metadata.but(sizes=sizes))
         shutil.rmtree(self.retired, ignore_errors=True)
         if written != self.path:
             self.path.replace(self.retired)

@@ -1,30 +1,42 @@
-"""What a store says about itself, in its root attribute `opbench`. See docs/store-format.md."""
+"""What a dataset says about itself. `formats` turns this into a store's attributes, and back."""
 
 import math
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import Field as Key
 
-from opbench.noise import Noise
-from opbench.recipes import Recipe, Resolution, Resolved
-from opbench.recipes.files import PROBLEM_FILES
+from opbench.base.formulas import COORDINATES
+from opbench.base.limits import power_of_two_within
 from opbench.recipes.resolved import Precision, fingerprint
 from opbench.recipes.schema import Size
-from opbench.spaces import Nodal, Spaces
-from opbench.symmetries import Symmetries
-from opbench.values import Array, Count, NonNegative, Positive, Seed, Value
+from opbench.sampling.noise import Noise
+from opbench.spaces import Field, Side
+from opbench.store.origin import Generated, Imported
+from opbench.values import Array, Count, Positive, Seed, Value
 
-FORMAT = 1
 SPLITS = ("train", "val", "test")
 MAX_BLOCK_BYTES = 2**23
 MAX_BLOCK_LENGTH = 1024
+
+BlockLength = Annotated[Count, Key(le=MAX_BLOCK_LENGTH)]
 
 
 def sealed(fields: dict[str, Any]) -> dict[str, Any]:
     """The attribute with a checksum of its other fields, since they say what the numbers mean."""
     content = {key: value for key, value in fields.items() if key != "checksum"}
     return content | {"checksum": fingerprint(content)}
+
+
+def axis_names(dim: int) -> list[str]:
+    """Plain x and y are taken: they are the input and the output."""
+    return [f"grid_{name}" for name in COORDINATES[:dim]]
+
+
+def named(stem: str, field: Field, side: Side) -> str:
+    """The name of a field's array or dimension. A lone field needs none of its own."""
+    return stem if len(side.fields) == 1 else f"{stem}.{field.name}"
 
 
 class Sizes(Value):
@@ -36,119 +48,113 @@ class Sizes(Value):
         return int(getattr(self, split))
 
 
-class ImportedFile(Value):
-    """Where some of an import's samples came from."""
+class StoredArray(NamedTuple):
+    """One field's part of a sample's row of x, y_clean, y_noisy or y_field."""
 
-    file: str
-    arrays: tuple[str, str]
-    split: str
-    samples: Size
-    grid: str
+    role: str
+    columns: slice
+    dimensions: dict[str, int]
 
-
-class Details(Value):
-    """The root attribute `opbench_details`. Nothing in it is needed to read the samples."""
-
-    model_config = ConfigDict(extra="ignore")
-    worst_label_error: NonNegative | None = None
-    symmetries: Symmetries = Symmetries()
-    problem_files: dict[str, str] = Field(default_factory=dict)  # text, which is never run
-    imported_files: tuple[ImportedFile, ...] = ()
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.dimensions.values())
 
 
 class Metadata(Value):
-    format: Literal[1] = 1
     name: str
-    recipe: Recipe | None = None  # neither recipe exists for imported data
-    resolved: Resolved | None = None
-    spaces: Spaces
+    x: Side
+    y: Side
+    origin: Annotated[Generated | Imported, Key(discriminator="kind")]
     dtype: Precision
     noise: Noise = Noise()
     seed: Seed = 0
     test_seed: Seed = 0
-    label_error: NonNegative | None = None
-    truncation_error: NonNegative | None = None
-    signal: Positive
-    l2_signal: Positive | None = None
-    kappa: Positive | None = None
+    signal: Positive  # the typical norm of a solution
+    l2_signal: Positive | None = None  # the same in L2, where the output space has another norm
     data_hash: str
-    block_length: Annotated[Count, Field(le=MAX_BLOCK_LENGTH)] = 1
+    block_length: BlockLength = 1
     sizes: Sizes = Sizes()  # the last that were finished
-    solver: str | None = None
-    versions: dict[str, str] = Field(default_factory=dict)
-    details: Details = Field(default_factory=Details, exclude=True)
+    versions: dict[str, str] = Key(default_factory=dict)
 
-    @classmethod
-    def of_recipe(cls, name: str, recipe: Recipe, resolution: Resolution) -> "Metadata":
-        resolved, asked = resolution.resolved, recipe.noise
-        noise = Noise.on(resolved.spaces.y, asked.kind, asked.sigma or 0)
-        if asked.level is not None:
-            noise = Noise.at_level(asked.kind, asked.level, resolved.spaces.y, resolution.signal)
-        measured, code = dict(resolution), PROBLEM_FILES.get(recipe.problem.kind)
-        details = Details(
-            worst_label_error=measured.pop("worst_label_error"),
-            symmetries=measured.pop("symmetries"),
-            problem_files=code.texts() if code else {},
-        )
-        return cls(
-            name=name,
-            recipe=recipe,
-            spaces=resolved.stored_spaces,
-            dtype=resolved.dtype,
-            noise=noise,
-            seed=recipe.seed,
-            test_seed=recipe.test_seed,
-            data_hash=resolved.data_hash,
-            details=details,
-            **measured,
-        ).with_block_length()
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
 
-    def with_block_length(self) -> "Metadata":
+    def with_block_length(self) -> Self:
         """Blocks of the largest power of two of samples that fits in a few megabytes."""
-        fit = min(MAX_BLOCK_LENGTH, max(1, MAX_BLOCK_BYTES // self.sample_bytes("train")))
-        return self.model_copy(update={"block_length": 1 << fit.bit_length() - 1})
+        most = min(MAX_BLOCK_LENGTH, max(1, MAX_BLOCK_BYTES // self.sample_bytes("train")))
+        return self.but(block_length=power_of_two_within(most))
 
     @property
     def x_scale(self) -> Array | None:
         """Half-widths or standard deviations, where the stored inputs are the measure's own."""
-        resolved = self.resolved
-        return (
-            resolved.measure.scale(resolved.spaces.x) if resolved and not resolved.shown else None
-        )
+        scales = {field.name: self.origin.scale(field) for field in self.x.fields}
+        if any(scale is None for scale in scales.values()):
+            return None
+        return self.x.tiled(lambda field: np.asarray(scales[field.name]))
+
+    def _largest_error(self, kind: str) -> float | None:
+        errors = [own for name, own in self.origin.errors.items() if name in self.y.columns]
+        return max((getattr(own, kind) for own in errors), default=None)
+
+    @property
+    def label_error(self) -> float | None:
+        """The largest among the outputs, if it is known."""
+        return self._largest_error("label")
+
+    @property
+    def truncation_error(self) -> float | None:
+        return self._largest_error("truncation")
 
     @property
     def label_mse(self) -> float:
         """The labels' own squared error, or zero if that is not known."""
         return ((self.label_error or 0) * self.signal) ** 2
 
-    @property
-    def contact(self) -> float | None:
-        return self.resolved.contact if self.resolved else None
-
-    @property
-    def field_space(self) -> Nodal | None:
-        """The space of y_field, if that is stored."""
-        shape = self.resolved.field_shape if self.resolved else None
-        return Nodal.on(shape) if shape else None
-
     def signal_beside(self, noise: Noise) -> float:
         """The solutions' typical size, in the norm that this noise is drawn in."""
         return self.signal if noise.in_modes else self.l2_signal or self.signal
 
     def describe_noise(self, noise: Noise) -> str:
-        return noise.describe(self.spaces.y, self.signal_beside(noise))
+        return noise.describe(self.y, self.signal_beside(noise))
+
+    def noise_level(self, noise: Noise) -> float:
+        return noise.level(self.y, self.signal_beside(noise))
+
+    def stores_noise(self, split: str) -> bool:
+        return self.origin.can_be_drawn_again and split != "test"
+
+    def layout(self, split: str) -> dict[str, StoredArray]:
+        """The split's arrays of samples, by name."""
+        roles = {"x": self.x, "y_clean": self.y}
+        if self.stores_noise(split):
+            roles["y_noisy"] = self.y
+        arrays = {}
+        for role, side in roles.items():
+            for field, columns in zip(side.fields, side.columns.values(), strict=True):
+                modes = {named(f"{role[0]}_mode", field, side): field.space.modes}
+                dimensions = _leading(role[0], field, side) | modes
+                arrays[named(role, field, side)] = StoredArray(role, columns, dimensions)
+        if nodal := self.y.nodal:
+            for field, columns in zip(nodal.fields, nodal.columns.values(), strict=True):
+                shape = field.space.on_box().natural_shape
+                grid = zip(axis_names(len(shape)), shape, strict=True)
+                dimensions = _leading("y", field, self.y)
+                dimensions |= {named(axis, field, self.y): points for axis, points in grid}
+                arrays[named("y_field", field, self.y)] = StoredArray(
+                    "y_field", columns, dimensions
+                )
+        return arrays
 
     def arrays(self, split: str) -> dict[str, tuple[int, ...]]:
-        """The split's arrays of samples, with the shape of one sample."""
-        shapes: dict[str, tuple[int, ...]] = {
-            "x": (self.spaces.x.modes,),
-            "y_clean": (self.spaces.y.modes,),
+        """The same, with only the shape of one sample."""
+        return {name: array.shape for name, array in self.layout(split).items()}
+
+    def as_arrays(self, split: str, rows: Mapping[str, Array]) -> dict[str, Array]:
+        """Some samples as they are stored, from their rows in each role."""
+        return {
+            name: rows[array.role][:, array.columns].reshape(-1, *array.shape)
+            for name, array in self.layout(split).items()
         }
-        if self.resolved and split != "test":
-            shapes["y_noisy"] = shapes["y_clean"]
-        if self.resolved and self.resolved.field_shape:
-            shapes["y_field"] = self.resolved.field_shape
-        return shapes
 
     def sample_bytes(self, split: str) -> int:
         return np.dtype(self.dtype).itemsize * sum(map(math.prod, self.arrays(split).values()))
@@ -168,3 +174,8 @@ class Metadata(Value):
 
     def seed_of(self, split: str) -> int:
         return self.test_seed if split == "test" else self.seed
+
+
+def _leading(key: str, field: Field, side: Side) -> dict[str, int]:
+    names = {"component": named(f"{key}_channel", field, side), "time": f"{key}_time"}
+    return {names[axis]: length for axis, length in field.axes.items()}

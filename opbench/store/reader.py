@@ -11,8 +11,8 @@ import numpy as np
 import xxhash
 
 from opbench.errors import DamageError, InputError, OpbenchError
-from opbench.store import chunks
-from opbench.store.metadata import FORMAT, Metadata, sealed
+from opbench.store import chunks, formats
+from opbench.store.metadata import SPLITS, Metadata, sealed
 from opbench.values import Array, explained
 
 MAX_METADATA_BYTES = 2**24
@@ -20,6 +20,8 @@ FEW_ROWS = 1 / 32  # of a block: below this share, single rows are cheaper than 
 
 
 class Store:
+    """A store by its path or URL, with its metadata."""
+
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.location = os.fspath(location)
         self.is_local = "://" not in self.location
@@ -27,6 +29,7 @@ class Store:
         self._connection: tuple[int, Any, str] | None = None
         self._row_digests: dict[tuple[str, str, int], Array] = {}
         self.metadata = self._read_metadata()
+        self._layouts = {split: self.metadata.layout(split) for split in SPLITS}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_connection": None}
@@ -49,19 +52,19 @@ class Store:
     def intact(self, split: str, block: int) -> int:
         """How many of the block's samples are complete and undamaged. This reads them."""
         try:
-            names = self.metadata.arrays(split)
+            names = self._layouts[split]
             return min(len(self.read_block(split, name, block)) for name in names)
         except DamageError:
             return 0
 
     def read_block(self, split: str, name: str, block: int) -> Array:
         """The block's complete samples, read-only."""
-        metadata, arrays = self.metadata, self.metadata.arrays(split)
+        metadata, arrays = self.metadata, self._layouts[split]
         count, *digests = self._record(split, block).tolist()
         if not count:
             raise self._damage(split, block, "have no valid completion record")
         content = self.fetch(self._key(split, name, block))
-        chunk = chunks.decode(content, (metadata.block_length, *arrays[name]), metadata.dtype)
+        chunk = chunks.decode(content, (metadata.block_length, *arrays[name].shape), metadata.dtype)
         if chunk is None:
             state = "corrupt" if content else "missing"
             raise self._damage(split, block, f"have a {state} chunk of {name}")
@@ -73,11 +76,18 @@ class Store:
     def read(self, split: str, name: str, samples: Array) -> Array:
         """The numbered samples of one array, in the order given."""
         metadata = self.metadata
-        out = np.empty((len(samples), *metadata.arrays(split)[name]), metadata.dtype)
+        out = np.empty((len(samples), *self._layouts[split][name].shape), metadata.dtype)
         blocks, rows = np.divmod(samples, metadata.block_length)
         for chosen in metadata.by_block(samples):
             out[chosen] = self._read_rows(split, name, int(blocks[chosen[0]]), rows[chosen])
         return out
+
+    def rows(self, split: str, role: str, samples: Array) -> Array:
+        """Their rows of x, y_clean, y_noisy or y_field, which hold all the fields."""
+        names = [name for name, array in self._layouts[split].items() if array.role == role]
+        parts = [self.read(split, name, samples) for name in names]
+        rows = [part.reshape(len(samples), math.prod(part.shape[1:])) for part in parts]
+        return rows[0] if len(rows) == 1 else np.hstack(rows)
 
     def _read_rows(self, split: str, name: str, block: int, rows: Array) -> Array:
         few = len(rows) <= FEW_ROWS * self.metadata.block_length
@@ -94,7 +104,7 @@ class Store:
         return whole[rows]
 
     def _read_row(self, split: str, name: str, block: int, row: int, digest: int) -> Array:
-        shape, dtype = self.metadata.arrays(split)[name], np.dtype(self.metadata.dtype)
+        shape, dtype = self._layouts[split][name].shape, np.dtype(self.metadata.dtype)
         size = math.prod(shape) * dtype.itemsize
         start = int(row) * size
         content = self.fetch(self._key(split, name, block), start, start + size)
@@ -103,10 +113,10 @@ class Store:
         return np.frombuffer(content, dtype).reshape(shape)
 
     def _key(self, split: str, name: str, block: int) -> str:
-        return chunks.chunk_key(f"{split}/{name}", block, len(self.metadata.arrays(split)[name]))
+        return chunks.chunk_key(f"{split}/{name}", block, len(self._layouts[split][name].shape))
 
     def _record(self, split: str, block: int) -> Array:
-        shape = (1 + len(self.metadata.arrays(split)),)
+        shape = (1 + len(self._layouts[split]),)
         content = self.fetch(chunks.record_key(split, block))
         record = chunks.decode(content, shape, chunks.RECORD_DTYPE)
         return np.zeros(shape, chunks.RECORD_DTYPE) if record is None else record
@@ -137,9 +147,7 @@ class Store:
     @property
     def remedy(self) -> str:
         """How damage is repaired."""
-        made = "run its opbench generate (or cache fill) command"
-        made = made if self.metadata.recipe else "import it"
-        return f"{made} again to repair them"
+        return f"{self.metadata.origin.repair} to repair them"
 
     def samples_of(self, split: str, block: int) -> str:
         first = block * self.metadata.block_length
@@ -168,10 +176,10 @@ class Store:
                 f"{self.location} is not an opbench store; give a folder that opbench generate "
                 "wrote, or convert other data with opbench import."
             )
-        if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
+        if isinstance(fields.get("format"), int) and fields["format"] > formats.LATEST:
             raise InputError(
                 f"{self.location} has store format {fields['format']}, and this opbench reads up "
-                f"to {FORMAT}; upgrade opbench."
+                f"to {formats.LATEST}; upgrade opbench."
             )
         details = opbench_attribute(content, "opbench_details") or sealed({})
         if any(
@@ -182,7 +190,7 @@ class Store:
                 "zarr.json, or make it again with --overwrite."
             )
         with explained(f"{self.location}: metadata"):
-            return Metadata.model_validate(fields | {"details": details})
+            return formats.read(fields, details)
 
 
 def opbench_attribute(root_metadata: bytes, name: str = "opbench") -> dict[str, Any] | None:

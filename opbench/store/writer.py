@@ -10,41 +10,40 @@ from typing import Any
 
 import numpy as np
 
-from opbench.atomic import replacing
-from opbench.formulas import COORDINATES
-from opbench.store import chunks
-from opbench.store.metadata import SPLITS, Metadata, sealed
+from opbench.base.atomic import replacing
+from opbench.store import chunks, formats
+from opbench.store.metadata import SPLITS, Metadata, named, sealed
 from opbench.values import Array
 
 LIBRARIES = ("opbench", "numpy", "zarr", "numba", "pywavelets", "fenics-ffcx", "fenics-dolfinx")
 
 
 def describe_modes(metadata: Metadata) -> dict[str, tuple[list[str], Array]]:
-    """The arrays that say what each mode is, with the names of their dimensions."""
+    """The arrays that say what each mode and time is, with the names of their dimensions."""
     arrays = {}
-    for side, space in (("x", metadata.spaces.x), ("y", metadata.spaces.y)):
-        arrays[f"{side}_index"] = [f"{side}_mode", f"{side}_component"], space.index.astype("int32")
-        arrays[f"{side}_weight"] = [f"{side}_mode"], space.weight
-    if (scale := metadata.x_scale) is not None:
-        arrays["x_scale"] = ["x_mode"], scale
+    for key, side in (("x", metadata.x), ("y", metadata.y)):
+        for field in side.fields:
+            index, weight, scale, mode, component = (
+                named(f"{key}_{stem}", field, side)
+                for stem in ("index", "weight", "scale", "mode", "component")
+            )
+            arrays[index] = [mode, component], field.space.index.astype("int32")
+            arrays[weight] = [mode], field.space.weight
+            if key == "x" and (scales := metadata.origin.scale(field)) is not None:
+                arrays[scale] = [mode], scales
+        if side.times:
+            arrays[f"{key}_time"] = [f"{key}_time"], np.array(side.times)
     return arrays
 
 
-def axis_names(dim: int) -> list[str]:
-    """Plain x and y are taken: they are the input and the output."""
-    return [f"grid_{name}" for name in COORDINATES[:dim]]
-
-
 def _attributes(metadata: Metadata) -> dict[str, Any]:
-    return {
-        "opbench": sealed(metadata.model_dump(mode="json")),
-        "opbench_details": sealed(metadata.details.model_dump(mode="json", exclude_defaults=True)),
-    }
+    attribute, details = formats.write(metadata)
+    return {"opbench": sealed(attribute), "opbench_details": sealed(details)}
 
 
 def begin(path: Path, metadata: Metadata) -> None:
     """A store with no finished samples is its root alone. Its arrays are declared at the end."""
-    stamped = metadata.model_copy(update={"versions": library_versions()})
+    stamped = metadata.but(versions=library_versions())
     root = {"zarr_format": 3, "node_type": "group", "attributes": _attributes(stamped)}
     _write_whole(path / "zarr.json", json.dumps(root).encode())
 
@@ -74,9 +73,9 @@ def _layout(metadata: Metadata) -> dict[str, Any]:
     records = root.create_group("records")
     for split in SPLITS:
         group = root.create_group(split)
-        arrays, size = metadata.arrays(split), metadata.sizes[split]
-        for name, shape in arrays.items():
-            axes = axis_names(len(shape)) if name == "y_field" else [f"{name[0]}_mode"]
+        arrays, size = metadata.layout(split), metadata.sizes[split]
+        for name, array in arrays.items():
+            axes, shape = array.dimensions, array.shape
             layout = {"shape": (size, *shape), "chunks": (metadata.block_length, *shape)}
             add(group, name, ["sample", *axes], dtype=metadata.dtype, fill_value=np.nan, **layout)
         for name, (dimensions, values) in describe_modes(metadata).items():

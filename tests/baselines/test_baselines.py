@@ -6,10 +6,10 @@ import pytest
 
 import opbench
 from opbench import baselines
+from opbench.access.describe import describe
 from opbench.baselines import polynomial_chaos
 from opbench.baselines.least_squares import KernelRidge, Ridge
-from opbench.loader.detached import Context, detach
-from opbench.summary import describe
+from opbench.loader.blinded import Context, blind
 from support import PROJECT, python
 
 random = np.random.default_rng(0)
@@ -34,9 +34,9 @@ def fit(name, train):
 
 @pytest.mark.parametrize("name", baselines.suited_to(describe("darcy")))
 def test_a_baseline_learns_is_seeded_and_survives_saving(darcy, name):
-    train, val = detach(opbench.load(darcy, n=200), context=Context(3)), opbench.load(darcy, "val")
+    train, val = blind(opbench.load(darcy, n=200), context=Context(3)), opbench.load(darcy, "val")
     model = fit(name, train)
-    predictions = model(detach(val, labels=False))
+    predictions = model(blind(val, labels=False))
     assert opbench.score(predictions, val).relative_l2 < BOUNDS.get(name, 4e-3)
     model.save("model.npz")
     for again in (baselines.load("model.npz"), fit(name, train)):

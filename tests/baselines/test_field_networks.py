@@ -9,7 +9,7 @@ import opbench
 from opbench import baselines
 from opbench.baselines import descent, fno, transolver, unet
 from opbench.baselines.field_network import Shape
-from opbench.loader.detached import Context, detach
+from opbench.loader.blinded import Context, blind
 from opbench.spaces import Fourier
 
 random = np.random.default_rng(0)
@@ -118,7 +118,7 @@ def test_the_unet_beats_an_affine_map_within_seconds(name):
 @pytest.mark.parametrize("name", ["unet", "fno"])
 def test_a_stopped_fit_resumes_to_the_network_of_an_undisturbed_one(name, tmp_path, monkeypatch):
     data = opbench.load("obstacle-1d", n=30)
-    train = detach(data, context=Context(workdir=tmp_path))
+    train = blind(data, context=Context(workdir=tmp_path))
     whole = baselines.get(name)(train, steps=45)
     step, steps = descent._Optimiser.step, []
 

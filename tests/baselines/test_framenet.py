@@ -10,7 +10,7 @@ from opbench.baselines import components, descent, framenet, framenet_erm
 from opbench.baselines.coordinates import regression
 from opbench.baselines.framenet_class import Family, realise
 from opbench.baselines.framenet_network import Network
-from opbench.loader.detached import Context, detach
+from opbench.loader.blinded import Context, blind
 
 KAPPA = 1.5  # of darcy
 M, B = 100, 10
@@ -138,7 +138,7 @@ def test_the_theorems_estimator_needs_a_theorem():
 @pytest.mark.parametrize("name", ["framenet-relu-sparse", "pca-net", "deeponet", "lipschitz-relu"])
 def test_a_network_of_vectors_has_a_named_budget_and_resumes(name, tmp_path, monkeypatch):
     data = opbench.load("obstacle-1d", n=200)
-    train = detach(data, context=Context(workdir=tmp_path, budget="quick"))
+    train = blind(data, context=Context(workdir=tmp_path, budget="quick"))
     whole = baselines.get(name)(train)
     assert (whole.budget_name, whole.uses_symmetries) == ("quick", True)
     step, taken = descent._Optimiser.step, []

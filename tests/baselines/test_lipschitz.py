@@ -3,9 +3,8 @@ import pytest
 import torch
 
 import opbench
+from opbench.access.describe import describe
 from opbench.baselines import approximators, lipschitz
-from opbench.exponents import exponents
-from opbench.summary import describe
 
 
 @pytest.mark.parametrize("approximator", approximators.APPROXIMATORS)
@@ -23,7 +22,7 @@ def test_the_operator_network_beats_an_affine_map_and_survives_saving(approximat
     [("obstacle", 1, 1 / 2, [8] * 8), ("obstacle-1d", 1, 1, [64, 32, 22, 16, 13, 11, 10, 8])],
 )
 def test_each_output_depends_on_as_many_inputs_as_remark_4_5_gives_it(recipe, s, t, counts):
-    assert exponents(describe(recipe))[:2] == (s, t)
+    assert describe(recipe).origin.theory.exponents[:2] == (s, t)
     model = lipschitz.fit(opbench.load(recipe, n=20), N=8, steps=1)
     network, x = lipschitz.Network(model.arrays), torch.rand(9, max(counts))
     for parameter in network.parameters():

@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 
 import opbench
+import ship_results as ship
+from opbench.access.describe import describe
 from opbench.baselines import BASELINES, suited_to
-from opbench.ranking import examples, report, ship, suite
+from opbench.ranking import examples, report, suite
 from opbench.ranking.results import shipped_results
-from opbench.summary import describe
 from support import PROJECT, SMALL, cli, relative_errors
 
 QUIET = {"baselines": "none", "progress": False, "out": "board"}

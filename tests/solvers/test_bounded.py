@@ -75,7 +75,7 @@ def test_every_sample_is_feasible_and_complementary(recipe, keys, few_probes):
     u, phi = fields.y_clean[:, 0].astype(float), fields.x[:, 0]
     assert (u >= phi).all()
     # The force is scaled by the Laplacian's diagonal, which makes it a displacement.
-    force = residual(u, fields.metadata.resolved.problem["nonlinearity"])
+    force = residual(u, fields.metadata.origin.resolved.problem["nonlinearity"])
     force /= 2 * (u.ndim - 1) * u.shape[-1] ** 2
     assert np.abs(np.minimum(u - phi, force)).max() < 1e-5
 

@@ -4,7 +4,7 @@ import ufl
 
 import opbench
 from manufactured import at_nodes, discretise, position, solve
-from opbench.elements import Line
+from opbench.spaces.elements import Line
 from opbench.spaces.transform import along_axes
 from opbench_generators.problems.darcy import Darcy
 from opbench_generators.solvers.base import Discretisation
@@ -103,13 +103,13 @@ def test_the_two_solvers_write_the_same_darcy_data():
 
 
 def test_a_failed_solve_stops_the_run_and_names_the_sample(monkeypatch):
-    from opbench_generators.sampler import Sampler
+    from opbench.recipes import Resolved
 
     def inputs(self, seed, split, samples):
         return np.where(samples[:, None] == 77, np.nan, original(self, seed, split, samples))
 
-    original = Sampler.inputs
-    monkeypatch.setattr(Sampler, "inputs", inputs)
+    original = Resolved.draw
+    monkeypatch.setattr(Resolved, "draw", inputs)
     with pytest.raises(opbench.SolveError, match="train sample 77;"):
         opbench.generate("darcy", n=100, **SMALL)
     with pytest.raises(opbench.IncompleteError):

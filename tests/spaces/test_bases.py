@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import RegularGridInterpolator
 
-from opbench.elements import Line
-from opbench.spaces import BASES, Fourier, Nodal, Spline, Wavelet
+from opbench.spaces import BASES, Fourier, Nodal, Spline
+from opbench.spaces.elements import Line
+from opbench.spaces.wavelet import Wavelet
 
 random = np.random.default_rng(0)
 bases = st.builds(

@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opbench
-from opbench.elements import Line
-from opbench.spaces import Biorthogonal, Fourier, Pyramid, Spline
+from opbench.spaces import Fourier, Spline
+from opbench.spaces.elements import Line
+from opbench.spaces.pyramid import Pyramid
+from opbench.spaces.spline import Biorthogonal
 from support import SMALL, relative_errors
 
 random = np.random.default_rng(0)

@@ -38,7 +38,7 @@ def test_noise_that_was_stored_node_by_node_opens_unchanged_and_states_its_true_
     stored = contents(store)["train/y_noisy"]
     np.testing.assert_array_equal(opbench.load(store, noisy=True).y, stored)
     assert opbench.verify(store, solver="batched")
-    keys = Store(store).metadata.recipe.model_dump(exclude_none=True)
+    keys = Store(store).metadata.origin.recipe.model_dump(exclude_none=True)
     opbench.generate("darcy-fno", out=store, set=keys | {"n": 2000, "cells": 32}, progress=False)
     train = opbench.load(store, noisy=True)
     np.testing.assert_array_equal(train.y[:3], stored)
@@ -52,9 +52,17 @@ def test_a_new_store_keeps_to_the_keys_of_format_1(darcy):
     def attribute(store):
         return json.loads(Path(store, "zarr.json").read_text())["attributes"]["opbench"]
 
+    def keys_of(table):
+        inner = {
+            f"{name}.{key}"
+            for name, own in table.items()
+            if isinstance(own, dict)
+            for key in keys_of(own)
+        }
+        return {key for key in table.keys() | inner if not key.startswith("versions.")}
+
     old, new = attribute(unpacked("fourier")), attribute(darcy)
-    assert new.keys() - old.keys() == {"l2_signal"}
-    assert new["noise"].keys() == old["noise"].keys()
+    assert keys_of(new) == keys_of(old)
 
 
 def test_saved_models_predict_as_they_did():
@@ -93,12 +101,12 @@ def test_saved_networks_predict_as_they_did(name):
 def test_a_fixtures_recipe_still_generates_it_and_extends_it(kind):
     store = unpacked(kind)
     metadata, before = Store(store).metadata, contents(store)
-    keys = metadata.recipe.model_dump(exclude_none=True)
+    keys = metadata.origin.recipe.model_dump(exclude_none=True)
     with open("old.toml", "w") as file:
-        file.write(f'problem = "{metadata.recipe.problem.kind}"')
+        file.write(f'problem = "{metadata.origin.recipe.problem.kind}"')
     new = opbench.generate("old.toml", out="new.zarr", set=keys, progress=False)
     assert Store(new).metadata.data_hash == metadata.data_hash
-    assert_same_data(new, store, tolerance=metadata.resolved.tolerance / 10 + 1e-9)
+    assert_same_data(new, store, tolerance=metadata.origin.resolved.tolerance / 10 + 1e-9)
 
     opbench.generate("old.toml", out=store, set=keys | {"n": 5}, progress=False)
     np.testing.assert_array_equal(opbench.load(store).y[:3], before["train/y_clean"])

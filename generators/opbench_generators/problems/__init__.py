@@ -1,4 +1,4 @@
-"""The equations. A new one is a module and an entry in PROBLEMS, a plugin, or a user's file."""
+"""The problems. A new one is a module and an entry in PROBLEMS, a plugin, or a user's file."""
 
 import inspect
 import sys
@@ -8,27 +8,33 @@ from importlib.metadata import EntryPoints, entry_points
 from types import ModuleType
 from typing import Any
 
+from opbench.base.userfiles import UserFile
 from opbench.errors import InputError, unknown
 from opbench.recipes.files import PROBLEM_FILES
-from opbench.userfiles import UserFile
 from opbench.values import from_table
-from opbench_generators.maps import MAPS
-from opbench_generators.problems.base import Problem
+from opbench_generators.problems.base import Definition, Problem
 from opbench_generators.problems.darcy import Darcy
 from opbench_generators.problems.obstacle import Obstacle
+from opbench_generators.problems.regression import Regression
+from opbench_generators.problems.singular_values import SingularValues
 
-PROBLEMS: dict[str, type[Problem]] = {"darcy": Darcy, "obstacle": Obstacle}
+PROBLEMS: dict[str, type[Definition]] = {
+    "darcy": Darcy,
+    "obstacle": Obstacle,
+    "regression": Regression,
+    "singular-values": SingularValues,
+}
 
 
 def is_known(kind: str) -> bool:
-    return kind in PROBLEMS | MAPS or kind in PROBLEM_FILES or kind in _plugins().names
+    return kind in PROBLEMS or kind in PROBLEM_FILES or kind in _plugins().names
 
 
 def _plugins() -> EntryPoints:
     return entry_points(group="opbench.problems")
 
 
-def _problem_class(kind: str) -> type[Problem]:
+def problem_class(kind: str) -> type[Definition]:
     if kind in PROBLEMS:
         return PROBLEMS[kind]
     if kind in PROBLEM_FILES:
@@ -36,7 +42,7 @@ def _problem_class(kind: str) -> type[Problem]:
     if "@" in kind:
         raise InputError("This problem is defined in a file; give its recipe, not the store.")
     if not is_known(kind):
-        raise unknown("problem", kind, [*PROBLEMS, *MAPS, *_plugins().names])
+        raise unknown("problem", kind, [*PROBLEMS, *_plugins().names])
     try:
         found = _plugins()[kind].load()
     except Exception as error:
@@ -68,8 +74,8 @@ def _from_file(kind: str, code: UserFile) -> type[Problem]:
     return wrapped
 
 
-def make_problem(table: Mapping[str, Any], dim: int) -> Problem:
-    """The problem that a recipe's [problem] table describes."""
+def make_problem(table: Mapping[str, Any], dim: int) -> Any:
+    """The problem that a recipe's [problem] table describes, of whichever method."""
     keys = dict(table)
-    problem = _problem_class(keys.pop("kind"))
-    return from_table(problem, "problem", {"source": problem.defaults(dim).source} | keys)
+    problem = problem_class(keys.pop("kind"))
+    return from_table(problem, "problem", problem.default_keys(dim) | keys)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from opbench.formulas import Formula
-from opbench.measures import Measure
+from opbench.base.formulas import Formula
 from opbench.recipes import Mesh
-from opbench.recipes.resolved import Bases
+from opbench.sampling.measures import Measure
+from opbench.spaces import Space
 from opbench.values import Value
 
 Expression = Any  # of UFL, which is untyped
@@ -42,13 +42,34 @@ class Defaults:
     tolerance: float
 
 
-class Problem(Value):
+class Bases(NamedTuple):
+    """A recipe's spaces. The physical input is link(offset + the function in x)."""
+
+    x: Space
+    y: Space
+    offset: str
+    link: str
+
+
+class Definition(Value):
+    """What a recipe's [problem] table names. The fields are that table's keys."""
+
+    method: ClassVar[str]  # how it is resolved and solved: a key of OPERATORS and RESOLVERS
+
+    @classmethod
+    def default_keys(cls, dim: int) -> dict[str, Any]:
+        """Those whose defaults depend on the dimension."""
+        return {}
+
+
+class Problem(Definition):
     """Find u with a(u, v) = L(v) for all v, on the unit cube. The fields are its recipe keys."""
 
     source: Formula
     boundary: Literal["periodic", "dirichlet"] | None = None  # periodic, unless u = 0 on the walls
 
     contact: ClassVar[float | None] = None  # if set, u >= input, and touches it below this gap
+    method = "finite_element"
 
     @abstractmethod
     def forms(
@@ -70,6 +91,15 @@ class Problem(Value):
             mesh=Mesh(degree=6, cells=7 if dim < 3 else 5),
             tolerance=1e-6,
         )
+
+    @classmethod
+    def default_keys(cls, dim: int) -> dict[str, Any]:
+        return {"source": cls.defaults(dim).source}
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the input is a lower bound on u."""
+        return self.contact is not None
 
     @property
     def periodic(self) -> bool:

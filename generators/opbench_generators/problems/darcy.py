@@ -7,12 +7,11 @@ or on the unit cube with u = 0 on its boundary. The input is the permeability a.
 
 from ufl import grad, inner
 
-from opbench.formulas import are_smooth
-from opbench.measures import Measure
-from opbench.recipes.resolved import Bases
+from opbench.base.formulas import are_smooth
+from opbench.sampling.measures import Measure
 from opbench.spaces import Fourier
 from opbench.values import Positive
-from opbench_generators.problems.base import Expression, Fields, Problem
+from opbench_generators.problems.base import Bases, Expression, Fields, Problem
 
 
 class Darcy(Problem):
@@ -36,7 +35,7 @@ class Darcy(Problem):
         return type(self).forms is Darcy.forms
 
     def is_odd(self) -> bool:
-        return self.contact is None
+        return not self.is_bounded
 
     def input_sobolev(self, dim: int, measure: Measure, output_sobolev: float) -> float:
         return _theorem(dim, measure, output_sobolev)[0]

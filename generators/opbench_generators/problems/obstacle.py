@@ -14,8 +14,8 @@ from typing import Any, Self
 from pydantic import model_validator
 from ufl import grad, inner
 
-from opbench.measures import Measure
 from opbench.recipes import Mesh
+from opbench.sampling.measures import Measure
 from opbench.values import Real
 from opbench_generators.problems.base import Defaults, Expression, Fields, Problem
 

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from opbench import formulas
-from opbench.elements import Line
-from opbench.spaces import Basis, Space
+from opbench.base import formulas
+from opbench.spaces import Space
+from opbench.spaces.elements import Line
+from opbench.spaces.links import IDENTITY, Link
 from opbench.spaces.transform import Transform
 from opbench.values import Array
 from opbench_generators.problems import Problem
@@ -30,8 +31,8 @@ class Discretisation:
     line: Line
     dim: int
     tolerance: float  # for the solver's own relative error
-    mild: bool = True  # the input is smooth, and of low contrast
-    hoelder: float | None = None  # the output is sign(u) |u|^hoelder
+    low_contrast: bool = True  # the input is smooth, and of low contrast
+    link: Link = IDENTITY  # the output is link(u)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -58,17 +59,15 @@ class Discretisation:
         return source - (self.weights @ source if self.problem.mean_zero else 0)
 
     def outputs(self, solutions: Array) -> Array:
-        """With the mean removed where the problem leaves that open, and then the Hoelder map."""
+        """With the mean removed where the problem leaves that open, and then the link."""
         if self.problem.mean_zero:
             means = solutions.reshape(len(solutions), -1) @ self.weights
             solutions = solutions - means.reshape(-1, *[1] * self.dim)
-        if self.hoelder:
-            return np.copysign(np.abs(solutions) ** self.hoelder, solutions)
-        return solutions
+        return self.link(solutions)
 
     def encode(self, space: Space, solutions: Array) -> Array:
         encoder = _element_encoder(space.span, self.line)
-        if self.problem.mean_zero and isinstance(space.span, Basis) and not self.hoelder:
+        if self.problem.mean_zero and not space.own_grid and self.link == IDENTITY:
             # Cheaper than at the nodes: the first mode of a periodic basis is the constant.
             coefficients = encoder.encode(solutions)
             coefficients[:, 0] = 0
@@ -79,7 +78,7 @@ class Discretisation:
 
 @lru_cache(maxsize=8)
 def _element_encoder(space: Space, line: Line) -> Transform:
-    return space.element_encoder(line)
+    return space.on_box().element_encoder(line)
 
 
 class Solver(Protocol):
@@ -90,4 +89,4 @@ class Solver(Protocol):
 
 
 # Makes solvers whose mesh is split over a group of ranks.
-Split = Callable[[Discretisation], Solver]
+SharedSolvers = Callable[[Discretisation], Solver]

@@ -9,9 +9,6 @@ from ufl.algorithms.check_arities import ArityMismatch
 from ufl.classes import ComplexValue, Imag
 
 from opbench.errors import InputError
-from opbench.recipes import Recipe
-from opbench_generators.maps import MAPS
-from opbench_generators.problems import PROBLEMS, make_problem
 from opbench_generators.problems.base import Expression, Fields, Problem
 from opbench_generators.solvers.base import CELLS, lobatto_rule
 
@@ -79,11 +76,3 @@ def is_linear(problem: Problem, dim: int, frozen_law: bool = False) -> bool:
         and forms.u not in forms.jacobian.coefficients()
         and (frozen_law or not problem.law)
     )
-
-
-def form_signature(recipe: Recipe) -> str | None:
-    """A hash of a user's forms as they come out, whichever files or packages went into them."""
-    if recipe.problem.kind in PROBLEMS | MAPS:
-        return None
-    forms = abstract_forms(make_problem(recipe.problem.model_dump(), recipe.dim), recipe.dim)
-    return str((forms.a - forms.L).signature())

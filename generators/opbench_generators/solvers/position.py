@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ufl import classes
 from ufl.algorithms import expand_derivatives, expand_indices, extract_type
 
-from opbench.formulas import COORDINATES
+from opbench.base.formulas import COORDINATES
 from opbench_generators.problems.base import Expression, Problem
 from opbench_generators.solvers.forms import abstract_forms
 

@@ -6,4 +6,4 @@ from opbench_generators.solvers.batched.linear import LinearSolver
 
 
 def make(mesh: Discretisation) -> Solver:
-    return LinearSolver(mesh) if mesh.problem.contact is None else BoundedSolver(mesh)
+    return BoundedSolver(mesh) if mesh.problem.is_bounded else LinearSolver(mesh)

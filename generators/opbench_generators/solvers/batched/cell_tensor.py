@@ -71,14 +71,16 @@ class Coefficients(NamedTuple):
 
 
 class OutsideClassError(InputError):
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
+    """Its text is the reason."""
 
-    def __str__(self) -> str:
-        return (
-            f"The batched solver cannot run this form, since {self.reason}; use --solver dolfinx."
-        )
+
+def why_not(problem: Problem, dim: int) -> str | None:
+    """Why a problem's form is outside the batched class, if it is."""
+    try:
+        coefficients(problem, dim)
+    except OutsideClassError as error:
+        return str(error)
+    return None
 
 
 def tabulator(form: Any, fields: Fields, corners: Array) -> Callable[[Array], Array]:
@@ -105,7 +107,7 @@ def _check_structure(problem: Problem, dim: int, forms: Forms) -> None:
     """What a cell tensor cannot show."""
     whole = expand_derivatives(forms.a - forms.L)
     reasons = {
-        "it is nonlinear in u": not is_linear(problem, dim, frozen_law=problem.contact is not None),
+        "it is nonlinear in u": not is_linear(problem, dim, frozen_law=problem.is_bounded),
         "it has a quadrature rule of its own": any(
             integral.metadata() != lobatto_rule(1) for integral in whole.integrals()
         ),
@@ -120,8 +122,8 @@ def _check_structure(problem: Problem, dim: int, forms: Forms) -> None:
             isinstance(gradient.ufl_operands[0], Grad) for gradient in extract_type(whole, Grad)
         ),
     }
-    for reason in filter(reasons.get, reasons):
-        raise OutsideClassError(reason)
+    if found := [reason for reason, holds in reasons.items() if holds]:
+        raise OutsideClassError(found[0])
 
 
 @cache
@@ -148,7 +150,9 @@ def coefficients(problem: Problem, dim: int) -> Coefficients:
 
     *diffusion, reaction = _fit(tabulator(a, fields, corners), terms)
     (load,) = _fit(tabulator(L, fields, corners), [identity])
-    if not all(max(term) > 0 for term in diffusion[:dim]) or (max(reaction) <= 0 > min(reaction)):
+    can_diffuse = all(max(term) > 0 for term in diffusion[:dim])
+    has_negative_reaction = min(reaction) < 0 and max(reaction) <= 0
+    if has_negative_reaction or not can_diffuse:
         raise OutsideClassError(
             "its diffusion or reaction is not positive, so it may not be coercive"
         )
@@ -159,7 +163,7 @@ def coefficients(problem: Problem, dim: int) -> Coefficients:
         )
     if not np.any(diffusion[dim:]):
         diffusion = diffusion[: 1 if np.allclose(diffusion[:dim], diffusion[0], 1e-12, 0) else dim]
-    elif problem.contact is not None:
+    elif problem.is_bounded:
         raise OutsideClassError("it has a bound, and its diffusion couples the axes")
     return Coefficients(tuple(diffusion), reaction, load)
 
@@ -170,7 +174,9 @@ def _fit(tabulate: Callable[[Array], Array], terms: list[Array]) -> list[Affine]
     shares = np.array(terms).reshape(len(terms), corners, -1) / corners
     trials = np.random.default_rng(0).uniform(1, 2, (8, len(Fields._fields), corners))
     with_constant = np.pad(trials, [(0, 0), (1, 0), (0, 0)], constant_values=1)
-    model = np.einsum("sfq,tqe->setf", with_constant, shares).reshape(-1, 4 * len(terms))
+    model = np.einsum("sfq,tqe->setf", with_constant, shares).reshape(
+        -1, len(Affine._fields) * len(terms)
+    )
     tensors = np.concatenate([tabulate(values) for values in trials])
     fitted = np.linalg.lstsq(model, tensors)[0]
     noise = 1e-13 * np.abs(tensors).max()

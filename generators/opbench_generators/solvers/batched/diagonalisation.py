@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opbench.elements import Line
+from opbench.spaces.elements import Line
 from opbench.values import Array
 from opbench_generators.solvers.batched import lanes
 from opbench_generators.solvers.batched.lanes import load, ratio, sqrt, store, subroutine, zero

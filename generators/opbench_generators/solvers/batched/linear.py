@@ -78,11 +78,13 @@ class LinearSolver(threading.local):
         self.tolerance = discretisation.tolerance
         self.form = coefficients(discretisation.problem, mesh.dim)
         self.cell_matrices = cell_matrices(mesh.line)
-        # Dense transforms are the cheaper cure for mild coefficients, until the lines grow long.
-        mild = (
-            discretisation.mild and len(self.form.diffusion) == 1 and mesh.side <= MAX_DIAGONALISED
+        # Dense transforms are the cheaper cure for a low contrast, until the lines grow long.
+        low_contrast = (
+            discretisation.low_contrast
+            and len(self.form.diffusion) == 1
+            and mesh.side <= MAX_DIAGONALISED
         )
-        self.preconditioner = (diagonalisation if mild else low_order)(mesh)
+        self.preconditioner = (diagonalisation if low_contrast else low_order)(mesh)
         self.work = lanes.empty(6, mesh.nodes, dtype=np.float64)
         self.weighted = lanes.empty(len(self.form.terms), mesh.nodes, dtype=np.float64)
         self._weigh(np.zeros((1, mesh.nodes)), every=True)

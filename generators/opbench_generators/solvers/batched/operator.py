@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opbench.elements import Line
+from opbench.spaces.elements import Line
 from opbench.values import Array
 from opbench_generators.solvers.batched.lanes import LANES, load, store, subroutine, zero
 

@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from opbench.elements import Line
+from opbench.spaces.elements import Line
 from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation
 

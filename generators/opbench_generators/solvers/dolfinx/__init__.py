@@ -11,6 +11,6 @@ from opbench_generators.solvers.forms import is_linear
 
 
 def make(mesh: Discretisation, comm: Any = MPI.COMM_SELF) -> Solver:
-    if mesh.problem.contact is not None:
+    if mesh.problem.is_bounded:
         return BoundedSolver(mesh, comm)
     return (LinearSolver if is_linear(mesh.problem, mesh.dim) else NonlinearSolver)(mesh, comm)

@@ -61,7 +61,7 @@ class Level:
         domain, mesh = self.domain, self.mesh
         domain.put(nodal, domain.input)
         nodes = domain.node_of[: domain.owned]
-        bounded = mesh.problem.contact is not None
+        bounded = mesh.problem.is_bounded
         bound = nodal.astype(float) if bounded else np.full(mesh.nodes, PETSc.NINFINITY)
         # dolfinx_mpc knows nothing of bounds, so slaves and walls get none.
         self.lower.array[:] = np.where(domain.is_given, PETSc.NINFINITY, bound[nodes])

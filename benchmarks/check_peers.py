@@ -1,0 +1,47 @@
+"""Check that the peer solvers give opbench's labels for its inputs. Prints their differences."""
+
+import json
+import sys
+
+import numpy as np
+
+import opbench
+from harness import HERE, result, script
+
+sys.path.append(str(HERE / "peers"))
+import darcy_problem
+import darcy_spectral
+import obstacle_petsc
+
+SAMPLES = 4
+
+
+def difference(theirs, ours):
+    return float(np.linalg.norm(theirs - ours) / np.linalg.norm(ours))
+
+
+def spectral():
+    data = opbench.load("darcy", "val", SAMPLES)
+    permeabilities = np.zeros((SAMPLES, darcy_problem.SIZE, darcy_problem.SIZE))
+    permeabilities[:, *data.x_space.index.T] = data.x * data.x_space.weight
+    permeabilities[:, 0, 0] += 1
+    return difference(darcy_spectral.solve(permeabilities)[:, *data.y_space.index.T], data.y)
+
+
+def dolfinx():
+    """From the spectral script on a fine grid, which is checked against opbench."""
+    return result(script("peers/darcy_dolfinx.py", "tuned", "--n", SAMPLES))["label_error"]
+
+
+def petsc():
+    fields = opbench.load("obstacle", "val", SAMPLES, dtype="float64").on_grid()
+    solve = obstacle_petsc.solver(fields.grid.shape[0])
+    return difference(np.array([solve(obstacle) for obstacle in fields.x[:, 0]]), fields.y[:, 0])
+
+
+if __name__ == "__main__":
+    # Each may differ by the two label errors together.
+    allowed = {spectral: 2e-6, dolfinx: 2e-6, petsc: 1e-3}
+    found = {peer.__name__: peer() for peer in allowed}
+    assert all(found[peer.__name__] < most for peer, most in allowed.items()), found
+    print(json.dumps(found))

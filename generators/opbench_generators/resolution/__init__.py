@@ -1,0 +1,1 @@
+"""From a recipe to one with nothing left to choose, and with measured errors."""

@@ -1,0 +1,178 @@
+"""What a mesh must be like to see a recipe's formulas, which the solvers sample at its nodes.
+
+A label error is the difference between two meshes, so it misses whatever both of them miss. That
+happens to a feature that lies between the nodes, and to a jump that both misplace alike.
+"""
+
+import ast
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from numpy.linalg import norm
+
+from opbench.base import formulas
+from opbench.base.limits import most_refined_side
+from opbench.spaces import Fourier
+from opbench.spaces.elements import Line
+from opbench.spaces.sine import Cosine
+from opbench.spaces.transform import along_axes
+from opbench.values import Array
+from opbench_generators.resolution.intervals import Interval
+
+COARSEST_SIDE = 8
+# Along each axis, in steps. They are irrational, so that no round position is hit by luck.
+SHIFTS = np.sqrt([0.05, 0.11, 0.17]), np.sqrt([0.53, 0.71, 0.83])
+NEAR_WALL = 1 / 16  # of a step
+OVERSHOOT = 1 / 4  # of a part's range: how far it may leave the values at the nodes around it
+NEGLIGIBLE = 1e-12  # a relative difference that rounding can make
+OTHER_POINTS = 8
+SEARCH_DEPTH, SEARCH_BOXES = 30, 1024
+
+WAVES = 9  # along each axis, that formulas are integrated against
+FINE_POINTS, MOST_FINER = 2**22, 64  # of the rule that stands for exact integration
+JUMP = 0.75  # a formula jumps if that rule's points differ by this share of what the mesh's do
+JUMP_FINER = 8
+SHARE_LEFT = 0.3  # of a mesh's quadrature error, that its reference may still have
+CANDIDATES = 16
+
+
+@cache
+@np.errstate(all="ignore")
+def seeing_side(formula: str, dim: int, most: int, tolerance: float) -> int | None:
+    """Nodes along an axis between which no part of the formula hides, if `most` are enough.
+
+    Each part is searched by itself, since a small spike can hide on a large slope. One that changes
+    the formula by less than `tolerance` of its size does not count.
+    """
+    whole = ast.parse(formula, mode="eval").body
+    operations = (node for node in ast.walk(whole) if isinstance(node, ast.BinOp | ast.Call))
+    parts = [node for node in operations if formulas.axes_in(node)]
+    side = COARSEST_SIDE
+    while side <= most:
+        lattices = [[_shifted_nodes(side, shift) for shift in shifts[:dim]] for shifts in SHIFTS]
+        if not any(_hides(part, whole, nodes, tolerance) for nodes in lattices for part in parts):
+            return side
+        side *= 2
+    return None
+
+
+def _shifted_nodes(side: int, shift: float) -> Array:
+    """None lies on a wall, where a node would see a thin layer that the interior misses."""
+    return np.concatenate([[NEAR_WALL], np.arange(side) + shift, [side - NEAR_WALL]]) / side
+
+
+def _hides(part: ast.expr, whole: ast.expr, nodes: Sequence[Array], tolerance: float) -> bool:
+    """Whether, somewhere between the nodes, the part is far from its values at those around."""
+    used = formulas.axes_in(part)
+    least = most = formulas.value_of(part, np.ix_(*nodes))
+    margin = OVERSHOOT * np.ptp(least) + NEGLIGIBLE * np.abs(least).max()
+    for axis in used:
+        count = len(nodes[axis])
+        before, after = np.r_[0, :count], np.r_[:count, count - 1]
+        least = np.minimum(least.take(before, axis), least.take(after, axis))
+        most = np.maximum(most.take(before, axis), most.take(after, axis))
+
+    edges = [np.r_[0, axis, 1] if k in used else np.zeros(2) for k, axis in enumerate(nodes)]
+    starts = np.array(np.meshgrid(*(axis[:-1] for axis in edges), indexing="ij"))
+    ends = np.array(np.meshgrid(*(axis[1:] for axis in edges), indexing="ij"))
+    boxes = Interval(starts.reshape(len(nodes), -1), ends.reshape(len(nodes), -1))
+    allowed = Interval(least.ravel() - margin, most.ravel() + margin)
+
+    for points, nearest in _escapes(part, boxes, allowed):
+        size = np.nanmax(np.abs(formulas.value_of(whole, np.ix_(*nodes))))
+        # The part holds along the other axes, and the rest of the formula may vanish on some.
+        others = np.linspace(0.07, 0.91, OTHER_POINTS)[:, None]
+        places = [axis if k in used else others for k, axis in enumerate(points)]
+        change = formulas.value_of(whole, places) - formulas.value_of(
+            whole, places, {part: nearest}
+        )
+        if (np.abs(change) > tolerance * size).any():
+            return True
+    return False
+
+
+def _escapes(part: ast.expr, boxes: Interval, allowed: Interval) -> Iterator[tuple[Array, Array]]:
+    """Points at which the part leaves the values that their box allows, and the nearest of those.
+
+    Interval arithmetic says where it might, and those boxes are halved again and again. Points and
+    the boxes' corners have shape (dim, count).
+    """
+    used, dim = formulas.axes_in(part), len(boxes.low)
+    choices = itertools.product(*([False, True] if k in used else [False] for k in range(dim)))
+    upper_halves = [np.array(choice)[:, None] for choice in choices]
+
+    def excess(values: Interval) -> Array:
+        return np.fmax(values.high - allowed.high, allowed.low - values.low)
+
+    for _ in range(SEARCH_DEPTH):
+        middle = (boxes.low + boxes.high) / 2
+        values = formulas.value_of(part, middle)
+        if (outside := excess(Interval.of(values)) > 0).any():
+            yield middle[:, outside], values.clip(allowed.low, allowed.high)[outside]
+        possible = excess(formulas.value_of(part, [*map(Interval, boxes.low, boxes.high)]))
+        suspects = np.flatnonzero(possible > 0)
+        if not len(suspects):
+            break
+        kept = suspects[np.argsort(-possible[suspects], kind="stable")[:SEARCH_BOXES]]
+        low, middle, high = boxes.low[:, kept], middle[:, kept], boxes.high[:, kept]
+        boxes = Interval(
+            np.hstack([np.where(upper, middle, low) for upper in upper_halves]),
+            np.hstack([np.where(upper, high, middle) for upper in upper_halves]),
+        )
+        parents = np.tile(kept, len(upper_halves))
+        allowed = Interval(allowed.low[parents], allowed.high[parents])
+
+
+def revealing_cells(texts: Sequence[str], dim: int, line: Line, least: int) -> int:
+    """Cells, from `least` up, of a mesh whose difference from `line` shows the latter's error.
+
+    For the integrals of the formulas against long waves, that error is known without solving.
+    """
+    # Its cells divide the mesh's, so that it is exact too where a jump lies between those.
+    affordable = min(round(FINE_POINTS ** (1 / dim)), MOST_FINER * line.size)
+    fine = Line(line.cells * max(line.degree // 3 + 1, affordable // (8 * line.cells))).gauss(8)
+    exact = {text: _moments(text, dim, line.periodic, *fine) for text in texts}
+
+    @cache
+    def error(text: str, cells: int) -> Array:
+        mesh = replace(line, cells=cells)
+        return _moments(text, dim, line.periodic, mesh.nodes, mesh.weights) - exact[text]
+
+    own = {text: error(text, line.cells) for text in texts}
+    inexact = [text for text in texts if norm(own[text]) > NEGLIGIBLE * norm(exact[text])]
+
+    def left(cells: int) -> float:
+        shares = (norm(error(text, cells)) / norm(own[text]) for text in inexact)
+        return float(max(shares, default=0))
+
+    def revealed(cells: int) -> float:
+        shares = (norm(own[text] - error(text, cells)) / norm(own[text]) for text in inexact)
+        return float(min(shares))
+
+    jumps = any(_step(text, dim, fine[0]) > JUMP * _step(text, dim, line.nodes) for text in texts)
+    if not jumps and left(least) <= SHARE_LEFT:
+        return least
+    # The error at a jump is erratic, and of first order, so the reference is as fine as is cheap.
+    cheap = most_refined_side(dim) * (2 if dim == 1 else 1)
+    top = max(least + CANDIDATES, min(JUMP_FINER * line.cells, cheap // line.degree))
+    candidates = range(top, max(least, top // 2) - 1, -max(1, top // (3 * CANDIDATES) | 1))
+    best = min(candidates, key=left)
+    return best if left(best) <= SHARE_LEFT else max(candidates, key=revealed)
+
+
+def _moments(formula: str, dim: int, periodic: bool, points: Array, weights: Array) -> Array:
+    """Its integrals against the first waves, by a rule. Shorter ones matter less to a solution."""
+    waves = (Fourier if periodic else Cosine)(dim=1, modes=WAVES)
+    rule = waves.factors(0, points).T * weights
+    values = formulas.evaluate(formula, np.ix_(*[points] * dim))
+    integrals = along_axes([rule] * dim, values[None])[0]
+    return np.asarray(integrals / (1 + np.indices(integrals.shape).sum(0)))
+
+
+def _step(formula: str, dim: int, points: Array) -> float:
+    """The largest difference between the values at neighbouring points."""
+    values = formulas.evaluate(formula, np.ix_(*[points] * dim))
+    return max(float(np.abs(np.diff(values, axis=axis)).max()) for axis in range(dim))

@@ -1,0 +1,1 @@
+"""Filling a store on threads and ranks, and checking one."""

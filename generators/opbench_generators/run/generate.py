@@ -1,0 +1,245 @@
+"""The run loop: begin or continue a store, and fill it."""
+
+import os
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+
+from opbench.base.limits import MAX_THREADS, require_disk, require_memory
+from opbench.base.memory import available_memory
+from opbench.base.progress import Progress
+from opbench.errors import InputError
+from opbench.recipes import Recipe, Resolved, read_recipe, recipe_name
+from opbench.recipes.schema import flatten
+from opbench.store import SPLITS, Metadata, Sizes, Store
+from opbench.store.destination import Destination
+from opbench.store.origin import Generated
+from opbench.values import Count, checked
+from opbench_generators.operators import choose_solver, make_operator, operator_class
+from opbench_generators.operators.base import SolutionOperator
+from opbench_generators.operators.samples import PROBE, clean_samples, difference
+from opbench_generators.problems import PROBLEMS
+from opbench_generators.resolution.plan import plan
+from opbench_generators.run.blocks import Gap, fill, survey
+from opbench_generators.run.ranks import Ranks, launched_ranks
+from opbench_generators.solvers import load_solver
+from opbench_generators.solvers.base import SharedSolvers
+
+Threads = Annotated[Count, Field(le=MAX_THREADS)]
+
+
+def generate(
+    recipe: str | os.PathLike[str],
+    *,
+    out: str | os.PathLike[str] | None = None,
+    solver: str | None = None,
+    threads: int | None = None,
+    ranks_per_sample: int = 1,
+    overwrite: bool = False,
+    progress: bool = True,
+    set: Mapping[str, Any] | None = None,
+    **keys: Any,
+) -> Path:
+    """Make a dataset, or finish, extend or repair the one at `out`. Returns its path.
+
+    Collective under MPI: every rank calls it with the same arguments, or it is refused.
+
+    Args:
+        recipe: A built-in recipe's name, or the path of a TOML file.
+        out: Where to write. The default is NAME.zarr.
+        solver: "batched" or "dolfinx". Both give the same data. The default is batched,
+            where it applies.
+        threads: For each process. The default is its share of the cores.
+        ranks_per_sample: Split each sample's mesh over this many ranks. Needs the dolfinx solver.
+        overwrite: Replace the opbench store at `out`, once the new one is complete.
+        progress: Report on stderr.
+        set: Any recipe keys, as {"measure.radius": 0.1}.
+        **keys: The command's other flags: n, n_val, n_test, seed, sigma, noise, noise_level, dim,
+            smoothness, tolerance, cells and degree.
+    """
+    ranks = launched_ranks()
+    wanted = ranks.on_all(lambda: read_recipe(recipe, {**(set or {}), **keys}))
+    chosen = ranks.on_all(
+        lambda: choose_solver(wanted, solver, Progress(progress and ranks.rank == 0))
+    )
+    name = recipe_name(recipe)
+    path = f"{name}.zarr" if out is None else out
+    per_sample = ranks.on_all(lambda: _ranks_per_sample(ranks_per_sample, chosen, ranks))
+    where = {"--out": os.path.abspath(os.path.expanduser(path)), "--overwrite": overwrite}
+    how = {"--solver": chosen, "--ranks-per-sample": per_sample}
+    ranks.require_same(flatten(wanted.model_dump()) | where | how)
+    load_solver(chosen)
+
+    def write(leaders: Ranks, shared: SharedSolvers | None = None) -> None:
+        Run(name, wanted, leaders, chosen, threads, progress, shared).write(path, overwrite)
+
+    if per_sample == 1:
+        write(ranks)
+    else:
+        from opbench_generators.run.groups import in_groups
+
+        in_groups(per_sample, write)
+    return Path(path).expanduser()
+
+
+def _ranks_per_sample(asked: int, solver: str, ranks: Ranks) -> int:
+    count: int = checked(Count, "ranks_per_sample", asked)
+    if count > 1 and (solver != "dolfinx" or ranks.size % count):
+        raise InputError(
+            f"--ranks-per-sample {count} needs --solver dolfinx, and mpiexec with a multiple of "
+            f"{count} ranks; this run has {ranks.size}."
+        )
+    return count
+
+
+def _resolved(metadata: Metadata) -> Resolved:
+    return metadata.origin.generated("Imported data cannot be extended.").resolved
+
+
+class Run:
+    """One recipe being written to one store, by all the ranks together."""
+
+    def __init__(
+        self,
+        name: str,
+        recipe: Recipe,
+        ranks: Ranks,
+        solver: str,
+        threads: int | None = None,
+        progress: bool = True,
+        shared: SharedSolvers | None = None,
+    ) -> None:
+        self.shared = shared
+        self.name, self.recipe, self.ranks, self.solver = name, recipe, ranks, solver
+        self.threads = ranks.on_all(lambda: checked(Threads | None, "threads", threads))
+        self.progress = Progress(progress and ranks.rank == 0)
+        self.operator: SolutionOperator | None = None
+
+    def write(
+        self, out: str | os.PathLike[str], overwrite: bool = False, sizes: Sizes | None = None
+    ) -> None:
+        ranks, asked = self.ranks, sizes or Sizes(**self.recipe.sizes)
+        with ExitStack() as held, self.progress.noting_compilation(), threadpool_limits(1):
+            destination = ranks.on_root(lambda: Destination(out, overwrite))
+            path, target = ranks.on_root(lambda: self._prepare(destination, asked, held))
+            self._fill(path, self._find_gaps(path, target))
+            ranks.on_root(lambda: destination.finish(target))
+
+    def _prepare(
+        self, destination: Destination, asked: Sizes, held: ExitStack
+    ) -> tuple[Path, Sizes]:
+        """Refuse what cannot work, and only then lock the store and make sure that it exists."""
+        seen = destination.begun()
+        begun = self._continued(destination, seen)
+        metadata = begun or self._plan
+        chunks = destination.working.rglob("c.*[0-9]") if begun else ()
+        written = sum(chunk.stat().st_size for chunk in chunks)
+        require_disk(metadata.bytes_on_disk(asked) - written, destination.path)
+        self._threads(metadata)
+        held.enter_context(destination.locked())
+        # One rank compiles for all, and a recipe that cannot be solved leaves no store behind.
+        clean_samples(self._operator(metadata), 0, PROBE, np.arange(1))
+        if (now := destination.begun()) != seen:  # another run wrote it before this one's lock
+            begun = self._continued(destination, now)
+        if begun is None:
+            destination.begin(self._plan)
+        finished = Store(destination.working).metadata.sizes
+        sizes = {split: max(asked[split], finished[split]) for split in SPLITS}
+        return destination.working, Sizes(**sizes)
+
+    def _continued(self, destination: Destination, begun: Metadata | None) -> Metadata | None:
+        other = begun and (self._other_recipe(begun) or self._other_equation(destination))
+        if not other:
+            return begun
+        if destination.replacing:
+            return None
+        raise InputError(
+            f"{destination.shown} holds {other}; choose another --out, or pass --overwrite."
+        )
+
+    def _other_recipe(self, begun: Metadata) -> str | None:
+        if not isinstance(begun.origin, Generated):
+            return "imported data"
+        recipe = begun.origin.recipe
+        old, new = recipe.identity(), self.recipe.identity()
+        keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+        # A key that only one of them has may merely write out what the other leaves to be chosen.
+        one_sided = recipe.physics().keys() ^ self.recipe.physics().keys()
+        if not keys or (one_sided.issuperset(keys) and self._plan.data_hash == begun.data_hash):
+            return None
+        changes = (
+            f"{k} is {old.get(k, 'unset')} there and {new.get(k, 'unset')} here" for k in keys
+        )
+        return f"another recipe ({', '.join(changes)})"
+
+    def _other_equation(self, destination: Destination) -> str | None:
+        """A user's equation may depend on more than its code, so one sample is solved again."""
+        if self.recipe.problem.kind in PROBLEMS:
+            return None
+        store = Store(destination.working)
+        split = next((split for split in SPLITS if store.intact(split, 0)), None)
+        if split is None:
+            return None
+        operator = self._operator(store.metadata)
+        change = difference(operator, store, split, 0)
+        if change <= operator.resolved.tolerance:
+            return None
+        return f"solutions of another equation ({split} sample 0 now differs by {change:.1e})"
+
+    @cached_property
+    def _plan(self) -> Metadata:
+        return plan(self.name, self.recipe, self.progress, self.shared, self.solver)
+
+    def _operator(self, metadata: Metadata) -> SolutionOperator:
+        resolved = _resolved(metadata)
+        if self.operator is None or self.operator.resolved != resolved:
+            self.operator = make_operator(resolved, self.solver, self.shared)
+        return self.operator
+
+    def _threads(self, metadata: Metadata) -> int:
+        per_thread = operator_class(metadata.origin.problem).memory_per_thread
+        each = per_thread(_resolved(metadata), self.shared) * self.ranks.neighbours
+        affordable = available_memory() // (2 * each)
+        threads: int = self.threads or max(1, min(self.ranks.cores, affordable))
+        require_memory(each * threads, "This run", "use fewer threads, ranks or cells")
+        return threads
+
+    def _find_gaps(self, path: Path, sizes: Sizes) -> list[Gap]:
+        ranks, found = self.ranks, []
+
+        def check() -> Generator[int, None, None]:
+            for gap in survey(Store(path), sizes, ranks.rank, ranks.size):
+                if gap.missing:
+                    found.append(gap)
+                yield gap.wanted
+
+        total = sum(sizes[split] for split in SPLITS)
+        with self.progress.bar("checking", total, delay=2) as bar:
+            ranks.share(check(), bar.update)
+        # The short blocks go last, to even out the end.
+        return sorted(ranks.gather(found), key=lambda gap: (-gap.missing, gap.block))
+
+    def _fill(self, path: Path, gaps: list[Gap]) -> None:
+        idle = self.ranks.size - len(gaps)
+        if not gaps:
+            self.progress.say("Every sample is already there, and intact.")
+        elif idle > 0:
+            workers = f"{self.ranks.size} {'groups of ranks' if self.shared else 'ranks'}"
+            self.progress.say(
+                f"With {len(gaps)} blocks to write, {idle} of the {workers} are idle."
+            )
+
+        def work(mine: Iterator[Gap]) -> Generator[int, None, None]:
+            metadata = Store(path).metadata
+            operator = self._operator(metadata)
+            threads = self._threads(metadata) if operator.threaded else 1
+            yield from fill(path, mine, operator, threads)
+
+        with self.progress.bar(self.name, sum(gap.missing for gap in gaps)) as bar:
+            self.ranks.distribute(gaps, work, bar.update)

@@ -1,0 +1,183 @@
+"""What a dataset is, as data and as text."""
+
+import os
+from typing import Any
+
+from opbench.access.load import Location, names_recipe
+from opbench.base.limits import readable
+from opbench.base.progress import Progress
+from opbench.base.tables import printable
+from opbench.recipes import Resolved, read_recipe, recipe_name
+from opbench.spaces import Field
+from opbench.spaces.fields import INPUT, OUTPUT
+from opbench.spaces.links import IDENTITY
+from opbench.store import SPLITS, Metadata, Sizes, Store, formats
+from opbench.store.origin import Generated, Imported
+from opbench_generators.resolution.plan import plan
+
+
+def describe(dataset: Location) -> Metadata:
+    """A store's metadata, or that which a recipe's store would have. Nothing is generated."""
+    if not names_recipe(dataset):
+        return Store(dataset).metadata
+    recipe = read_recipe(dataset)
+    metadata = plan(recipe_name(dataset), recipe, Progress(shown=True))
+    return metadata.but(sizes=Sizes(**recipe.sizes))
+
+
+def info(dataset: Location) -> dict[str, Any]:
+    """The recipe, sizes, errors, noise and proven rate of a store or a recipe, as JSON data."""
+    metadata = describe(dataset)
+    kappa = metadata.origin.theory.best.kappa
+    return formats.every_key(metadata) | {
+        "channels": {"x": metadata.x.channels, "y": metadata.y.channels},
+        "bytes": metadata.bytes_on_disk(metadata.sizes),
+        "noise_level": metadata.noise.level(metadata.y, metadata.signal),
+        "proven_rate": kappa / (kappa + 1) if kappa else None,
+    }
+
+
+def size_line(metadata: Metadata) -> str:
+    sizes = metadata.sizes
+    counts = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if sizes[split])
+    if not counts:
+        return "unfinished; run the command that began it again"
+    return f"{counts}; {readable(metadata.bytes_on_disk(sizes))}"
+
+
+Lines = list[tuple[str, str]]
+
+
+def info_text(dataset: Location) -> str:
+    metadata = describe(dataset)
+    origin = metadata.origin
+    if isinstance(origin, Generated):
+        contents = [
+            *_problem_lines(origin),
+            *_origin_lines(origin),
+            *_recipe_fields(origin.resolved),
+        ]
+    else:
+        contents = [
+            *_origin_lines(origin),
+            *(("Input", _input_text(each)) for each in metadata.x.fields),
+        ]
+        contents += [
+            ("Output", f"{_field_text(each)}; {metadata.dtype}") for each in metadata.y.fields
+        ]
+    lines = [("Samples", size_line(metadata)), *contents, *_error_lines(metadata)]
+    if isinstance(origin, Generated) and origin.resolved.mesh:
+        lines.append(("Symmetries", origin.symmetries.describe()))
+    lines += [("Proven rate", _rate_text(metadata)), ("Data hash", metadata.data_hash)]
+    about = origin.description
+    return _table(f"{metadata.name}: {about}" if about else metadata.name, lines)
+
+
+def written_text(path: Location) -> str:
+    """The lines that end a run."""
+    metadata, quoted = Store(path).metadata, repr(os.fspath(path))
+    noise = "noisy=True" if metadata.noise.sigma else "noise_level=0.03"
+    lines = [
+        ("Samples", size_line(metadata)),
+        *_origin_lines(metadata.origin),
+        *_error_lines(metadata),
+    ]
+    lines += [
+        ("Load", f"opbench.load({quoted})"),
+        ("With noise", f"opbench.load({quoted}, {noise})"),
+    ]
+    return _table(f"The data is in {path}", lines)
+
+
+def _of(name: str, text: str) -> str:
+    """A field's name is worth saying only if somebody chose it."""
+    return text if name in (INPUT, OUTPUT) else f"{name}: {text}"
+
+
+def _field_text(field: Field) -> str:
+    return _of(field.name, field.describe())
+
+
+def _input_text(field: Field) -> str:
+    physical = f"; offset {field.offset}, link {field.link}" if field.space.has_values else ""
+    return _field_text(field) + physical
+
+
+def _problem_lines(origin: Generated) -> Lines:
+    resolved = origin.resolved
+    keys = (f"{key} = {value}" for key, value in resolved.problem.items() if key != "kind")
+    where = f" in {resolved.dim}D" if resolved.mesh else ""
+    lines = [("Problem", f"{origin.problem}{where}; {'; '.join(keys)}")]
+    for each in resolved.inputs:
+        measure, space = each.measure, each.field.space
+        sizes = f"smoothness {measure.smoothness:g}, radius {measure.radius:.5g}"
+        sizes += f", tau {measure.tau:g}" if measure.tau else ""
+        is_point = not space.has_values and space.dim == 1
+        lines.append(
+            (
+                "Measure",
+                _of(each.field.name, f"{measure.law}, {'on [-1, 1]' if is_point else sizes}"),
+            )
+        )
+    return lines
+
+
+def _recipe_fields(resolved: Resolved) -> Lines:
+    lines = []
+    for each in resolved.inputs:
+        lines.append(("Input", _input_text(each.field)))
+        if each.grid:
+            lines.append(("Stored as", f"the physical input at {each.grid.describe()}"))
+    for output in resolved.outputs:
+        mapped = "" if output.link == IDENTITY else f"{output.link} in "
+        lines.append(("Output", f"{mapped}{_field_text(output.field)}; {resolved.dtype}"))
+    return lines
+
+
+def _origin_lines(origin: Generated | Imported) -> Lines:
+    if isinstance(origin, Generated):
+        files = ", ".join(origin.problem_files)
+        return [("Code", f"the store keeps the text of {files}")] if files else []
+    return [
+        (
+            f"File {number}",
+            f"{part.file}: {' -> '.join(part.arrays)}; {part.samples:,} {part.split} samples; "
+            f"{part.grid}",
+        )
+        for number, part in enumerate(origin.files, start=1)
+    ]
+
+
+def _error_lines(metadata: Metadata) -> Lines:
+    origin, noise = metadata.origin, ("Noise", metadata.describe_noise(metadata.noise))
+    if not isinstance(origin, Generated):
+        return [("Label error", "unknown"), noise]
+    resolved, lines = origin.resolved, []
+    for name, errors in origin.errors.items():
+        if not resolved.mesh:
+            lines.append(("Label error", _of(name, f"{errors.label:.1e} (in closed form)")))
+            continue
+        is_pinned = origin.recipe.mesh.cells is not None
+        why = "as pinned" if is_pinned else f"for a tolerance of {resolved.tolerance:g}"
+        worst = f", and {errors.worst_label:.1e} at worst" if errors.worst_label else ""
+        mesh, modes = resolved.mesh.describe(resolved.dim), resolved.y[name].space.span.modes
+        lines.append(("Label error", _of(name, f"{errors.label:.1e}{worst} ({mesh}, {why})")))
+        lines.append(("Truncation", _of(name, f"{errors.truncation:.1e} beyond {modes:,} modes")))
+    return [*lines, noise]
+
+
+def _rate_text(metadata: Metadata) -> str:
+    kappa = metadata.origin.theory.best.kappa
+    if not kappa:
+        return "none"
+    if not metadata.y.has_values:
+        return f"squared error n^-{kappa / (kappa + 1):.3g} for least squares over a Sobolev ball"
+    return (
+        f"squared error n^-{kappa / (kappa + 1):.3g} for sparse ReLU FrameNet, "
+        f"n^-{kappa / (kappa + 2):.3g} for the fully connected one (kappa = {kappa:.3g})"
+    )
+
+
+def _table(title: str, lines: Lines) -> str:
+    rows = [title, *(f"  {label:<12} {text}" for label, text in lines)]
+    return "\n".join(map(printable, rows))

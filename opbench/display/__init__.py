@@ -1,0 +1,1 @@
+"""Figures of datasets, and the look that all figures share."""

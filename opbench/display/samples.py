@@ -1,0 +1,242 @@
+"""`opbench.plot`: a few samples of a dataset, and how its coefficients decay against the noise."""
+
+import itertools
+import os
+from typing import Annotated, Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from pydantic import Field
+
+from opbench.access.describe import describe
+from opbench.access.load import Location, load, splits_of
+from opbench.display import figures
+from opbench.loader import Dataset, obstacle
+from opbench.spaces.links import Exp
+from opbench.values import Array, Count, checked
+
+DECAY_SAMPLES = 256
+SMOOTH_GRID = {1: 512, 2: 128, 3: 48}
+PANEL = 2.0  # inches
+INPUT_COLOURS, OUTPUT_COLOURS = (
+    [figures.ORANGE, figures.RED],
+    [figures.BLUE, figures.GREEN, figures.PURPLE],
+)
+UNIT_SQUARE = {"origin": "lower", "extent": (0, 1, 0, 1)}
+
+
+def plot(
+    dataset: Location | Dataset,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    samples: int = 3,
+    **noise: Any,
+) -> Figure:
+    """Draw a dataset's first samples, a row each, and return the figure. 3D fields show a slice.
+
+    Args:
+        dataset: A store, a recipe's name or file, or what `load` returned.
+        out: Also save it here, as .png, .pdf or .svg.
+        samples: How many rows.
+        **noise: `load`'s sigma, noise_level and noise. The default is the recipe's own noise.
+    """
+    path = None if out is None else figures.check_image_path(out)
+    samples = checked(Annotated[Count, Field(le=12)], "samples", samples)
+    if not isinstance(dataset, Dataset):
+        split, size = next(iter(splits_of(dataset).items()), ("train", 1))
+        noise = noise or {"noisy": bool(describe(dataset).noise.sigma)}
+        dataset = load(dataset, split, min(size, DECAY_SAMPLES), **noise)
+    data = dataset.subset(slice(DECAY_SAMPLES)).as_coefficients().in_frame("orthonormal")
+    with matplotlib.rc_context(figures.STYLE):
+        if data.metadata.y.has_values:
+            figure = _functions(data, samples)
+        else:
+            figure = _matrices(data, samples) if data.y_space.dim == 2 else _scatter(data)
+        described = data.metadata.describe_noise(data.noise).replace("sigma", "\u03c3")
+        figure.suptitle(f"{figures.literal(data.metadata.name)}; noise: {described}")
+        if path:
+            figures.save(figure, path)
+    return figure
+
+
+def _layout(rows: int, columns: int, beside: bool) -> tuple[Figure, Any]:
+    """A figure, with a part for the rows of samples and perhaps one for a chart beside them."""
+    widths = [columns, 1.6] if beside else [columns]
+    inches = PANEL * sum(widths), max(2.8, 0.74 * PANEL * rows + 0.6)
+    figure = Figure(inches, layout="constrained")
+    return figure, figure.subfigures(1, len(widths), width_ratios=widths, squeeze=False)[0]
+
+
+class _Column(NamedTuple):
+    title: str
+    role: str  # a key of STYLES
+    values: Array  # a row for each sample
+    scale: Array  # what its colours span: an observation has the scale of its solution
+    is_logarithmic: bool = False  # where its contrast is high
+
+
+# The colour of a curve, and the colours of an image.
+STYLES = {
+    "input": (figures.ORANGE, "viridis"),
+    "solution": (figures.BLUE, "RdBu_r"),
+    "observation": (figures.SKY, "RdBu_r"),
+    "set": ("black", "Greys"),
+}
+
+
+def _entries(data: Dataset) -> list[_Column]:
+    columns = [
+        _Column("Input", "input", data.x, data.x),
+        _Column("Solution", "solution", data.y_clean, data.y_clean),
+    ]
+    return columns + [_Column("Observation", "observation", data.y, data.y_clean)] * bool(
+        data.noise.sigma
+    )
+
+
+def _channels(fields: Dataset) -> list[_Column]:
+    """A column for each channel. A side that has times is shown at its last."""
+    columns = []
+    for whole in _entries(fields):
+        side = fields.metadata.x if whole.role == "input" else fields.metadata.y
+        values, scale = (
+            each[:, :, -1] if side.times else each for each in (whole.values, whole.scale)
+        )
+        owners = [field for field in side.fields for _ in field.channels]
+        for number, (name, field) in enumerate(zip(side.channels, owners, strict=True)):
+            title = whole.title if len(side.channels) == 1 else f"{whole.title} {name}"
+            title += f"\nat $t$ = {side.times[-1]:g}" if side.times else ""
+            columns.append(
+                _Column(title, whole.role, values[:, number], scale[:, number], field.link == Exp())
+            )
+    return columns
+
+
+def _functions(data: Dataset, samples: int) -> Figure:
+    y = data.metadata.y
+    dim, has_grid = y.box.dim, y.box.own_grid or y.nodal
+    fields = data.subset(slice(samples)).on_grid(None if has_grid else SMOOTH_GRID[dim])
+    masks = obstacle.masks(data.metadata, fields.x, fields.y_clean)
+    columns, has_decay = _channels(fields), y.order is not None
+    if dim > 1:
+        ends = np.tile(np.eye(2), (len(fields), 1, 1))
+        columns += [
+            _Column(f"{name.title()} set", "set", mask[:, 0], ends) for name, mask in masks.items()
+        ]
+    figure, parts = _layout(len(fields), len(columns), beside=has_decay)
+    if dim == 1:
+        _curves(parts[0], fields.coordinates[0], columns, masks)
+    else:
+        _images(
+            parts[0],
+            [
+                each._replace(values=_planes(each.values), scale=_planes(each.scale))
+                for each in columns
+            ],
+            UNIT_SQUARE,
+        )
+    if dim == 3:
+        parts[0].supxlabel("the slice $z = 1/2$", fontsize=9)
+    if has_decay:
+        _decay(parts[1].subplots(), data)
+    return figure
+
+
+def _matrices(data: Dataset, samples: int) -> Figure:
+    shape = -1, *data.y_space.shape
+    columns = [each._replace(values=each.values.reshape(shape)) for each in _entries(data)]
+    figure, parts = _layout(min(samples, len(data)), len(columns), beside=True)
+    _images(parts[0], [each._replace(values=each.values[:samples]) for each in columns], {})
+    axes = parts[1].subplots()
+    for column in columns:
+        sizes = np.sqrt((np.linalg.svdvals(column.values) ** 2).mean(0))
+        colour, numbers = STYLES[column.role][0], np.arange(len(sizes)) + 1
+        axes.loglog(numbers, sizes, ".-", color=colour, label=column.role)
+    axes.set(title="Singular values", xlabel="number", ylabel="root mean square")
+    axes.legend(loc="lower left")
+    return figure
+
+
+def _scatter(data: Dataset) -> Figure:
+    """Numbers against the points that they belong to."""
+    x, figure = data.x, Figure((3.6 * PANEL, 1.6 * PANEL), layout="constrained")
+    _, *outputs = _entries(data)
+    grid = figure.subplots(1, len(outputs), sharey=True, squeeze=False)[0]
+    for axes, column in zip(grid, outputs, strict=True):
+        if x.shape[1] == 1:
+            axes.scatter(x, column.values[:, 0], 8, figures.BLUE)
+        else:
+            figure.colorbar(axes.scatter(*x.T[:2], 24, column.values[:, 0]))
+        axes.set(title=column.title, xlabel="$x_1$", ylabel="$x_2$" if x.shape[1] > 1 else "$y$")
+    return figure
+
+
+def _curves(part: Any, x: Array, columns: list[_Column], masks: dict[str, Array]) -> None:
+    """The sets are marked on the first input, which is drawn again beside the first solution."""
+    grid = part.subplots(len(columns[0].values), len(columns), sharex=True, squeeze=False)
+    solution = [column.role for column in columns].index("solution")
+    for sample, row in enumerate(grid):
+        for axes, column in zip(row, columns, strict=True):
+            axes.plot(x, column.values[sample], color=STYLES[column.role][0], linewidth=1.2)
+            axes.set(title="" if sample else column.title, xlim=(0, 1))
+        for name, mask in masks.items():
+            first = columns[0].values[sample]
+            row[solution].plot(x, first, color=figures.ORANGE, linewidth=0.8, zorder=1)
+            inside = np.where(mask[sample, 0], first, np.nan)
+            row[solution].plot(x, inside, color=STYLES["set"][0], linewidth=2.5, label=name)
+    if masks:
+        grid[0, solution].legend()
+
+
+def _images(part: Any, columns: list[_Column], placing: dict[str, Any]) -> None:
+    rows = len(columns[0].values)
+    grid = part.subplots(rows, len(columns), sharex=True, sharey=True, squeeze=False)
+    for sample, row in enumerate(grid):
+        for axes, column in zip(row, columns, strict=True):
+            low, high = column.scale[sample].min(), column.scale[sample].max()
+            if not placing:  # a matrix's entries lie about zero
+                low, high = -max(-low, high), max(-low, high)
+            steep = column.is_logarithmic and high > 30 * low > 0
+            norm = (LogNorm if steep else Normalize)(low, high)
+            image = axes.imshow(column.values[sample], STYLES[column.role][1], norm, **placing)
+            ticks = [0, 1] if placing else []
+            axes.set(title="" if sample else column.title, xticks=ticks, yticks=ticks)
+            axes.spines[:].set(visible=True, linewidth=0.5)
+            if column.role != "set":
+                beside = axes.inset_axes((1.04, 0, 0.05, 1))
+                bar = part.colorbar(image, cax=beside, ticks=None if steep else MaxNLocator(4))
+                bar.ax.tick_params(labelsize=7)
+                bar.outline.set_linewidth(0.5)
+
+
+def _planes(fields: Array) -> Array:
+    """As images, whose rows run along y. In 3D they are the middle slice."""
+    return (fields[..., fields.shape[-1] // 2] if fields.ndim == 4 else fields).mT
+
+
+def _decay(axes: Any, data: Dataset) -> None:
+    x, y = data.metadata.x, data.metadata.y
+    curves = {}
+    for field, rows in zip(x.fields, x.split(data.x), strict=True):
+        if field.space.order is not None:
+            curves[f"{field.name}, in $L^2$"] = rows * field.space.weight
+    colours = INPUT_COLOURS[: len(curves)] + OUTPUT_COLOURS
+    for field, rows in zip(y.fields, y.split(data.y_clean), strict=True):
+        curves[f"{'solution' if len(y.fields) == 1 else field.name}, in $Y$"] = rows / field.unit
+    for (label, coefficients), colour in zip(curves.items(), itertools.cycle(colours)):
+        size = np.sqrt(np.mean(np.square(coefficients, dtype=float), axis=0))
+        modes = np.flatnonzero(size) + 1
+        axes.loglog(
+            modes, size[modes - 1], ".", color=colour, markersize=2.5, label=label, rasterized=True
+        )
+    if data.noise.sigma and data.noise.in_modes:
+        level = np.sqrt(data.noise.variances(max(field.space.modes for field in y.fields)))
+        axes.loglog(
+            np.arange(len(level)) + 1, level, "--", color="black", linewidth=1, label="noise"
+        )
+    axes.set(title="Coefficients", xlabel="mode", ylabel="root mean square")
+    axes.grid(alpha=0.25, linewidth=0.5)
+    axes.legend(loc="lower left", markerscale=3)

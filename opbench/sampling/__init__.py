@@ -1,0 +1,1 @@
+"""What is random: the laws of inputs and of noise, their numbers, and their symmetries."""

@@ -1,0 +1,59 @@
+"""The law of the inputs: x_j = x_scale_j z_j.
+
+The z_j are independent, and uniform on [-1, 1] (the cube measure) or standard normal.
+In the input space H^r0,
+
+    x_scale = radius * theta^r,   r = (smoothness - r0) / dim,
+
+so the L2 coefficients are radius * theta^(smoothness / dim) z_j, whatever r0 is.
+
+On a ball, z is a normal vector with variances in proportion to 1/j and summing to 1, projected onto
+the unit ball. Then |x| <= radius in H^smoothness. The uniform law on that ball would not do: every
+coefficient tends to zero as modes are added.
+
+With `tau`, in the cosine basis, the covariance is radius^2 (-laplace + tau^2)^-smoothness with
+Neumann conditions and no constant mode, as in the FNO paper.
+"""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from opbench.sampling.philox import Stream
+from opbench.spaces import Field
+from opbench.spaces.base import SobolevIndex
+from opbench.values import Array, Positive, Value
+
+Law = Literal["uniform", "normal", "ball"]
+
+
+class Measure(Value):
+    law: Law = "uniform"
+    smoothness: SobolevIndex
+    radius: Positive
+    tau: Positive | None = None
+
+    def scale(self, space: Any) -> Array:
+        """For a space whose modes have a `frequency`: a basis, or matrices."""
+        if self.tau is None:
+            return self.radius * space.frequency ** (space.sobolev - self.smoothness)
+        eigenvalues = np.pi**2 * (space.index**2).sum(1)
+        deviations = (eigenvalues + self.tau**2) ** (-self.smoothness / 2)
+        return self.radius * deviations * (eigenvalues > 0) / space.weight
+
+    def reach(self, space: Any) -> float:
+        """A bound on |decode(x)| over the whole cube or ball, by Hoelder's inequality."""
+        peaks = self.scale(space) * space.weight * space.peak
+        return float(np.linalg.norm(peaks) if self.law == "ball" else peaks.sum())
+
+    def draw(self, field: Field, seed: int, split: str, samples: Array) -> Array:
+        """A row for each function. In float32, so that a label belongs to the input as stored."""
+        space, stream = field.space, Stream(seed, split, "input", field.number)
+        draw = stream.uniform if self.law == "uniform" else stream.normal
+        z = draw(samples, field.size).reshape(-1, space.modes)
+        if self.law == "ball":
+            variances = 1 / np.arange(1, space.modes + 1)
+            z *= np.sqrt(variances / variances.sum())
+            # The margin is for rounding to float32.
+            z /= np.maximum(1, (1 + 2**-23) * np.linalg.norm(z, axis=1, keepdims=True))
+        return (z * self.scale(space)).astype(np.float32)

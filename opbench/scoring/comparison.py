@@ -1,0 +1,24 @@
+"""One field's predictions beside its truth, as a metric is given them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from opbench.scoring.distances import Squares
+from opbench.scoring.field import FieldScorer
+from opbench.scoring.predictions import Predictions
+from opbench.values import Array
+
+
+class Comparison(NamedTuple):
+    scorer: FieldScorer
+    predictions: Predictions
+    errors: Squares
+    floor: Squares
+
+
+def relative(errors: Array, norms: Array) -> Array:
+    """From squared norms. A solution that is zero is measured against the typical one."""
+    return np.asarray(
+        np.sqrt(np.maximum(0, errors) / np.where(norms > 0, norms, norms.mean() or 1))
+    )

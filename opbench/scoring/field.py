@@ -1,0 +1,104 @@
+"""The distances of predictions from the clean solutions of one output field."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from opbench.errors import InputError
+from opbench.loader import Dataset
+from opbench.loader.views import grid_decoding
+from opbench.scoring.distances import Squares, Truth, distance, of_coefficients
+from opbench.scoring.predictions import Predictions
+from opbench.spaces.grid import Grid
+from opbench.values import Array
+
+NUMBERS_AT_ONCE = 2**17
+
+
+def _joined(parts: Sequence[Any]) -> list[Any]:
+    """The members of some named tuples of arrays, each joined along the rows."""
+    return [None if c[0] is None else np.concatenate(c) for c in zip(*parts, strict=True)]
+
+
+class FieldScorer:
+    """What depends on the truth alone is worked out once. A row is one function of one sample."""
+
+    def __init__(self, test: Dataset) -> None:
+        self.test, (self.field,) = test, test.metadata.y.fields
+        self.view = cache(test.on_grid)  # the test set on a grid
+        self._floors: dict[tuple[Any, ...], Squares] = {}
+        self._distance = cache(partial(distance, self.field))
+        self._y, self._nodal = test.y_clean.reshape(-1, self.field.space.modes), None
+        if nodes := self.field.nodal:
+            self._nodal = self.view(nodes.nodes).y_clean.reshape(-1, *nodes.shape)
+        plain = of_coefficients(self.field)
+        truths = [plain.truth(self._y[rows], self._nodal_rows(rows)) for rows in self.chunks(None)]
+        self._truths = Truth(*_joined([truth._replace(nodal=None) for truth in truths]))
+        self.norms = self._squares(lambda rows: np.zeros((len(self._y[rows]), 1)), None)
+
+    def chunks(self, grid: Grid | None) -> Iterator[slice]:
+        """Few enough rows at a time for the temporaries to stay in cache."""
+        shapes = [each.shape for each in (grid, self.field.nodal) if each]
+        step = max(1, NUMBERS_AT_ONCE // max([self.field.space.modes, *map(math.prod, shapes)]))
+        return (slice(start, start + step) for start in range(0, len(self._y), step))
+
+    def _nodal_rows(self, rows: slice) -> Array | None:
+        return None if self._nodal is None else self._nodal[rows].astype(float)
+
+    def _truth(self, rows: slice) -> Truth:
+        return Truth(self._truths.y[rows], self._truths.square[rows], self._nodal_rows(rows))
+
+    def _squares(self, values: Callable[[slice], Array], grid: Grid | None) -> Squares:
+        """For each sample, summed over its functions."""
+        measure = self._distance(grid)
+        parts = [
+            measure(values(rows).astype(float), self._truth(rows)) for rows in self.chunks(grid)
+        ]
+        sums: list[Any] = [
+            None if squares is None else squares.reshape(len(self.test), -1).sum(1)
+            for squares in _joined(parts)
+        ]
+        return Squares(*sums)
+
+    def rows_of(self, predictions: Predictions) -> Array:
+        shape = predictions.grid.shape if predictions.grid else (-1,)
+        return predictions.values.reshape(len(self._y), *shape)
+
+    def errors(self, predictions: Predictions) -> Squares:
+        grid, stored = predictions.grid, self.field.space.own_grid
+        if grid and stored and any(np.greater(grid.steps, stored.shape)):
+            raise InputError(
+                f"The solutions are stored on {stored}, so those on {grid} would be interpolated, "
+                "and no truth; predict on the stored grid, which on_grid() gives."
+            )
+        return self._squares(self.rows_of(predictions).__getitem__, grid)
+
+    def floor(self, predictions: Predictions) -> Squares:
+        """The errors of the truth itself, in the form and the precision of the predictions."""
+        grid, shape = predictions.grid, predictions.values.shape
+        key = grid, shape, predictions.precision
+        if key not in self._floors:
+            exact = self.truth_on(grid) if grid else lambda rows: self._y[rows, : shape[1]]
+            self._floors[key] = self._squares(lambda rows: predictions.rounding(exact(rows)), grid)
+        return self._floors[key]
+
+    def truth_on(self, grid: Grid) -> Callable[[slice], Array]:
+        """The function from some rows to their values on a grid."""
+        stored = self._y if self._nodal is None else self._nodal.reshape(len(self._y), -1)
+        decode = grid_decoding((self.field.nodal or self.field.space).on_box(), grid)
+        return lambda rows: decode(stored[rows]).astype(stored.dtype)
+
+    def first_rows(self, predictions: Predictions, samples: int) -> tuple[slice, Array]:
+        """Those of the first samples, and what is predicted for them on its grid."""
+        values = predictions.values[:samples]
+        return slice(samples * self.field.functions), values.reshape(-1, *values.shape[2:])
+
+    def squared_error(self, predictions: Predictions, samples: int) -> float:
+        """In L2, summed over the first samples."""
+        rows, values = self.first_rows(predictions, samples)
+        return float(
+            self._distance(predictions.grid)(values.astype(float), self._truth(rows)).l2.sum()
+        )

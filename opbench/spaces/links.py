@@ -1,0 +1,81 @@
+"""Links: pointwise maps that are applied to a function's values."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from opbench.errors import InputError
+from opbench.values import Array, Positive, Real, Value
+
+Levels = tuple[Positive, Positive]
+Exponent = Annotated[Real, Field(ge=0.1, lt=1)]
+
+
+class Identity(Value):
+    kind: Literal["identity"] = "identity"
+
+    def __call__(self, values: Array) -> Array:
+        return values
+
+    def __str__(self) -> str:
+        return self.kind
+
+
+class Exp(Value):
+    kind: Literal["exp"] = "exp"
+
+    def __call__(self, values: Array) -> Array:
+        return np.asarray(np.exp(values))
+
+    def __str__(self) -> str:
+        return self.kind
+
+
+class Threshold(Value):
+    kind: Literal["threshold"] = "threshold"
+    levels: Levels
+
+    def __call__(self, values: Array) -> Array:
+        return np.where(values < 0, *self.levels)
+
+    def __str__(self) -> str:
+        return "threshold ({:g} below zero, and else {:g})".format(*self.levels)
+
+
+class SignedPower(Value):
+    """Hoelder continuous, with this exponent."""
+
+    kind: Literal["power"] = "power"
+    exponent: Exponent
+
+    def __call__(self, values: Array) -> Array:
+        return np.asarray(np.copysign(np.abs(values) ** self.exponent, values))
+
+    def __str__(self) -> str:
+        return f"sign(u) |u|^{self.exponent:g}"
+
+
+Link = Annotated[Identity | Exp | Threshold | SignedPower, Field(discriminator="kind")]
+InputLink = Literal["identity", "exp", "threshold"]
+IDENTITY = Identity()
+
+
+def input_link(kind: InputLink, levels: Levels | None) -> Link:
+    """The link that a recipe's keys name."""
+    if (kind == "threshold") != (levels is not None):
+        raise InputError(
+            "Invalid input: the threshold link, and no other, takes levels = [low, high]."
+        )
+    if levels:
+        return Threshold(levels=levels)
+    return Exp() if kind == "exp" else IDENTITY
+
+
+def output_link(hoelder: float | None) -> Link:
+    return SignedPower(exponent=hoelder) if hoelder else IDENTITY
+
+
+def hoelder_exponent(link: Link) -> float:
+    """Of an output's link."""
+    return link.exponent if isinstance(link, SignedPower) else 1

@@ -1,0 +1,128 @@
+"""Run the fits that should ship and do not: `python tools/fit_shipped.py FOLDER [MODEL...]`.
+
+The script resumes, down to the step. It trains on one thread, so start one for each core, with
+other models or `--datasets`. `--list` only counts the fits that are left.
+`python tools/ship_results.py FOLDER/*` then ships what has ended.
+"""
+
+import argparse
+import itertools
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from opbench import baselines
+from opbench.access.describe import describe
+from opbench.base.progress import Progress
+from opbench.loader.blinded import Context
+from opbench.ranking import suite
+from opbench.ranking.folder import Folder
+from opbench.ranking.models import Function
+from opbench.ranking.protocol import SIZES, Protocol
+from opbench.ranking.results import shipped_results
+from opbench.ranking.runner import Runner
+from opbench.recipes import built_in
+from opbench.sampling.noise import Noise
+
+NUMPY = ["mean", "ridge", "kernel-ridge", "polynomial-chaos"]
+FRAMENETS = ["framenet-relu", "framenet-repu"]
+OF_VECTORS = [*FRAMENETS, "framenet-relu-sparse", "framenet-repu-sparse", "pca-net"]
+LIPSCHITZ = [f"lipschitz-{name}" for name in ("relu", "fourier", "nestnet", "fles")]
+DECADES = 100, 1000, 10_000
+OWN = None  # stands for the recipe's own noise
+
+
+class Fit(NamedTuple):
+    dataset: str
+    model: str
+    n: int
+    sigma: float | None
+    repeat: int
+
+
+def every(datasets, models, sizes, sigmas=(0,), repeats=1):
+    runs = itertools.product(range(repeats), sigmas, sizes, datasets, models)
+    return [Fit(dataset, model, n, sigma, repeat) for repeat, sigma, n, dataset, model in runs]
+
+
+def plan():
+    """Every fit that ships, the most wanted first."""
+    core, in_core = suite.DATASETS, [*NUMPY, *FRAMENETS, "unet", "fno"]
+    others = [name for name in built_in() if name not in core]
+    maps = ["regression", "singular-values"]
+    obstacles = [name for name in others if name.startswith("obstacle")]
+    return [
+        *every(core, in_core, [suite.SIZE], repeats=suite.REPEATS),
+        *every(["darcy"], FRAMENETS, [10_000]),
+        *every(core, in_core, [suite.SIZE], [OWN]),
+        *every(["darcy"], FRAMENETS, SIZES[:3], [OWN, 1e-4, 1e-2], suite.REPEATS),  # a tutorial's
+        *every([name for name in others if name not in maps], ["unet"], [suite.SIZE]),
+        *every(maps, ["framenet-repu"], [suite.SIZE]),
+        *every(others, [*NUMPY, "framenet-relu"], DECADES),
+        *every(core, in_core, [100, 10_000]),
+        *every(maps, [*NUMPY, "framenet-relu"], SIZES, [0, OWN]),
+        *every(["regression"], ["sobolev-ball"], SIZES, [0, OWN]),
+        *every(["singular-values"], ["svd-net"], SIZES, [0, OWN]),
+        *every(["darcy-fno"], ["transolver"], [suite.SIZE]),
+        *every(["darcy-fno"], ["pca-net"], DECADES),
+        *every(["darcy"], [*NUMPY, *OF_VECTORS], SIZES, [0, OWN, 1e-4, 1e-2]),
+        *every(["darcy"], ["deeponet"], SIZES, [0, OWN]),
+        *every(["darcy-rough", "obstacle"], [*NUMPY, *OF_VECTORS, "deeponet"], SIZES, [0, OWN]),
+        *every(["obstacle"], LIPSCHITZ, SIZES, [0, OWN]),
+        *every(obstacles, LIPSCHITZ, DECADES),
+        *every(["darcy"], [*NUMPY, *OF_VECTORS], SIZES[:3], [0, OWN, 1e-4, 1e-2], suite.REPEATS),
+    ]
+
+
+def missing():
+    """The fits of the plan that do not ship, each with its noise."""
+    metadata = {name: describe(name) for name in built_in()}
+    shipped = {
+        (r.setting.data_hash, r.model, r.setting.n, r.setting.noise, r.repeat)
+        for r in shipped_results()
+    }
+    left = {}
+    for fit in plan():
+        own = metadata[fit.dataset]
+        sigma = own.noise.sigma if fit.sigma is OWN else fit.sigma
+        noise = own.noise.model_copy(update={"sigma": sigma}) if sigma else Noise()
+        if (own.data_hash, fit.model, fit.n, noise, fit.repeat) not in shipped:
+            left[fit._replace(sigma=sigma)] = noise
+    return left
+
+
+def run(folder, fit, noise):
+    command = (
+        f"opbench leaderboard {fit.dataset} --baselines {fit.model} --sizes {fit.n} "
+        f"--sigma {noise.sigma:g} --repeats {fit.repeat + 1} --refit"
+    )
+    protocol = Protocol(fit.dataset, fit.n, Context(progress=False))
+    out = Folder(folder / f"{fit.dataset}-{fit.model}", "", Progress(shown=True))
+    setting, entrant = (
+        protocol.setting(noise, fit.n, None, None),
+        Function(baselines.get(fit.model)),
+    )
+    Runner(protocol, out, True, command).enter(
+        fit.model, "baseline", entrant, {}, [setting], fit.repeat
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("models", nargs="*", default=baselines.names())
+    parser.add_argument("--datasets", nargs="+", default=built_in())
+    parser.add_argument("--list", action="store_true")
+    options = parser.parse_args()
+    chosen = {
+        fit: noise
+        for fit, noise in missing().items()
+        if fit.model in options.models and fit.dataset in options.datasets
+    }
+    print(f"{len(chosen)} fits are left: {dict(Counter(fit.model for fit in chosen))}", flush=True)
+    torch.set_num_threads(1)
+    if not options.list:
+        for fit, noise in chosen.items():
+            run(options.folder, fit, noise)

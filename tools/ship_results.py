@@ -1,0 +1,106 @@
+"""Ship baseline results: `python tools/ship_results.py [FOLDER...]`, from the project's root.
+
+The baselines' fits in the leaderboard folders replace those in `datasets/`, and the leaderboard
+page of the docs is written again from all that ships.
+"""
+
+import sys
+from pathlib import Path
+
+from opbench import baselines
+from opbench.access.describe import describe
+from opbench.ranking import report, suite
+from opbench.ranking.results import JOURNAL, SHIPPED, Result, read_results, shipped_results
+from opbench.ranking.standings import Board
+from opbench.recipes import built_in
+from opbench.recipes.files import BUILT_IN
+
+PAGE = Path("docs/leaderboard.md")
+INTRODUCTION = """# Leaderboard
+
+<!-- Written by `python tools/ship_results.py` from datasets/. Do not edit. -->
+
+These are the baselines' shipped results, against each dataset's clean test set. Each dataset's card
+has its full tables. [Comparing models](comparing.md) explains the protocol and the columns, and
+[Baselines](baselines.md) the models. Each result's versions and command are in its dataset's
+`results.jsonl`.
+"""
+PUBLISHED = """The [card of darcy-fno](datasets/darcy-fno.md) has the errors that papers report on
+the original file, whose labels differ from ours.
+"""
+
+
+def shipped_board(name: str) -> Board:
+    metadata = describe(name)
+    results = [r for r in shipped_results() if r.setting.data_hash == metadata.data_hash]
+    return Board(metadata, results, BUILT_IN / name)
+
+
+def usual_setting(board: Board) -> Board:
+    """Its results on clean data at the core suite's size, with the baselines that it lacks."""
+    results = [r for r in board.results if r.setting.n == suite.SIZE and not r.setting.noise.sigma]
+    return Board(board.metadata, results, board.folder, baselines.suited_to(board.metadata))
+
+
+def ship(results: list[Result]) -> None:
+    hashes = {describe(name).data_hash for name in built_in()}
+    for result in results:
+        if result.setting.data_hash not in hashes or result.origin != "baseline" or result.failure:
+            print(f"Left out, as no baseline's score on a built-in recipe: {result.model}")
+    for name in built_in():
+        board = shipped_board(name)
+        new = [
+            r.model_copy(update={"code": (), "files": {}})  # those serve only to resume
+            for r in results
+            if r.setting.data_hash == board.metadata.data_hash
+        ]
+        latest = {
+            (r.setting.noise.sigma, r.setting.n, r.model, r.repeat, r.setting.model_dump_json()): r
+            for r in board.results + new
+            if r.origin == "baseline" and r.score
+        }
+        if latest:
+            (board.folder / SHIPPED).write_text("".join(latest[key].line for key in sorted(latest)))
+
+
+def _least(board: Board) -> tuple[str, str, str]:
+    """The model with the least relative error on clean data, its n, and that error."""
+    error, model, n = min(
+        (estimate.value, entry.first.model, setting.n)
+        for setting, entries in board.standings.items()
+        for entry in entries
+        if not setting.noise.sigma and (estimate := entry.estimate("relative_l2"))
+    )
+    return model, f"{n:,}", f"{error:.2e}"
+
+
+def _best(boards: dict[str, Board]) -> str:
+    lines = [
+        "| dataset | best at n = 1,000 | relative L2 | best at any size | its n | relative L2 |",
+        "| --- | --- | --- | --- | --- | --- |",
+    ]
+    for name, board in boards.items():
+        model, _, error = _least(usual_setting(board))
+        cells = [f"[{name}](datasets/{name}.md)", model, error, *_least(board)]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(["## The best shipped model for each dataset, on clean data\n", *lines, ""])
+
+
+def page(draw: bool) -> str:
+    boards = {name: board for name in built_in() if (board := shipped_board(name)).results}
+    core = suite.Suite({name: usual_setting(boards[name]) for name in suite.DATASETS}, BUILT_IN)
+    sections = [INTRODUCTION, _best(boards), core.table().as_markdown(), PUBLISHED]
+    for name, board in boards.items():
+        names = list(report.CHARTS) if name in suite.DATASETS else ["n", "sigma"]
+        if draw:
+            report.draw(board, PAGE.parent / "images" / name, (".png",), names)
+        images = (f"![Error against {axis}](images/{name}_vs_{axis}.png)\n" for axis in names)
+        sections += [f"## {name}\n", *images]
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    ship(
+        [result for folder in sys.argv[1:] for result in read_results(Path(folder, JOURNAL), print)]
+    )
+    PAGE.write_text(page(draw=True))
