@@ -63,7 +63,7 @@ def warmed(recipe):
 
 def darcy():
     solver = warmed("darcy")[0].solver
-    mesh, (p, q, *_), points = solver.mesh, solver.work, solver.mesh.line.degree + 1
+    mesh, (p, q, *_), points = solver.padded, solver.work, solver.padded.line.degree + 1
     terms = solver.weighted[:-2], solver.weighted[-2]
     operator = Operator(*terms, *solver.cell_matrices, False, mesh.side, mesh.dim, solver.work[4:])
     applied = njit(lambda operator, p, q: apply(operator, p, q))

@@ -125,7 +125,7 @@ def test_info_describes_a_store_and_a_name_alike(capsys, darcy):
     stored, named = (json.loads(cli(capsys, "info", it, "--json")[1]) for it in (darcy, "darcy"))
     assert (stored["sizes"]["train"], named["sizes"]["train"]) == (1100, 10_000)
     assert stored["data_hash"] == named["data_hash"]
-    assert (stored["proven_rate"], stored["solver"]) == (0.5, "batched")
+    assert (stored["proven_rate"], stored["solver"]) == (0.6, "batched")
     assert stored["noise_level"] == pytest.approx(0.03, abs=0.003)
     assert "n^-0.5 for sparse" in cli(capsys, "info", darcy)[1]
 

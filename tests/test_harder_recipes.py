@@ -38,12 +38,10 @@ def test_multigrid_iterations_stay_bounded_as_contrast_and_mesh_grow():
     counts = {}
     for radius, cells in [(0.05, 14), (0.62, 14), (1.3, 28), (0.62, 56)]:
         base = resolved("darcy-lognormal")
-        changes = {"measure": base.measure.model_copy(update={"radius": radius})}
-        operator = FiniteElementOperator(
-            base.model_copy(
-                update=changes | {"mesh": base.mesh.model_copy(update={"cells": cells})}
-            )
-        )
+        measure = base.input.measure.model_copy(update={"radius": radius})
+        inputs = (base.input.model_copy(update={"measure": measure}),)
+        mesh = base.mesh.model_copy(update={"cells": cells})
+        operator = FiniteElementOperator(base.but(inputs=inputs, mesh=mesh))
         clean_samples(operator, 0, "train", np.arange(32))
         counts[radius, cells] = operator.solver.iterations
     assert max(counts.values()) <= 30, counts
@@ -100,7 +98,7 @@ def test_fno_inputs_have_the_papers_covariance_and_two_values():
     recipe = train.metadata.origin.resolved
     space = recipe.drawn.space.with_side(8)
     draws = space.decoder([(np.arange(16) + 0.5) / 16] * 2).decode(
-        recipe.measure.draw(space, 0, "train", np.arange(4000))
+        recipe.input.measure.draw(recipe.input.field.but(space=space), 0, "train", np.arange(4000))
     )
     variances = (fft.dctn(draws, axes=(1, 2), norm="ortho")[:, :5, :5] / 16).var(0)
     expected = (np.pi**2 * (np.indices((5, 5)) ** 2).sum(0) + 9) ** -2.0

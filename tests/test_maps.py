@@ -95,7 +95,7 @@ def test_the_regression_label_error_is_the_rest_of_the_series():
     j = np.arange(2047, 10**6)
     rest = abs(terms[1]) * np.linalg.norm(j**-1.5 / (1 + np.log(j)))
     assert stated.label_error == pytest.approx(rest / stated.signal, rel=0.1)
-    assert stated.kappa / (stated.kappa + 1) == 2 / 3
+    assert stated.origin.kappa / (stated.origin.kappa + 1) == 2 / 3
 
 
 @pytest.mark.parametrize("radius", [0.5, 100])

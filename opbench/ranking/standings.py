@@ -94,11 +94,10 @@ class Entry:
         """Welch's test at 5%, across independent runs. Others are not judged."""
         if not (self.has_independent_runs and other.has_independent_runs):
             return False
+        from scipy.stats import ttest_ind  # slow to import, and one run has no need of it
+
         logs = [np.log([r.score.mse + 1e-300 for r in e.results if r.score]) for e in (self, other)]
-        shares = np.array([values.var(ddof=1) / len(values) for values in logs]) + 1e-30
-        freedom = shares.sum() ** 2 / (shares**2 / [len(values) - 1 for values in logs]).sum()
-        margin = stdtrit(freedom, 0.975) * np.sqrt(shares.sum())
-        return bool(abs(logs[0].mean() - logs[1].mean()) <= margin)
+        return bool(ttest_ind(*logs, equal_var=False).pvalue >= 0.05)
 
 
 @dataclass

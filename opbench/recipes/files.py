@@ -35,18 +35,18 @@ def built_in() -> list[str]:
     return sorted(path.parent.name for path in BUILT_IN.glob("*/recipe.toml"))
 
 
-def is_recipe(source: str | os.PathLike[str]) -> bool:
-    return source in built_in() or os.fspath(source).lower().endswith(".toml")
+def is_recipe(name_or_path: str | os.PathLike[str]) -> bool:
+    return name_or_path in built_in() or os.fspath(name_or_path).lower().endswith(".toml")
 
 
-def recipe_name(source: str | os.PathLike[str]) -> str:
-    path = Path(source)
+def recipe_name(name_or_path: str | os.PathLike[str]) -> str:
+    path = Path(name_or_path)
     return path.absolute().parent.name if path.name == "recipe.toml" else path.stem
 
 
-def read_recipe(source: str | os.PathLike[str], changes: Mapping[str, Any] = {}) -> Recipe:
+def read_recipe(name_or_path: str | os.PathLike[str], changes: Mapping[str, Any] = {}) -> Recipe:
     """The recipe with this name or path, with `changes` on top."""
-    path = _locate(source)
+    path = _locate(name_or_path)
     keys = _known_keys(flatten(_read_toml(path)))
     changed = _known_keys(flatten({k: v for k, v in changes.items() if v is not None}))
     if changed.keys() & {"noise.sigma", "noise.level"}:
@@ -126,15 +126,15 @@ def _name_file(kind: str, folder: Path) -> str:
     return kind
 
 
-def _locate(source: str | os.PathLike[str]) -> Path:
-    if source in built_in():
-        return BUILT_IN / source / "recipe.toml"
-    path = Path(source).expanduser()
+def _locate(name_or_path: str | os.PathLike[str]) -> Path:
+    if name_or_path in built_in():
+        return BUILT_IN / name_or_path / "recipe.toml"
+    path = Path(name_or_path).expanduser()
     if path.is_file():
         return path
-    if is_recipe(source):
+    if is_recipe(name_or_path):
         raise InputError(f"There is no recipe file {path}; check the path.")
-    raise unknown("recipe", os.fspath(source), built_in())
+    raise unknown("recipe", os.fspath(name_or_path), built_in())
 
 
 def _parse(text: str) -> dict[str, Any]:

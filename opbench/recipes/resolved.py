@@ -4,6 +4,8 @@ import hashlib
 import json
 from typing import Any, Literal, Self
 
+from pydantic import field_validator
+
 from opbench.base.limits import MIN_TOLERANCE
 from opbench.errors import InputError
 from opbench.recipes.schema import Cells, Degree, flatten
@@ -64,6 +66,13 @@ class Resolved(Value):
     mesh: Mesh | None = None  # a map in closed form has none
     tolerance: Positive
     dtype: Precision
+
+    @field_validator("problem")
+    @classmethod
+    def _has_a_kind(cls, problem: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(problem.get("kind"), str):
+            raise ValueError("it needs a kind")
+        return problem
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

@@ -9,10 +9,11 @@ so each bound holds for whichever admissible r0 makes it best.
 
 from typing import NamedTuple
 
-from opbench.base.formulas import are_smooth
+from opbench.base.formulas import Formula, are_smooth
 from opbench.recipes.resolved import Resolved
 from opbench.spaces import Fourier
 from opbench.spaces.links import IDENTITY, hoelder_exponent
+from opbench.values import checked
 
 
 class Exponents(NamedTuple):
@@ -46,7 +47,8 @@ def _is_smooth_darcy(resolved: Resolved) -> bool:
     if resolved.problem["kind"] != "darcy" or resolved.dim < 2:
         return False
     in_waves = isinstance(x.space, Fourier) and isinstance(y, Fourier)
-    return in_waves and are_smooth(resolved.problem["source"], x.offset, dim=resolved.dim)
+    source = checked(Formula, "problem.source", resolved.problem.get("source"))
+    return in_waves and are_smooth(source, x.offset, dim=resolved.dim)
 
 
 class _Map(NamedTuple):

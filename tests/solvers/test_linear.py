@@ -7,8 +7,8 @@ from manufactured import at_nodes, discretise, position, solve
 from opbench.spaces.elements import Line
 from opbench.spaces.transform import along_axes
 from opbench_generators.problems.darcy import Darcy
+from opbench_generators.solvers import choose
 from opbench_generators.solvers.base import Discretisation
-from opbench_generators.solvers.batched.cell_tensor import coefficients
 from opbench_generators.solvers.dolfinx.domain import Domain
 from support import SMALL, assert_same_data, order
 
@@ -93,7 +93,7 @@ def test_a_form_outside_the_batched_class_is_refused():
             return super().forms(u, v, fields._replace(input=fields.input**2), dx)
 
     with pytest.raises(opbench.InputError, match="dolfinx"):
-        coefficients(Squared(source="0"), 2)
+        choose(Squared(source="0"), 2, "batched")
 
 
 def test_the_two_solvers_write_the_same_darcy_data():

@@ -117,7 +117,7 @@ def test_an_unfinished_store_gives_its_complete_samples_only_when_asked(darcy_co
 
 
 def test_a_newer_format_asks_for_an_upgrade(darcy_copy):
-    edit(darcy_copy, format=2, something_new=1)
+    edit(darcy_copy, format=3, something_new=1)
     with pytest.raises(opbench.InputError, match="upgrade opbench"):
         opbench.load(darcy_copy)
 

@@ -149,13 +149,13 @@ class Probe:
     def truncation_error(self, space: Any) -> Spread:
         """What lies beyond the stored modes, up to twice as far out, or between the nodes."""
         if space.own_grid:
-            mesh, solutions = self.discretisations[2], self.solutions[2]
-            stored = space.decoder([mesh.line.nodes] * mesh.dim).decode(
-                mesh.encode(space, solutions)
+            finest, solutions = self.discretisations[2], self.solutions[2]
+            stored = space.decoder([finest.line.nodes] * finest.dim).decode(
+                finest.encode(space, solutions)
             )
             stored, truth = (
-                values.reshape(len(values), -1) * np.sqrt(mesh.weights)
-                for values in (stored, mesh.outputs(solutions))
+                values.reshape(len(values), -1) * np.sqrt(finest.weights)
+                for values in (stored, finest.outputs(solutions))
             )
             return _relative(*_squares(stored - truth, truth))
         wide = space.with_side(2 * max(space.side, self.data_side, MIN_TAIL_SIDE // space.dim))

@@ -16,17 +16,19 @@ Level = Callable[[Array, Array], tuple[Array, Array]]
 
 
 class NestedIteration:
-    def __init__(self, mesh: Discretisation, make_level: Callable[[Discretisation], Level]) -> None:
-        self.level = make_level(mesh)
+    def __init__(
+        self, discretisation: Discretisation, make_level: Callable[[Discretisation], Level]
+    ) -> None:
+        self.level = make_level(discretisation)
         self.coarser = None
-        if mesh.line.cells >= 2 * COARSEST_CELLS:
-            line = replace(mesh.line, cells=-(-mesh.line.cells // 2))
-            tolerance = max(GUESS_TOLERANCE, mesh.tolerance)
+        if discretisation.line.cells >= 2 * COARSEST_CELLS:
+            line = replace(discretisation.line, cells=-(-discretisation.line.cells // 2))
+            tolerance = max(GUESS_TOLERANCE, discretisation.tolerance)
             self.coarser = NestedIteration(
-                replace(mesh, line=line, tolerance=tolerance), make_level
+                replace(discretisation, line=line, tolerance=tolerance), make_level
             )
-            self.restrict = mesh.line.local_basis(line.nodes)
-            self.prolong = line.local_basis(mesh.line.nodes)
+            self.restrict = discretisation.line.local_basis(line.nodes)
+            self.prolong = line.local_basis(discretisation.line.nodes)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         guesses = bounds = inputs

@@ -5,5 +5,9 @@ from opbench_generators.solvers.batched.bounded import BoundedSolver
 from opbench_generators.solvers.batched.linear import LinearSolver
 
 
-def make(mesh: Discretisation) -> Solver:
-    return BoundedSolver(mesh) if mesh.problem.is_bounded else LinearSolver(mesh)
+def make(discretisation: Discretisation) -> Solver:
+    return (
+        BoundedSolver(discretisation)
+        if discretisation.problem.is_bounded
+        else LinearSolver(discretisation)
+    )

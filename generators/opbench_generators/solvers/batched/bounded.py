@@ -28,33 +28,35 @@ SINGLE_PRECISION_LIMIT = 2e-6  # float32 cannot be relied on to give smaller cor
 class Level:
     """The operator and work arrays on one mesh. Equations are divided by the nodes' weight."""
 
-    def __init__(self, mesh: Discretisation) -> None:
-        self.mesh, self.law = mesh, mesh.problem.law
-        self.form = coefficients(mesh.problem, mesh.dim)
+    def __init__(self, discretisation: Discretisation) -> None:
+        self.discretisation, self.law = discretisation, discretisation.problem.law
+        self.form = coefficients(discretisation.problem, discretisation.dim)
         self.damping, progress = contraction(self.law) if self.law else (1.0, 1.0)
-        self.tolerance = mesh.tolerance * progress
+        self.tolerance = discretisation.tolerance * progress
         self.max_steps = int(MAX_STEPS / max(progress, 0.01))
         self.dtype = np.float32 if self.tolerance >= SINGLE_PRECISION_LIMIT else np.float64
-        self.grids = grids(mesh.line.size, mesh.dim)
+        self.grids = grids(discretisation.line.size, discretisation.dim)
         nodes = int(self.grids.starts[-1])
-        self.truncated = empty_graph(nodes, mesh.dim, self.dtype)
-        self.walls = np.flatnonzero(~reduce(np.logical_and.outer, [mesh.line.is_free] * mesh.dim))
+        self.truncated = empty_graph(nodes, discretisation.dim, self.dtype)
+        self.walls = np.flatnonzero(
+            ~reduce(np.logical_and.outer, [discretisation.line.is_free] * discretisation.dim)
+        )
         self.work = lanes.empty(6, nodes, dtype=self.dtype)
-        self._assemble(np.zeros((1, mesh.nodes)))
+        self._assemble(np.zeros((1, discretisation.nodes)))
 
     def _assemble(self, inputs: Array) -> None:
-        mesh = self.mesh
-        terms = (term.at(inputs, mesh.source) for term in self.form.terms)
+        discretisation = self.discretisation
+        terms = (term.at(inputs, discretisation.source) for term in self.form.terms)
         *diffusions, leak, self.load = (lanes.pack(term, self.dtype) for term in terms)
-        self.fixed_edge = lanes.empty(mesh.nodes, mesh.dim, dtype=self.dtype)
-        for axis, diffusion in zip(range(mesh.dim), itertools.cycle(diffusions)):
-            ends = diffusion + diffusion[self.grids.ahead[: mesh.nodes, axis]]
-            self.fixed_edge[:, axis] = ends * (mesh.line.cells**2 / 2)
+        self.fixed_edge = lanes.empty(discretisation.nodes, discretisation.dim, dtype=self.dtype)
+        for axis, diffusion in zip(range(discretisation.dim), itertools.cycle(diffusions)):
+            ends = diffusion + diffusion[self.grids.ahead[: discretisation.nodes, axis]]
+            self.fixed_edge[:, axis] = ends * (discretisation.line.cells**2 / 2)
         # A wall is pressed onto a bound of zero, harder than its neighbours can pull it off.
         self.load[self.walls] = -WALL_FORCE
         edge = self.fixed_edge
         if self.law:
-            edge = lanes.empty(mesh.nodes, mesh.dim, dtype=self.dtype)
+            edge = lanes.empty(discretisation.nodes, discretisation.dim, dtype=self.dtype)
             edge[:] = 0
         self.graph = Graph(edge, leak, inverse=leak[:0])
 
@@ -82,10 +84,13 @@ class Level:
 
     def _freeze_law(self, u: Array, damping: float) -> None:
         if self.law:
-            cells = self.mesh.line.cells
-            squares = np.empty((len(u), 2**self.mesh.dim, LANES), self.dtype)
+            cells = self.discretisation.line.cells
+            squares = np.empty((len(u), 2**self.discretisation.dim, LANES), self.dtype)
             squared_gradients(self.grids, u, cells, squares)
-            scale = np.resize([term.law for term in self.form.diffusion], self.mesh.dim) * cells**2
+            scale = (
+                np.resize([term.law for term in self.form.diffusion], self.discretisation.dim)
+                * cells**2
+            )
             update_edges(
                 self.grids, self.law(squares), scale, self.fixed_edge, damping, self.graph.edge
             )

@@ -68,11 +68,11 @@ def _eigenbasis(line: Line, side: int) -> tuple[Array, Sweep, Sweep]:
     return values, _sweep(vectors, pairs, pairs[:0]), _sweep(vectors.T, pairs[:0], pairs)
 
 
-def diagonalisation(mesh: Padded) -> Diagonalisation:
-    values, to_modes, to_nodes = _eigenbasis(mesh.line, mesh.side)
-    eigenvalues = reduce(np.add.outer, [values] * mesh.dim).ravel()
-    scratch = lanes.empty(5, mesh.nodes, dtype=np.float32)
-    return Diagonalisation(to_modes, to_nodes, eigenvalues, mesh.weights, scratch)
+def diagonalisation(padded: Padded) -> Diagonalisation:
+    values, to_modes, to_nodes = _eigenbasis(padded.line, padded.side)
+    eigenvalues = reduce(np.add.outer, [values] * padded.dim).ravel()
+    scratch = lanes.empty(5, padded.nodes, dtype=np.float32)
+    return Diagonalisation(to_modes, to_nodes, eigenvalues, padded.weights, scratch)
 
 
 @subroutine

@@ -74,39 +74,39 @@ class LinearSolver(threading.local):
     threaded = True
 
     def __init__(self, discretisation: Discretisation) -> None:
-        self.mesh = mesh = Padded(discretisation)
+        self.padded = padded = Padded(discretisation)
         self.tolerance = discretisation.tolerance
-        self.form = coefficients(discretisation.problem, mesh.dim)
-        self.cell_matrices = cell_matrices(mesh.line)
+        self.form = coefficients(discretisation.problem, padded.dim)
+        self.cell_matrices = cell_matrices(padded.line)
         # Dense transforms are the cheaper cure for a low contrast, until the lines grow long.
         low_contrast = (
             discretisation.low_contrast
             and len(self.form.diffusion) == 1
-            and mesh.side <= MAX_DIAGONALISED
+            and padded.side <= MAX_DIAGONALISED
         )
-        self.preconditioner = (diagonalisation if low_contrast else low_order)(mesh)
-        self.work = lanes.empty(6, mesh.nodes, dtype=np.float64)
-        self.weighted = lanes.empty(len(self.form.terms), mesh.nodes, dtype=np.float64)
-        self._weigh(np.zeros((1, mesh.nodes)), every=True)
+        self.preconditioner = (diagonalisation if low_contrast else low_order)(padded)
+        self.work = lanes.empty(6, padded.nodes, dtype=np.float64)
+        self.weighted = lanes.empty(len(self.form.terms), padded.nodes, dtype=np.float64)
+        self._weigh(np.zeros((1, padded.nodes)), every=True)
         self.iterations = 0  # the most that any sample has needed
 
     def _weigh(self, inputs: Array, every: bool = False) -> None:
         for term, packed in zip(self.form.terms, self.weighted, strict=True):
             if every or term.input:
-                lanes.interleave(term.at(inputs, self.mesh.source, self.mesh.weights), packed)
+                lanes.interleave(term.at(inputs, self.padded.source, self.padded.weights), packed)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
-        fields = self.mesh.pad(inputs)
+        fields = self.padded.pad(inputs)
         solutions, converged = np.empty(fields.shape), np.empty(len(fields), bool)
         for start in range(0, len(fields), LANES):
             group = slice(start, start + LANES)
             converged[group] = self._solve(fields[group], solutions[group])
-        return self.mesh.crop(solutions), converged
+        return self.padded.crop(solutions), converged
 
     def _solve(self, inputs: Array, solutions: Array) -> Array:
         self._weigh(inputs)
         diffusion, reaction, b = self.weighted[:-2], self.weighted[-2], self.weighted[-1]
-        reacts, side, dim = any(self.form.reaction), self.mesh.side, self.mesh.dim
+        reacts, side, dim = any(self.form.reaction), self.padded.side, self.padded.dim
         operator = Operator(
             diffusion, reaction, *self.cell_matrices, reacts, side, dim, self.work[4:]
         )

@@ -27,18 +27,18 @@ class LowOrder(NamedTuple):
     work: Array  # (2, nodes of all grids, LANES)
 
 
-def low_order(mesh: Padded) -> LowOrder:
-    tables = grids(mesh.side, mesh.dim)
-    ends = np.column_stack([mesh.line_weights, np.roll(mesh.line_weights, -1)])
-    along = 1 / (2 * mesh.gaps[:, None] * ends)
-    reach = along[np.indices(mesh.shape).reshape(mesh.dim, -1).T]
+def low_order(padded: Padded) -> LowOrder:
+    tables = grids(padded.side, padded.dim)
+    ends = np.column_stack([padded.line_weights, np.roll(padded.line_weights, -1)])
+    along = 1 / (2 * padded.gaps[:, None] * ends)
+    reach = along[np.indices(padded.shape).reshape(padded.dim, -1).T]
     total = int(tables.starts[-1])
     return LowOrder(
         tables,
         reach.astype(np.float32),
-        lanes.pack(mesh.free[None], np.float32),
-        empty_graph(mesh.nodes, mesh.dim, np.float32),
-        empty_graph(total, mesh.dim, np.float32),
+        lanes.pack(padded.free[None], np.float32),
+        empty_graph(padded.nodes, padded.dim, np.float32),
+        empty_graph(total, padded.dim, np.float32),
         lanes.empty(2, total, dtype=np.float32),
     )
 

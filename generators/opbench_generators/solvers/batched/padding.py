@@ -14,18 +14,18 @@ from opbench_generators.solvers.base import Discretisation
 
 
 class Padded:
-    def __init__(self, mesh: Discretisation) -> None:
-        line, self.dim, self.inner = mesh.line, mesh.dim, mesh.shape
+    def __init__(self, discretisation: Discretisation) -> None:
+        line, self.dim, self.inner = discretisation.line, discretisation.dim, discretisation.shape
         self.line, cells = line, line.cells + (not line.periodic)
         torus, stretch = Line(cells, line.degree), cells / line.cells
-        self.side, self.shape = torus.size, (torus.size,) * mesh.dim
+        self.side, self.shape = torus.size, (torus.size,) * discretisation.dim
         self.nodes = self.side**self.dim
         self.line_weights = torus.weights * stretch
         self.gaps = np.diff(torus.nodes, append=1) * stretch
         self.weights = reduce(np.multiply.outer, [self.line_weights] * self.dim).ravel()
         along = np.pad(line.is_free, (0, self.side - line.size))
         self.free = reduce(np.multiply.outer, [along.astype(float)] * self.dim).ravel()
-        self.source = self.pad(mesh.source[None])[0]
+        self.source = self.pad(discretisation.source[None])[0]
 
     def pad(self, values: Array) -> Array:
         """Rows of the mesh's nodal values, as rows of the torus's."""

@@ -10,7 +10,9 @@ from opbench_generators.solvers.dolfinx.newton import BoundedSolver, NonlinearSo
 from opbench_generators.solvers.forms import is_linear
 
 
-def make(mesh: Discretisation, comm: Any = MPI.COMM_SELF) -> Solver:
-    if mesh.problem.is_bounded:
-        return BoundedSolver(mesh, comm)
-    return (LinearSolver if is_linear(mesh.problem, mesh.dim) else NonlinearSolver)(mesh, comm)
+def make(discretisation: Discretisation, comm: Any = MPI.COMM_SELF) -> Solver:
+    if discretisation.problem.is_bounded:
+        return BoundedSolver(discretisation, comm)
+    return (
+        LinearSolver if is_linear(discretisation.problem, discretisation.dim) else NonlinearSolver
+    )(discretisation, comm)

@@ -17,10 +17,12 @@ MAX_STEPS = 200
 
 
 class Level:
-    def __init__(self, mesh: Discretisation, comm: Any) -> None:
-        self.mesh = mesh
-        self.domain = domain = Domain(mesh, comm)
-        a, L = mesh.problem.forms(domain.u, ufl.TestFunction(domain.V), domain.fields, domain.dx)
+    def __init__(self, discretisation: Discretisation, comm: Any) -> None:
+        self.discretisation = discretisation
+        self.domain = domain = Domain(discretisation, comm)
+        a, L = discretisation.problem.forms(
+            domain.u, ufl.TestFunction(domain.V), domain.fields, domain.dx
+        )
         jacobian = ufl.algorithms.expand_derivatives(ufl.derivative(a - L, domain.u))
         self.F, self.J = domain.compile(a - L), domain.compile(jacobian)
         self.jacobian_varies = bool({domain.u, domain.input} & set(jacobian.coefficients()))
@@ -34,7 +36,7 @@ class Level:
         self.snes.setFunction(self._residual, A.createVecLeft())
         self.snes.setJacobian(self._jacobian, A)
         ksp = self.snes.getKSP()
-        definite = is_definite(mesh)
+        definite = is_definite(discretisation)
         ksp.setType("cg" if definite else "gmres")
         ksp.getPC().setType("bjacobi" if comm.size > 1 else "icc" if definite else "lu")
         ksp.getPC().setFactorShift(
@@ -58,19 +60,19 @@ class Level:
         return np.array(solutions), np.array(converged)
 
     def _solve(self, nodal: Array, guess: Array) -> tuple[Array, bool]:
-        domain, mesh = self.domain, self.mesh
+        domain, discretisation = self.domain, self.discretisation
         domain.put(nodal, domain.input)
         nodes = domain.node_of[: domain.owned]
-        bounded = mesh.problem.is_bounded
-        bound = nodal.astype(float) if bounded else np.full(mesh.nodes, PETSc.NINFINITY)
+        bounded = discretisation.problem.is_bounded
+        bound = nodal.astype(float) if bounded else np.full(discretisation.nodes, PETSc.NINFINITY)
         # dolfinx_mpc knows nothing of bounds, so slaves and walls get none.
         self.lower.array[:] = np.where(domain.is_given, PETSc.NINFINITY, bound[nodes])
         self.x.array[:] = np.where(domain.is_given, 0, guess[nodes])
         # The residual's L2 norm bounds the error's, up to the operator's coercivity. A guess of
         # zero gives no scale, and then the first residual does.
         size = np.sqrt(np.mean(guess**2.0) + 1e-8 * bounded * np.mean(nodal**2.0) + 1e-20)
-        goal = mesh.tolerance * size / np.sqrt(mesh.nodes)
-        share = 0 if bounded else mesh.tolerance / 10
+        goal = discretisation.tolerance * size / np.sqrt(discretisation.nodes)
+        share = 0 if bounded else discretisation.tolerance / 10
         self.snes.setVariableBounds(self.lower, self.upper)
         self.snes.setTolerances(atol=goal, rtol=share, stol=0, max_it=MAX_STEPS)
         self.snes.solve(None, self.x)
