@@ -75,4 +75,4 @@ nav:
       - store-format.md
       - limits.md
       - changelog.md
-  - Development: [design.md, contributing.md]
+  - Development: [design.md, solvers.md, contributing.md]
