@@ -127,7 +127,7 @@ def test_info_describes_a_store_and_a_name_alike(capsys, darcy):
     assert stored["data_hash"] == named["data_hash"]
     assert (stored["proven_rate"], stored["solver"]) == (0.6, "batched")
     assert stored["noise_level"] == pytest.approx(0.03, abs=0.003)
-    assert "n^-0.5 for sparse" in cli(capsys, "info", darcy)[1]
+    assert "n^-0.6 for sparse" in cli(capsys, "info", darcy)[1]
 
 
 def test_a_store_named_like_a_recipe_is_not_taken_for_it(darcy):

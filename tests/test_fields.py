@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -13,6 +14,8 @@ from heat import FLUX, HEATING, STATE, TIMES, Heat
 from opbench import baselines
 from opbench.access.describe import describe
 from opbench.recipes import Mesh
+from opbench.spaces import Field, Fourier, Nodal
+from opbench.spaces.sine import Sine
 from opbench.store import formats
 from opbench_generators.problems import PROBLEMS
 from support import assert_same_data, cli, relative_errors, rms
@@ -227,3 +230,56 @@ def test_a_new_key_changes_a_data_hash_only_where_it_is_used():
         for grading in (1, 2)
     )
     assert plain == describe("darcy").data_hash != graded
+
+
+def variant(outputs, mapping=lambda rows: rows[:, : STATE.modes]):
+    """A test set of the heat map's inputs, with other outputs."""
+    overrides = {"outputs": lambda self, dim: outputs, "mapping": lambda self, x: mapping}
+    Path("variant.toml").write_text('problem = "variant"\nn = 2000\nn_val = 0\nn_test = 5')
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(PROBLEMS, "variant", type("Variant", (Heat,), overrides))
+        return opbench.generate("variant.toml", progress=False)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "cause"),
+    [
+        ([Field(name="u", space=STATE, offset="5")], "no offset or link"),
+        ([Field(name="u", space=STATE, nodal=Nodal.on((4, 4)))], "no nodal values"),
+        ([Field(name="u", space=Fourier(dim=1, modes=26))], "one domain"),
+        ([Field(name="u", space=STATE), Field(name="v", space=Sine(dim=2, modes=3))], "one domain"),
+        ([Field(name="u", space=STATE), Field(name="v", space=STATE, times=TIMES)], "same times"),
+    ],
+)
+def test_fields_that_cannot_be_honoured_are_refused_before_anything_is_written(outputs, cause):
+    with pytest.raises(opbench.InputError, match=cause):
+        variant(outputs)
+    assert not Path("variant.zarr").exists()
+
+
+def test_an_output_at_one_time_is_scored_in_the_shape_of_its_view():
+    test = opbench.load(variant([Field(name="u", space=STATE, times=(1,))]), "test").on_grid(16)
+    assert test.y.shape == test.decode(test.as_coefficients().y).shape == (5, 1, 1, 16, 16)
+    assert opbench.score(1.1 * test.y, test).relative_l2 == pytest.approx(0.1, rel=1e-4)
+
+
+def test_a_truncated_view_scores_its_own_shape(heat):
+    test = opbench.load(heat, "test")
+    cut = test.truncate(y_modes=9)
+    whole = np.where(
+        test.metadata.y.tiled(lambda field: np.arange(field.space.modes)) < 9, test.y, 0
+    )
+    assert opbench.score(cut.y, cut).mse == opbench.score(whole, test).mse > 1e-3
+
+
+def test_pointwise_noise_has_its_level_in_l2_beside_a_field_of_another_norm():
+    outputs = [
+        Field(name="u", space=Fourier(dim=2, modes=26, sobolev=1)),
+        Field(name="v", space=HEATING),
+    ]
+    data = opbench.load(variant(outputs, lambda rows: rows), noise="pointwise", noise_level=0.1)
+    u = data.on_grid(16).field("u")
+    norms = np.sqrt(np.mean(u.y_clean**2, (1, 2, 3)))
+    assert rms(u.y - u.y_clean) * np.mean(1 / norms) == pytest.approx(
+        u.metadata.noise_level(u.noise), rel=0.05
+    )

@@ -49,11 +49,7 @@ def ship(results: list[Result]) -> None:
             print(f"Left out, as no baseline's score on a built-in recipe: {result.model}")
     for name in built_in():
         board = shipped_board(name)
-        new = [
-            r.model_copy(update={"code": (), "files": {}})  # those serve only to resume
-            for r in results
-            if r.setting.data_hash == board.metadata.data_hash
-        ]
+        new = [r.as_shipped() for r in results if r.setting.data_hash == board.metadata.data_hash]
         latest = {
             (r.setting.noise.sigma, r.setting.n, r.model, r.repeat, r.setting.model_dump_json()): r
             for r in board.results + new

@@ -8,6 +8,7 @@ import copy
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,17 @@ class _Optimiser:
             part.step()
 
 
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """The momentum of a dead unit decays to them, and they make a CPU several times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_subnormals()
 def descend(
     network: Any,
     losses: Callable[[int], Iterator[Any]],

@@ -77,14 +77,14 @@ class Network(torch.nn.Module):
         self.layers[-1].weight[:, :rank] = torch.as_tensor(last)
 
     @torch.no_grad()
-    def prune(self, size: float, done: float) -> None:
-        """Zero more and more of each layer's least weights, until `size` parameters are left."""
+    def prune(self, size: float, done: float) -> bool:
+        """Zero more and more of each layer's least weights, and say if `size` is reached."""
         weights = [layer.weight for layer in self.layers]
         allowed = size - sum(layer.bias.numel() for layer in self.layers)
         density = allowed / sum(weight.numel() for weight in weights)
         begin, end = PRUNING
         if done <= begin or density >= 1:
-            return
+            return density >= 1
         share = (1 - density) * (1 - max(0, (end - done) / (end - begin)) ** 3)
         effects = [weight.abs().cpu().numpy() for weight in weights]
         effects[0] = effects[0] * self.components.scale
@@ -92,6 +92,7 @@ class Network(torch.nn.Module):
         for weight, effect in zip(weights, effects, strict=True):
             threshold = np.quantile(effect, share, method="inverted_cdf")
             weight *= torch.as_tensor(effect > threshold, device=weight.device)
+        return done >= end
 
     @torch.no_grad()
     def plain_layers(self) -> list[Layer]:

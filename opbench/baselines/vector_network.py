@@ -47,9 +47,13 @@ def train(
     dataset: Dataset,
     budget: str | None,
     steps: int | None,
-    constrain: Callable[[float], None] = lambda _: None,
+    constrain: Callable[[float], bool] = lambda _: True,
 ) -> Effort:
-    """Leaves the network on the CPU. `constrain` is told what share of the steps is done."""
+    """Leaves the network on the CPU.
+
+    `constrain` is told what share of the steps is done, and says whether the network now meets its
+    constraints. Only such a network is ever gone back to.
+    """
     from opbench.baselines.descent import descend  # predicting needs no optimiser
 
     context = context_of(dataset)
@@ -69,10 +73,13 @@ def train(
         )
         return (factors * network(x) - y).norm() / math.sqrt(len(x))
 
+    is_feasible = constrain(0)
+
     def losses(first: int) -> Iterator[Any]:
+        nonlocal is_feasible
         count = fitted * pairs.moves
         for step in itertools.count(first):
-            constrain(step / allowance.steps)
+            is_feasible = constrain(step / allowance.steps)
             random = np.random.default_rng([context.seed, step])
             loss = error(random.choice(count, min(count, method.batch), replace=False))
             if method.is_regularised:
@@ -81,6 +88,8 @@ def train(
 
     @torch.no_grad()
     def held_out_error() -> float:
+        if not is_feasible:
+            return math.inf
         return float(
             error(np.arange((pairs.samples - held) * pairs.moves, pairs.samples * pairs.moves))
         )

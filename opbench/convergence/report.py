@@ -16,6 +16,7 @@ from opbench.display import figures
 
 FILES = [f"rates.{suffix}" for suffix in ("json", "md", "tex", "png", "pdf")]
 COLOURS = figures.RED, figures.PURPLE, figures.BLUE, figures.SKY, figures.GREEN, figures.ORANGE
+LEGEND_ROW = 0.085  # the room below the curves for each row of the legend, over their height
 NOTES = [
     "Each exponent is r in C x^-r, of the squared error for fits and of the norm for truncations.",
     "A theorem bounds the error from above as x grows, up to an arbitrarily small loss in r. "
@@ -141,7 +142,10 @@ def _panel(axes: Any, study: str, shown: list[Series]) -> None:
         ticks = x[:: 1 + len(x) // 9]
         axes.set_xticks(ticks, [f"{count:g}" for count in ticks])
         axes.set_xticks([], minor=True)
-    if len(shown) > 1:  # room for the legend
-        axes.set_ylim(bottom=axes.get_ylim()[0] / 1.8 ** len(shown))
+    elif study == "parameters":
+        axes.set_xticks(x[::2], [f"{count:,.0f}" for count in x[::2]])
+        axes.set_xticks([], minor=True)
+    low, high = axes.get_ylim()
+    axes.set_ylim(bottom=low * (low / high) ** (LEGEND_ROW * (len(shown) + 1)))
     axes.grid(alpha=0.25, linewidth=0.5)
     axes.legend(loc="lower left", fontsize=7)

@@ -124,7 +124,7 @@ READERS: dict[str, Callable[[Path, ExitStack], ArrayFile]] = {
 
 def to_numpy(values: Any) -> Array:
     """An array, from an array or a tensor of any precision, on any device."""
-    if hasattr(values, "blind"):
+    if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.float() if "bfloat" in str(values.dtype) else values
     return np.asarray(values)

@@ -258,6 +258,12 @@ class Dataset:
             Coefficients(self._observations, kept("x", x_modes), kept("y", y_modes))
         )
 
+    def padded(self, y: Array) -> Array:
+        """Rows that are shaped like a truncated `y`, with zeros for the modes that it lacks."""
+        view, whole = self._view, np.zeros((len(y), self.metadata.y.size), y.dtype)
+        whole[:, view.columns("y") if isinstance(view, Coefficients) else slice(None)] = y
+        return whole
+
     def on_grid(
         self,
         size: GridSize | Grid | None = None,
@@ -324,17 +330,16 @@ class Dataset:
         shape = (*y.value_axes, *grid.shape)
         if given.shape[1:] != shape and (1, *given.shape[1:]) != shape:
             raise InputError(f"The values have shape {given.shape}; give (n, *{shape}).")
-        return (
-            self.encoder.encode(given.reshape(-1, *grid.shape))
-            if y.functions == 1
-            else y.encode(given, grid)
-        )
+        if y.functions > 1:
+            return y.encode(given, grid)
+        return np.asarray(self.encoder.encode(given.reshape(-1, *grid.shape)))
 
     def decode(self, coefficients: ArrayLike) -> Array:
         """Output coefficients, as values on this grid. For one function, a prefix is enough."""
         y = self.metadata.y
         if y.functions == 1:
-            return np.asarray(self.decoder.decode(y.space.rows(coefficients)[0])[:, None])
+            values = self.decoder.decode(y.space.rows(coefficients)[0])
+            return np.reshape(values, (-1, *y.value_axes, *self.grid.shape))
         rows = np.asarray(coefficients, float)
         if rows.ndim != 2 or rows.shape[1] != y.size:
             raise InputError(f"The coefficients have shape {rows.shape}; give (n, {y.size}).")

@@ -30,10 +30,10 @@ def one_field(observations: Observations, name: str) -> Observations:
     if len(whole.y.fields) == 1:
         return observations
     metadata = whole.but(
-        y=Side.of(field.but(unit=1.0)),
+        y=Side.of(field.but(unit=1.0, l2_unit=None)),
         noise=whole.noise.times(field.unit),
         signal=field.unit,
-        l2_signal=None,
+        l2_signal=field.l2_unit,
     )
     reader = _OneField(observations.reader, metadata, name)
     return replace(observations, reader=reader, noise=observations.noise.times(field.unit))

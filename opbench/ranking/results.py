@@ -54,6 +54,10 @@ class Result(Value):
     versions: dict[str, str] = Field(default_factory=dict)
     command: str | None = None
 
+    def as_shipped(self) -> "Result":
+        """Without the digests of its code, which serve only to resume."""
+        return self.model_copy(update={"code": (), "files": {}})
+
     @property
     def line(self) -> str:
         return self.model_dump_json(exclude_defaults=True) + "\n"

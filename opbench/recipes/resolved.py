@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any, Literal, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from opbench.base.limits import MIN_TOLERANCE
 from opbench.errors import InputError
@@ -56,6 +56,16 @@ class Output(Value):
     field: Field
     link: Link = IDENTITY
 
+    @field_validator("field")
+    @classmethod
+    def _is_stored_as_it_is_shown(cls, field: Field) -> Field:
+        if (
+            field.link != IDENTITY
+            or field.offset != Field(name=field.name, space=field.space).offset
+        ):
+            raise ValueError("an output has no offset or link, so put them into its coefficients")
+        return field
+
 
 class Resolved(Value):
     """Everything that a clean sample depends on, apart from its split, seed and number."""
@@ -73,6 +83,16 @@ class Resolved(Value):
         if not isinstance(problem.get("kind"), str):
             raise ValueError("it needs a kind")
         return problem
+
+    @model_validator(mode="after")
+    def _has_sides_that_fit(self) -> Self:
+        x, y = self.drawn, self.y
+        if x.fields[0].domain != y.fields[0].domain:
+            raise ValueError("the inputs and the outputs lie on one domain")
+        has_axes = y.functions > 1 or x.times or y.times
+        if has_axes and any(field.bound for field in y.fields):
+            raise ValueError("only a lone, scalar and stationary output can have a bound")
+        return self
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

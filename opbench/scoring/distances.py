@@ -112,8 +112,8 @@ class Distance(ABC):
     def __call__(self, values: Array, truth: Truth) -> Squares: ...
 
 
-def _with_element_h1(squares: Squares, at_nodes: Array, truth: Array) -> Squares:
-    return squares._replace(h1=_h1(at_nodes - truth), usual_h1=None)
+def _with_element_h1(squares: Squares, at_nodes: Array) -> Squares:
+    return squares._replace(h1=_h1(at_nodes), usual_h1=None)
 
 
 class InEntries(Distance):
@@ -122,8 +122,15 @@ class InEntries(Distance):
     def truth(self, y: Array, nodal: Array | None) -> Truth:
         return Truth(y, _squared(self.space.to_orthonormal(y)), None)
 
+    def norms(self, truth: Truth) -> Squares:
+        """The distances from zero."""
+        return self._of_difference(truth.y, truth)
+
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        difference = self.space.to_orthonormal(self.space.rows(values)[0] - truth.y)
+        return self._of_difference(self.space.rows(values)[0] - truth.y, truth)
+
+    def _of_difference(self, coefficients: Array, truth: Truth) -> Squares:
+        difference = self.space.to_orthonormal(coefficients)
         mean = difference @ self.space.to_orthonormal(np.ones(self.space.modes))
         return Squares(_squared(difference), _squared(difference), None, mean**2)
 
@@ -139,13 +146,20 @@ class InBasis(InEntries):
         projection, mass = self._of_nodal
         return Truth(projection.encode(nodal), _inner(mass, nodal, nodal), nodal)
 
+    def norms(self, truth: Truth) -> Squares:
+        squares = super().norms(truth)
+        return squares if truth.nodal is None else _with_element_h1(squares, truth.nodal)
+
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        coefficients, weight = self.frame.to_span(self.frame.rows(values)[0]), self.space.weight
-        tail = _tail(truth, truth.y * weight)
-        squares = _weighted((coefficients - truth.y) * weight, tail, self._weights)
+        coefficients = self.frame.to_span(self.frame.rows(values)[0])
+        squares = self._of_difference(coefficients - truth.y, truth)
         if truth.nodal is None:
             return squares
-        return _with_element_h1(squares, self._decoder.decode(coefficients), truth.nodal)
+        return _with_element_h1(squares, self._decoder.decode(coefficients) - truth.nodal)
+
+    def _of_difference(self, coefficients: Array, truth: Truth) -> Squares:
+        weight = self.space.weight
+        return _weighted(coefficients * weight, _tail(truth, truth.y * weight), self._weights)
 
     @cached_property
     def _weights(self) -> Array:
@@ -202,7 +216,7 @@ class _OfInterpolant(Distance):
         if truth.nodal is None:
             return squares
         at_nodes = values if self.hats == self.nodal else along_axes(self._to_nodes, values)
-        return _with_element_h1(squares, at_nodes, truth.nodal)
+        return _with_element_h1(squares, at_nodes - truth.nodal)
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
         given, periodic = self.given, self.space.is_periodic

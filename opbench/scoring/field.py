@@ -35,9 +35,12 @@ class FieldScorer:
         if nodes := self.field.nodal:
             self._nodal = self.view(nodes.nodes).y_clean.reshape(-1, *nodes.shape)
         plain = of_coefficients(self.field)
-        truths = [plain.truth(self._y[rows], self._nodal_rows(rows)) for rows in self.chunks(None)]
-        self._truths = Truth(*_joined([truth._replace(nodal=None) for truth in truths]))
-        self.norms = self._squares(lambda rows: np.zeros((len(self._y[rows]), 1)), None)
+        truths, norms = [], []
+        for rows in self.chunks(None):
+            truth = plain.truth(self._y[rows], self._nodal_rows(rows))
+            truths.append(truth._replace(nodal=None))
+            norms.append(plain.norms(truth))
+        self._truths, self.norms = Truth(*_joined(truths)), self._by_sample(norms)
 
     def chunks(self, grid: Grid | None) -> Iterator[slice]:
         """Few enough rows at a time for the temporaries to stay in cache."""
@@ -52,11 +55,13 @@ class FieldScorer:
         return Truth(self._truths.y[rows], self._truths.square[rows], self._nodal_rows(rows))
 
     def _squares(self, values: Callable[[slice], Array], grid: Grid | None) -> Squares:
-        """For each sample, summed over its functions."""
-        measure = self._distance(grid)
-        parts = [
-            measure(values(rows).astype(float), self._truth(rows)) for rows in self.chunks(grid)
-        ]
+        measure, chunks = self._distance(grid), self.chunks(grid)
+        return self._by_sample(
+            [measure(values(rows).astype(float), self._truth(rows)) for rows in chunks]
+        )
+
+    def _by_sample(self, parts: list[Squares]) -> Squares:
+        """Summed over each sample's functions."""
         sums: list[Any] = [
             None if squares is None else squares.reshape(len(self.test), -1).sum(1)
             for squares in _joined(parts)

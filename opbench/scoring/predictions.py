@@ -79,7 +79,9 @@ def read_predictions(given: Any, test: Dataset, form: Form | None) -> Prediction
     precision = "bfloat16" if "bfloat16" in str(getattr(given, "dtype", "")) else precision
 
     side, rows = test.metadata.y, values.reshape(len(values), -1)
-    if side.functions > 1:
+    if side.functions > 1 or side.times:
+        if values.shape == test.shape("y") and values.ndim == 2:
+            rows = values = test.padded(values)
         shape = _shape_of_several(values.shape[1:], side, form)
     elif side.has_values:
         shape = _shape(values.shape[1:], test, form)
@@ -91,7 +93,7 @@ def read_predictions(given: Any, test: Dataset, form: Form | None) -> Prediction
     elif side.own_grid and rows.shape[1] == side.size:
         grid = side.own_grid
     else:
-        if form is None and side.functions == 1 and side.box.dim == 1:
+        if form is None and side.value_axes == (1,) and side.box.dim == 1:
             _check_not_a_grid(rows, test)
         return Predictions(rows, None, precision)
     return Predictions(rows.reshape(len(rows), -1, *grid.shape), grid, precision)

@@ -40,11 +40,12 @@ class Field(Value):
     space: AnySpace
     components: tuple[Name, ...] = ()  # a scalar has none
     times: tuple[float, ...] = ()
-    offset: formulas.Formula = "0"
+    offset: formulas.Formula = "0"  # this and the link are for inputs
     link: Link = IDENTITY
     nodal: Nodal | None = None  # where its values are stored too, if it is too rough for its modes
     bound: LowerBound | None = None
     unit: Positive = 1  # among several outputs: its typical norm, which the side's norm divides by
+    l2_unit: Positive | None = None  # the same in L2, if its space has another norm
     number: Natural = 0  # of its random streams
 
     def but(self, **changes: Any) -> Self:
@@ -64,6 +65,12 @@ class Field(Value):
     def functions(self) -> int:
         """How many scalar functions a sample has."""
         return (len(self.components) or 1) * (len(self.times) or 1)
+
+    @property
+    def domain(self) -> tuple[int, bool] | None:
+        """Its dimension, and whether it is periodic. A vector has none."""
+        space = self.space
+        return (space.dim, space.on_box().is_periodic) if space.has_values else None
 
     @property
     def size(self) -> int:
@@ -104,6 +111,8 @@ class Side(Value):
             raise ValueError("a side has at least one field, and no two channels have one name")
         if len({field.times for field in self.fields}) > 1:
             raise ValueError("the fields of a side have the same times")
+        if len({field.domain for field in self.fields}) > 1:
+            raise ValueError("the fields of a side are all vectors, or all functions on one domain")
         return self
 
     def __getitem__(self, name: str) -> Field:

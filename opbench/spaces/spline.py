@@ -103,6 +103,7 @@ class Biorthogonal(_Hats, Frame):
 
     @classmethod
     def over(cls, span: Space) -> Self:
+        assert isinstance(span, Spline)
         if span.sobolev:
             raise InputError("Biorthogonal outputs are measured in L2; set output.sobolev to 0.")
         return cls(dim=span.dim, modes=span.modes)

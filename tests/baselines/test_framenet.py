@@ -155,3 +155,11 @@ def test_a_network_of_vectors_has_a_named_budget_and_resumes(name, tmp_path, mon
         baselines.get(name)(train)
     np.testing.assert_allclose(baselines.get(name)(train)(data), whole(data), atol=1e-6)
     assert len(taken) == whole.steps + 1
+
+
+def test_a_sparse_framenet_never_goes_back_to_a_network_that_was_not_yet_pruned():
+    train, val = opbench.load("singular-values", n=300), opbench.load("singular-values", "val", 50)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(descent, "CLEARLY_BETTER", math.inf)  # the best is always gone back to
+        kept = framenet.fit(train, sparse=True, N=1, steps=100)
+    assert error(kept, val) < 1.05 * error(framenet.fit(train, sparse=True, N=1, steps=100), val)

@@ -9,8 +9,8 @@ from opbench.errors import InputError
 from opbench.recipes import Recipe, Resolution, Resolved
 from opbench.recipes.resolved import Errors, Output, precision_for, rounded
 from opbench.sampling.noise import typical_norm
-from opbench.spaces import Field
-from opbench.values import Array
+from opbench.spaces import Side
+from opbench.values import Array, explained
 from opbench_generators.operators.samples import PROBE
 from opbench_generators.problems import make_problem, problem_class
 from opbench_generators.problems.closed_form import ClosedForm
@@ -31,44 +31,54 @@ def _problem(recipe: Recipe) -> ClosedForm:
     return problem
 
 
-def _norms(field: Field, functions: Array) -> Array:
-    coordinates = field.space.to_orthonormal(functions)
-    return np.asarray(
-        np.linalg.norm(coordinates.reshape(len(functions) // field.functions, -1), axis=1)
-    )
+def _typical_norms(side: Side, rows: Array) -> tuple[float, float | None]:
+    """In the side's own norm, and in L2 if that is another."""
+    coordinates = side.to_orthonormal(rows)
+    in_l2 = coordinates * side.tiled(lambda field: field.space.span.weight)
+    own, l2 = (rounded(typical_norm(np.linalg.norm(each, axis=1))) for each in (coordinates, in_l2))
+    return own, None if l2 == own else l2
 
 
-def _measured(field: Field, functions: Array, omitted: float, dtype: str) -> tuple[float, Errors]:
-    """A field's typical norm, and its error."""
-    if not functions.any():
-        raise InputError("Every output is zero, so there is nothing to learn; change the problem.")
-    signal = typical_norm(_norms(field, functions))
-    rounding = np.linalg.norm(functions.astype(dtype) - functions) / np.linalg.norm(functions)
-    error = math.hypot(max(rounding, np.finfo(float).eps), omitted / signal)
-    return rounded(signal), Errors(label=rounded(error))
+def _errors(rows: Array, omitted: float, dtype: str) -> Errors:
+    """`omitted` is relative to the signal."""
+    rounding = np.linalg.norm(rows.astype(dtype) - rows) / np.linalg.norm(rows)
+    return Errors(label=rounded(math.hypot(max(rounding, np.finfo(float).eps), omitted)))
+
+
+def _declared(recipe: Recipe, problem: ClosedForm) -> Resolved:
+    inputs, outputs = problem.inputs(recipe.dim, recipe.measure), problem.outputs(recipe.dim)
+    if any(each.nodal or each.bound for each in outputs):
+        raise InputError("A closed form has no mesh, and so no nodal values or bound; remove them.")
+    with explained("fields"):
+        return Resolved(
+            problem={"kind": recipe.problem.kind, **problem.model_dump()},
+            inputs=tuple(
+                each.model_copy(update={"field": each.field.but(number=number)})
+                for number, each in enumerate(inputs)
+            ),
+            outputs=tuple(Output(field=each.but(number=k)) for k, each in enumerate(outputs)),
+            tolerance=TOLERANCE,
+            dtype=precision_for(recipe.tolerance or TOLERANCE),
+        )
 
 
 def resolve(recipe: Recipe, *options: Any) -> Resolution:
-    problem, dtype = _problem(recipe), precision_for(recipe.tolerance or TOLERANCE)
-    inputs, outputs = problem.inputs(recipe.dim, recipe.measure), problem.outputs(recipe.dim)
-    resolved = Resolved(
-        problem={"kind": recipe.problem.kind, **problem.model_dump()},
-        inputs=tuple(
-            each.model_copy(update={"field": each.field.but(number=number)})
-            for number, each in enumerate(inputs)
-        ),
-        outputs=tuple(Output(field=each.but(number=k)) for k, each in enumerate(outputs)),
-        tolerance=TOLERANCE,
-        dtype=dtype,
-    )
+    problem = _problem(recipe)
+    resolved = _declared(recipe, problem)
     x, y = resolved.drawn, resolved.y
     probes = np.arange(min(PROBES, PROBE_NUMBERS // max(x.size, y.size)) or 1)
     labels = problem.mapping(x)(resolved.draw(0, PROBE, probes).astype(float))
-    units, errors = {}, {}
-    for field, functions in zip(y.fields, y.split(labels), strict=True):
-        units[field.name], errors[field.name] = _measured(
-            field, functions, problem.omitted(x), dtype
-        )
+    outputs, errors = [], {}
+    for field in y.fields:
+        rows = labels[:, y.columns[field.name]]
+        if not rows.any():
+            raise InputError(
+                "Every output is zero, so there is nothing to learn; change the problem."
+            )
+        unit, l2_unit = _typical_norms(Side.of(field), rows)
+        errors[field.name] = _errors(rows, problem.omitted(x) / unit, resolved.dtype)
+        is_alone = len(y.fields) == 1
+        outputs.append(Output(field=field if is_alone else field.but(unit=unit, l2_unit=l2_unit)))
 
     error = max(each.label for each in errors.values())
     if recipe.tolerance and error > recipe.tolerance:
@@ -77,12 +87,8 @@ def resolve(recipe: Recipe, *options: Any) -> Resolution:
             f"are {error:.1e} of it; loosen --tolerance."
         )
     tolerance = recipe.tolerance or max(TOLERANCE, 10.0 ** math.ceil(math.log10(error)))
-    resolved = resolved.but(tolerance=tolerance)
-    if len(y.fields) > 1:
-        resolved = resolved.but(
-            outputs=tuple(Output(field=each.but(unit=units[each.name])) for each in y.fields)
-        )
-    signal = typical_norm(np.linalg.norm(resolved.y.to_orthonormal(labels), axis=1))
+    resolved = resolved.but(outputs=tuple(outputs), tolerance=tolerance)
+    signal, l2_signal = _typical_norms(resolved.y, labels)
     return Resolution(
-        resolved=resolved, errors=errors, signal=rounded(signal), kappa=problem.kappa(x)
+        resolved=resolved, errors=errors, signal=signal, l2_signal=l2_signal, kappa=problem.kappa(x)
     )
