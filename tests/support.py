@@ -101,3 +101,20 @@ def memory_capped():
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+def stop_training_at(step, monkeypatch):
+    """Interrupt that step, once, and save after every other. Returns the steps' learning rates."""
+    from opbench.baselines import descent
+
+    take, taken = descent._Optimiser.step, []
+
+    def stopping(self, share):
+        taken.append(share)
+        if len(taken) == step:
+            raise KeyboardInterrupt
+        take(self, share)
+
+    monkeypatch.setattr(descent._Optimiser, "step", stopping)
+    monkeypatch.setattr(descent, "SECONDS_PER_CHECKPOINT", 0)
+    return taken

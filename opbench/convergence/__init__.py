@@ -88,7 +88,6 @@ def rates(
             "see opbench leaderboard for the models' slopes."
         )
     measured = Rates(name, series, folder.open())
-    if not measured.is_written():
-        folder.set_aside(FILES)
+    folder.set_aside_unless_same(FILES, "rates.json", measured.as_json())
     measured.write()
     return measured

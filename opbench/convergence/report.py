@@ -87,11 +87,6 @@ class Rates:
             for path in map(figures.check_image_path, paths):
                 figures.save(figure, path)
 
-    def is_written(self) -> bool:
-        """Whether its folder holds these very measurements."""
-        path = self.folder / "rates.json"
-        return path.exists() and path.read_bytes() == self.as_json().encode()
-
     def write(self) -> None:
         self.draw(self.folder / "rates.png", self.folder / "rates.pdf")
         table = self.table()

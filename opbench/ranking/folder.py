@@ -53,6 +53,12 @@ class Folder:
             file.replace(kept / file.name)
         self.progress.say(f"The earlier tables and figures are kept in {kept}.")
 
+    def set_aside_unless_same(self, names: Iterable[str], name: str, text: str) -> None:
+        """They stay, to be written again, if the file of this name already has this text."""
+        path = self.path / name
+        if not path.exists() or path.read_bytes() != text.encode():
+            self.set_aside(names)
+
     def workdir(self, model: str, run: str, fit: str, resume: bool) -> Path:
         """An empty folder for a fit, or on resuming, the last one that this very fit had."""
         # A name is the user's text, so only its plain letters go into a path.

@@ -152,8 +152,7 @@ def run(leaderboard: Callable[..., Any], options: dict[str, Any]) -> Suite:
             "predictions": {key: text.replace("{dataset}", name) for key, text in patterns.items()},
         }
         boards[name] = leaderboard(**options | own)
-    suite, earlier = Suite(boards, folder.path), folder.path / "core.json"
-    if earlier.exists() and earlier.read_bytes() != suite.as_json().encode():
-        folder.set_aside(FILES)
+    suite = Suite(boards, folder.path)
+    folder.set_aside_unless_same(FILES, "core.json", suite.as_json())
     suite.write()
     return suite

@@ -7,10 +7,11 @@ from neuralop.layers import spectral_convolution
 
 import opbench
 from opbench import baselines
-from opbench.baselines import descent, fno, transolver, unet
+from opbench.baselines import fno, transolver, unet
 from opbench.baselines.field_network import Shape
 from opbench.loader.blinded import Context, blind
 from opbench.spaces import Fourier
+from support import stop_training_at
 
 random = np.random.default_rng(0)
 NETWORKS = {"unet": unet.UNET, "fno": fno.PUBLISHED, "transolver": transolver.SMALL}
@@ -120,16 +121,7 @@ def test_a_stopped_fit_resumes_to_the_network_of_an_undisturbed_one(name, tmp_pa
     data = opbench.load("obstacle-1d", n=30)
     train = blind(data, context=Context(workdir=tmp_path))
     whole = baselines.get(name)(train, steps=45)
-    step, steps = descent._Optimiser.step, []
-
-    def stopping(self, share):
-        steps.append(share)
-        if len(steps) == 26:
-            raise KeyboardInterrupt
-        step(self, share)
-
-    monkeypatch.setattr(descent._Optimiser, "step", stopping)
-    monkeypatch.setattr(descent, "SECONDS_PER_CHECKPOINT", 0)
+    steps = stop_training_at(26, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         baselines.get(name)(train, steps=45)
     resumed = baselines.get(name)(train, steps=45)

@@ -11,6 +11,7 @@ from opbench.baselines.coordinates import regression
 from opbench.baselines.framenet_class import Family, realise
 from opbench.baselines.framenet_network import Network
 from opbench.loader.blinded import Context, blind
+from support import stop_training_at
 
 KAPPA = 1.5  # of darcy
 M, B = 100, 10
@@ -141,16 +142,7 @@ def test_a_network_of_vectors_has_a_named_budget_and_resumes(name, tmp_path, mon
     train = blind(data, context=Context(workdir=tmp_path, budget="quick"))
     whole = baselines.get(name)(train)
     assert (whole.budget_name, whole.uses_symmetries) == ("quick", True)
-    step, taken = descent._Optimiser.step, []
-
-    def stopping(self, share):
-        taken.append(share)
-        if len(taken) == 8:
-            raise KeyboardInterrupt
-        step(self, share)
-
-    monkeypatch.setattr(descent._Optimiser, "step", stopping)
-    monkeypatch.setattr(descent, "SECONDS_PER_CHECKPOINT", 0)
+    taken = stop_training_at(8, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         baselines.get(name)(train)
     np.testing.assert_allclose(baselines.get(name)(train)(data), whole(data), atol=1e-6)
