@@ -19,6 +19,7 @@ from opbench.values import Array
 
 INPUT_DECAY = 0.6  # the power of an input's size
 OUTPUT_DECAY = 0.3  # likewise, for the factor of an output
+LEAST_SHARE = 1e-8  # of the largest amplitude, so that no factor is zero
 DEVIATIONS = 4  # by which a mode's variance must exceed that of its noise
 EVIDENCE = 8  # or else the squared error, in noise variances, that an affine map must take from it
 AFFINE_LOSS = 1e-3  # of an affine map's squared error, which lowering its rank may add
@@ -41,9 +42,8 @@ class Components(NamedTuple):
     @property
     def factors(self) -> Array:
         """Of a network's outputs, so that a penalty on its weights binds the small ones most."""
-        return np.asarray(
-            np.maximum(self.amplitudes / (self.amplitudes.max() or 1), 1e-8) ** OUTPUT_DECAY
-        )
+        shares = self.amplitudes / (self.amplitudes.max() or 1)
+        return np.asarray(np.maximum(shares, LEAST_SHARE) ** OUTPUT_DECAY)
 
     @property
     def decoder(self) -> Array:
@@ -62,9 +62,8 @@ class Components(NamedTuple):
         variances, directions = np.linalg.eigh(np.atleast_2d(np.cov((x @ matrix).T, ddof=0)))
         matters = np.cumsum(variances) > AFFINE_LOSS * affine.risk.sum() / self.spread**2
         directions = directions[:, matters][:, ::-1]
-        return (matrix @ directions).T / np.where(
-            self.scale, self.scale, 1
-        ), directions / self.factors[:, None]
+        first = (matrix @ directions).T / np.where(self.scale, self.scale, 1)
+        return first, directions / self.factors[:, None]
 
     def pairs(self, data: Vectors) -> Pairs:
         """The training samples after each of the moves."""

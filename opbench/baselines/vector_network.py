@@ -90,9 +90,8 @@ def train(
     def held_out_error() -> float:
         if not is_feasible:
             return math.inf
-        return float(
-            error(np.arange((pairs.samples - held) * pairs.moves, pairs.samples * pairs.moves))
-        )
+        last = np.arange(pairs.samples * pairs.moves)[-held * pairs.moves :]
+        return float(error(last))
 
     check = held_out_error if held else None
     earlier = descend(network, losses, check, allowance.steps, method.rate, context)

@@ -13,6 +13,7 @@ from opbench.sampling.measures import Measure
 from opbench.sampling.symmetries import Symmetries
 from opbench.spaces import Field, Nodal, Side
 from opbench.spaces.elements import Line
+from opbench.spaces.fields import NO_OFFSET
 from opbench.spaces.links import IDENTITY, Link
 from opbench.values import Array, NonNegative, Positive, Value
 
@@ -59,10 +60,7 @@ class Output(Value):
     @field_validator("field")
     @classmethod
     def _is_stored_as_it_is_shown(cls, field: Field) -> Field:
-        if (
-            field.link != IDENTITY
-            or field.offset != Field(name=field.name, space=field.space).offset
-        ):
+        if field.link != IDENTITY or field.offset != NO_OFFSET:
             raise ValueError("an output has no offset or link, so put them into its coefficients")
         return field
 

@@ -24,6 +24,7 @@ from opbench.values import Array, Natural, Positive, Value
 # A name is part of a path in the store.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
 INPUT, OUTPUT = "input", "u"  # the names of fields that nobody has named
+NO_OFFSET = "0.0"  # as a formula is normalised
 
 
 class LowerBound(Value):
@@ -40,7 +41,7 @@ class Field(Value):
     space: AnySpace
     components: tuple[Name, ...] = ()  # a scalar has none
     times: tuple[float, ...] = ()
-    offset: formulas.Formula = "0"  # this and the link are for inputs
+    offset: formulas.Formula = NO_OFFSET  # this and the link are for inputs
     link: Link = IDENTITY
     nodal: Nodal | None = None  # where its values are stored too, if it is too rough for its modes
     bound: LowerBound | None = None

@@ -79,9 +79,8 @@ class _Spaces(_Frozen):
 
     def fields(self) -> tuple[Field, Field]:
         link = input_link(self.link, self.levels)
-        return Field(name=INPUT, space=self.x, offset=self.offset, link=link), Field(
-            name=OUTPUT, space=self.y
-        )
+        x = Field(name=INPUT, space=self.x, offset=self.offset, link=link)
+        return x, Field(name=OUTPUT, space=self.y)
 
 
 class _Resolved(_Frozen):

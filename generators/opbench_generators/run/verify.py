@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,7 +16,7 @@ from opbench_generators.operators import operator_class
 from opbench_generators.operators.samples import difference
 from opbench_generators.problems import is_known, make_problem
 from opbench_generators.run.blocks import Gap, survey
-from opbench_generators.solvers import missing_library
+from opbench_generators.solvers import check_name
 
 
 @dataclass(frozen=True)
@@ -49,17 +48,18 @@ def verify(
     """
     opened, count = Store(store), checked(Natural, "samples", samples)
     metadata, origin = opened.metadata, opened.metadata.origin
+    if solver:
+        check_name(solver)
+    total = sum(metadata.sizes[split] for split in SPLITS)
+    if not total:
+        raise IncompleteError(f"{store} is unfinished; run the command that began it again.")
     operator = None
     if count and is_known(origin.problem):
         resolved = origin.generated("Imported data cannot be solved again.").resolved
         kind, problem = operator_class(origin.problem), make_problem(resolved.problem, resolved.dim)
         solver = kind.choose_solver(problem, resolved.dim, solver or kind.checking_solver(), SILENT)
-        operator = partial(kind, resolved, solver)
-    elif solver:
-        missing_library(solver)  # refuses a name that is misspelt
-    total = sum(metadata.sizes[split] for split in SPLITS)
-    if not total:
-        raise IncompleteError(f"{store} is unfinished; run the command that began it again.")
+        with threadpool_limits(1):
+            operator = kind(resolved, solver)
 
     findings = list(_damaged_layout(opened))
     intact: dict[str, list[Gap]] = {split: [] for split in SPLITS}
@@ -79,12 +79,11 @@ def verify(
         conclusion = "The samples are as they were written. Their labels were not checked."
     elif operator:
         with threadpool_limits(1):
-            solving = operator()
             differences = {
-                f"{split} sample {number}": difference(solving, opened, split, number)
+                f"{split} sample {number}": difference(operator, opened, split, number)
                 for split, number in _chosen(intact, count, metadata.block_length)
             }
-        wrong = {name: d for name, d in differences.items() if not d <= resolved.tolerance}
+        wrong = {name: d for name, d in differences.items() if not d <= operator.resolved.tolerance}
         findings += [
             f"Wrong: {name} differs from a new solve by {d:.1e}" for name, d in wrong.items()
         ]

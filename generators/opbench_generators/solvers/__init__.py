@@ -29,9 +29,13 @@ SOLVERS = {
 FASTEST, *_, MOST_GENERAL = SOLVERS
 
 
-def missing_library(name: str) -> str | None:
+def check_name(name: str) -> None:
     if name not in SOLVERS:
         raise unknown("solver", name, SOLVERS)
+
+
+def missing_library(name: str) -> str | None:
+    check_name(name)
     return next((each for each in SOLVERS[name].libraries if find_spec(each) is None), None)
 
 
