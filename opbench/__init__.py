@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from opbench.access.describe import info as info
     from opbench.access.load import load as load
+    from opbench.access.operator import operator as operator
     from opbench.access.stream import stream as stream
     from opbench.convergence import rates as rates
     from opbench.display.samples import plot as plot
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from opbench.loader.obstacle import project as project
     from opbench.ranking.leaderboard import leaderboard as leaderboard
     from opbench.scoring import score as score
+    from opbench_generators.function.operator import Operator as Operator
     from opbench_generators.problems import Problem as Problem
     from opbench_generators.run.generate import generate as generate
     from opbench_generators.run.verify import verify as verify
@@ -41,6 +43,8 @@ _HOMES = {
     "import_fields": "opbench.exchange.importing",
     "Dataset": "opbench.loader",
     "load": "opbench.access.load",
+    "operator": "opbench.access.operator",
+    "Operator": "opbench_generators.function.operator",
     "plot": "opbench.display.samples",
     "leaderboard": "opbench.ranking.leaderboard",
     "score": "opbench.scoring",

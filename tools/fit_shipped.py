@@ -17,12 +17,14 @@ from opbench import baselines
 from opbench.access.describe import describe
 from opbench.base.progress import Progress
 from opbench.loader.blinded import Context
-from opbench.ranking import suite
+from opbench.loader.inverse import sensor_noise
+from opbench.ranking import shifts, suite
 from opbench.ranking.folder import Folder
 from opbench.ranking.models import Function
-from opbench.ranking.protocol import SIZES, Protocol
-from opbench.ranking.results import shipped_results
+from opbench.ranking.protocol import Protocol
+from opbench.ranking.results import SHIPPED_TASKS, shipped_results
 from opbench.ranking.runner import Runner
+from opbench.ranking.tasks import SIZES, Forward, Inverse
 from opbench.recipes import built_in
 from opbench.sampling.noise import Noise
 
@@ -30,8 +32,9 @@ NUMPY = ["mean", "ridge", "kernel-ridge", "polynomial-chaos"]
 FRAMENETS = ["framenet-relu", "framenet-repu"]
 OF_VECTORS = [*FRAMENETS, "framenet-relu-sparse", "framenet-repu-sparse", "pca-net"]
 LIPSCHITZ = [f"lipschitz-{name}" for name in ("relu", "fourier", "nestnet", "fles")]
+INVERSE = ["mean", "ridge", "kernel-ridge", *FRAMENETS, "gauss-newton"]
 DECADES = 100, 1000, 10_000
-OWN = None  # stands for the recipe's own noise
+OWN = None  # stands for the recipe's own noise, or the sensors' usual one
 
 
 class Fit(NamedTuple):
@@ -40,11 +43,12 @@ class Fit(NamedTuple):
     n: int
     sigma: float | None
     repeat: int
+    kind: str = "usual"  # or "shifted", which is scored on the named shifts, or "inverse"
 
 
-def every(datasets, models, sizes, sigmas=(0,), repeats=1):
+def every(datasets, models, sizes, sigmas=(0,), repeats=1, kind="usual"):
     runs = itertools.product(range(repeats), sigmas, sizes, datasets, models)
-    return [Fit(dataset, model, n, sigma, repeat) for repeat, sigma, n, dataset, model in runs]
+    return [Fit(name, model, n, sigma, repeat, kind) for repeat, sigma, n, name, model in runs]
 
 
 def plan():
@@ -56,6 +60,8 @@ def plan():
     return [
         *every(core, in_core, [suite.SIZE], repeats=suite.REPEATS),
         *every(["darcy"], FRAMENETS, [10_000]),
+        *every(core, in_core, [suite.SIZE], kind="shifted"),
+        *every(["darcy", "darcy-lognormal"], INVERSE, [suite.SIZE], [OWN], kind="inverse"),
         *every(core, in_core, [suite.SIZE], [OWN]),
         *every(["darcy"], FRAMENETS, SIZES[:3], [OWN, 1e-4, 1e-2], suite.REPEATS),  # a tutorial's
         *every([name for name in others if name not in maps], ["unet"], [suite.SIZE]),
@@ -76,36 +82,45 @@ def plan():
     ]
 
 
+def kind_of(setting):
+    return "inverse" if setting.sensors else "shifted" if setting.test_on else "usual"
+
+
 def missing():
     """The fits of the plan that do not ship, each with its noise."""
     metadata = {name: describe(name) for name in built_in()}
     shipped = {
-        (r.setting.data_hash, r.model, r.setting.n, r.setting.noise, r.repeat)
-        for r in shipped_results()
+        (r.setting.data_hash, r.model, r.setting.n, r.setting.noise, r.repeat, kind_of(r.setting))
+        for r in [*shipped_results(), *shipped_results(SHIPPED_TASKS)]
     }
     left = {}
     for fit in plan():
         own = metadata[fit.dataset]
-        sigma = own.noise.sigma if fit.sigma is OWN else fit.sigma
-        noise = own.noise.model_copy(update={"sigma": sigma}) if sigma else Noise()
-        if (own.data_hash, fit.model, fit.n, noise, fit.repeat) not in shipped:
+        usual = sensor_noise(own, None, None) if fit.kind == "inverse" else own.noise
+        sigma = usual.sigma if fit.sigma is OWN else fit.sigma
+        noise = usual.model_copy(update={"sigma": sigma}) if sigma else Noise()
+        if (own.data_hash, fit.model, fit.n, noise, fit.repeat, fit.kind) not in shipped:
             left[fit._replace(sigma=sigma)] = noise
     return left
 
 
 def run(folder, fit, noise):
+    labels = shifts.NAMES if fit.kind == "shifted" else ()
+    flags = "--task inverse" if fit.kind == "inverse" else f"--sigma {noise.sigma:g}"
+    flags += "".join(f" --test-on {label}" for label in labels)
     command = (
-        f"opbench leaderboard {fit.dataset} --baselines {fit.model} --sizes {fit.n} "
-        f"--sigma {noise.sigma:g} --repeats {fit.repeat + 1} --refit"
+        f"opbench leaderboard {fit.dataset} --baselines {fit.model} --sizes {fit.n} {flags} "
+        f"--repeats {fit.repeat + 1} --refit"
     )
-    protocol = Protocol(fit.dataset, fit.n, Context(progress=False))
+    task = Inverse() if fit.kind == "inverse" else Forward()
+    protocol = Protocol(fit.dataset, fit.n, Context(progress=False), task)
+    for label in labels:
+        protocol.add_test(shifts.read_shift(label, fit.dataset), [None])
+    settings = [protocol.setting(noise, fit.n, None, None, label) for label in labels or [None]]
     out = Folder(folder / f"{fit.dataset}-{fit.model}", "", Progress(shown=True))
-    setting, entrant = (
-        protocol.setting(noise, fit.n, None, None),
-        Function(baselines.get(fit.model)),
-    )
+    entrant = Function(baselines.get(fit.model))
     Runner(protocol, out, True, command).enter(
-        fit.model, "baseline", entrant, {}, [setting], fit.repeat
+        fit.model, "baseline", entrant, {}, settings, fit.repeat
     )
 
 

@@ -1,7 +1,7 @@
 """The figures of docs/theory.md: `python tools/theory.py [FOLDER [NAME...]]`.
 
-Fits that neither ship nor are in FOLDER are made, which takes two hours of one core for all of them.
-Those of built-in recipes then ship, in their `rates.jsonl`.
+Fits that neither ship nor are in FOLDER are made. All of them take two hours of one core. Those of
+built-in recipes then ship, in their `rates.jsonl`.
 """
 
 import re

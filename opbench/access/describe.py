@@ -12,7 +12,7 @@ from opbench.spaces import Field
 from opbench.spaces.fields import INPUT, OUTPUT
 from opbench.spaces.links import IDENTITY
 from opbench.store import SPLITS, Metadata, Sizes, Store, formats
-from opbench.store.origin import Generated, Imported
+from opbench.store.origin import Generated, Imported, Labelled, Origin
 from opbench_generators.resolution.plan import plan
 
 
@@ -134,10 +134,14 @@ def _recipe_fields(resolved: Resolved) -> Lines:
     return lines
 
 
-def _origin_lines(origin: Generated | Imported) -> Lines:
+def _origin_lines(origin: Origin) -> Lines:
     if isinstance(origin, Generated):
         files = ", ".join(origin.problem_files)
         return [("Code", f"the store keeps the text of {files}")] if files else []
+    if isinstance(origin, Labelled):
+        given = f"values at {origin.given_grid}" if origin.given_grid else "coefficients"
+        return [("Inputs", f"{origin.file}, as {given}"), _problem_lines(origin.by)[0]]
+    assert isinstance(origin, Imported)
     return [
         (
             f"File {number}",
@@ -150,6 +154,10 @@ def _origin_lines(origin: Generated | Imported) -> Lines:
 
 def _error_lines(metadata: Metadata) -> Lines:
     origin, noise = metadata.origin, ("Noise", metadata.describe_noise(metadata.noise))
+    if isinstance(origin, Labelled):
+        label, beyond = f"at most {metadata.label_error:.1e}", f"{metadata.truncation_error:.1e}"
+        where = "between the points" if metadata.y.own_grid else "beyond the stored modes"
+        return [("Label error", label), ("Truncation", f"{beyond} {where}"), noise]
     if not isinstance(origin, Generated):
         return [("Label error", "unknown"), noise]
     resolved, lines = origin.resolved, []

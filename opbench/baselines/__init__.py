@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from opbench.base.arrayfiles import reading
 from opbench.base.extras import require
-from opbench.baselines import fitted
+from opbench.baselines import fitted, gauss_newton
 from opbench.baselines.model import Model
 from opbench.errors import unknown
-from opbench.exchange.arrayfiles import reading
 from opbench.loader import Dataset
 from opbench.store import Metadata
 
@@ -31,7 +31,7 @@ class Baseline(NamedTuple):
 
 
 def _has_grids(metadata: Metadata) -> bool:
-    return metadata.y.has_values
+    return metadata.x.has_values and metadata.y.has_values
 
 
 def _problem_is(kind: str) -> Callable[[Metadata], bool]:
@@ -72,6 +72,7 @@ BASELINES = {
     "lipschitz-fles": _lipschitz("fles"),
     "svd-net": Baseline("svd_net", suits=_problem_is("singular-values")),
     "sobolev-ball": Baseline("sobolev_ball", suits=_problem_is("regression")),
+    "gauss-newton": Baseline("gauss_newton", suits=gauss_newton.suits),
     "framenet-erm": _minimiser(),
     "framenet-erm-sparse": _minimiser(sparse=True),
 }

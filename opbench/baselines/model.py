@@ -7,9 +7,10 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from opbench.base.budgets import Allowance
-from opbench.baselines import fitted
+from opbench.baselines import fitted, plain
 from opbench.baselines.fitted import Arrays as Arrays
 from opbench.loader import Dataset
 from opbench.values import Array
@@ -27,8 +28,13 @@ class Model:
     uses_symmetries: bool = False
     earlier_seconds: float = 0  # of training, before it was stopped and resumed
 
-    def __call__(self, inputs: Dataset) -> Array:
-        """Predictions in the output space of `inputs`, or on a grid that lies as its grids do."""
+    def __call__(self, inputs: Dataset | ArrayLike) -> Array:
+        """Predictions in the output space of a dataset, or on a grid that lies as its grids do.
+
+        An array holds rows like those that it was fitted to, or the physical input on a grid.
+        """
+        if not isinstance(inputs, Dataset):
+            return plain.predict(self, self.arrays, inputs)
         arrays, side = self.arrays, inputs.metadata.y
         if fitted.lacks_record(arrays):
             arrays = fitted.with_record(arrays, inputs, assumed=True)

@@ -36,6 +36,9 @@ def make_parser() -> Parser:
     generate = add("generate", "make a dataset, or finish, extend or repair one")
     _recipe_flags(generate)
     generate.add_argument("--out", metavar="PATH", help="the store (default: NAME.zarr)")
+    generate.add_argument("--inputs", metavar="FILE", help="label these inputs, and draw none")
+    generate.add_argument("--x-key", metavar="NAME", help="their array, if the file has several")
+    _placement_flags(generate)
     generate.add_argument("--solver", help="batched (the default where it applies) or dolfinx")
     generate.add_argument("--threads", metavar="N", help="per process (default: its cores)")
     generate.add_argument("--ranks-per-sample", metavar="K", help="split each mesh, with dolfinx")
@@ -93,6 +96,11 @@ def make_parser() -> Parser:
     score.add_argument("predictions", help=".npy, .npz, .h5, .pt or .zarr")
     score.add_argument("--form", help="coefficients or grid, where the shape does not tell")
     _reading_flags(score)
+    score.add_argument(
+        "--residual",
+        action=argparse.BooleanOptionalAction,
+        help="report the equation's residual (default: for values on a grid)",
+    )
     score.add_argument("--json", action="store_true", help="print JSON")
 
     _leaderboard_flags(add("leaderboard", "rank models against the baselines"))
@@ -132,6 +140,7 @@ def _leaderboard_flags(command: Parser) -> None:
     for flag, (metavar, about) in {
         "model": ("[NAME=]FILE.py:fit", "a function fit(train) that returns predict(inputs)"),
         "model-arg": ("KEY=VALUE", "a keyword for those functions"),
+        "test-on": ("DATASET", "another law too: milder, harder, or [DATASET:]KEY=VALUE,..."),
         "predictions": ("NAME=PATTERN", "saved files, with {n}, {sigma}, {repeat} and {grid}"),
     }.items():
         command.add_argument(f"--{flag}", metavar=metavar, action="append", help=about)
@@ -145,6 +154,8 @@ def _leaderboard_flags(command: Parser) -> None:
     }.items():
         command.add_argument(f"--{flag}", metavar="A,B", type=_listed, help=about)
     command.add_argument("--noise", metavar="KIND", help="white, subgaussian or bounded")
+    command.add_argument("--task", help="forward (the default), or inverse: from sensors to input")
+    command.add_argument("--sensors", metavar="N", help="along each axis, for that (default: 8)")
     command.add_argument("--repeats", metavar="N", help="each with new data and seeds (default: 1)")
     command.add_argument("--train-grid", metavar="N", help="show values on this grid alone")
     command.add_argument("--budget", help="of training: quick, standard (the default) or long")

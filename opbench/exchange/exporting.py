@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from opbench.access.load import Location, load, splits_of
+from opbench.base.arrayfiles import NOTE
 from opbench.base.atomic import replacing
 from opbench.base.extras import require
 from opbench.base.limits import require_disk
 from opbench.errors import InputError, unknown
-from opbench.exchange.arrayfiles import NOTE
 from opbench.exchange.export_metadata import ExportMetadata
 from opbench.loader import Dataset
 from opbench.spaces import Nodal

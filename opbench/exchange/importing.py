@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from opbench.base.arrayfiles import open_arrays
 from opbench.base.limits import require_disk
 from opbench.errors import InputError
-from opbench.exchange.arrayfiles import open_arrays
 from opbench.exchange.layouts import Given, Hints, Pair, find_pairs
 from opbench.exchange.splitnames import short_names
 from opbench.exchange.survey import slabs, survey

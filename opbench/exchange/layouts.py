@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from opbench.base.arrayfiles import ArrayFile, reading
 from opbench.base.limits import MAX_IMPORTED_POINTS
 from opbench.errors import InputError
 from opbench.exchange import axes, coordinates
-from opbench.exchange.arrayfiles import ArrayFile, reading
 from opbench.exchange.axes import Fields
 from opbench.exchange.export_metadata import ExportMetadata
 from opbench.exchange.pairing import FNO, PDEBENCH, named_pairs

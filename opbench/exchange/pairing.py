@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from opbench.base.arrayfiles import listing
 from opbench.errors import InputError
-from opbench.exchange.arrayfiles import listing
 from opbench.exchange.splitnames import split_of_array, splits_named
 
 FNO, PDEBENCH = ("coeff", "sol"), ("nu", "tensor")

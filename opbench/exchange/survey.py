@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import xxhash
 
+from opbench.base.arrayfiles import reading
 from opbench.errors import InputError
-from opbench.exchange.arrayfiles import reading
 from opbench.exchange.layouts import Pair
 from opbench.sampling.noise import typical_norm
 from opbench.store import SPLITS, Metadata, Sizes, formats

@@ -16,7 +16,7 @@ from opbench.loader.views import Coefficients, OnGrid
 from opbench.sampling.noise import Noise
 from opbench.spaces import Nodal
 from opbench.spaces.grid import Grid, GridSize
-from opbench.store import Sizes
+from opbench.store import Metadata, Sizes
 from opbench.values import Array
 
 
@@ -104,14 +104,20 @@ def blind(
     labels: bool = True,
     grid: GridSize | None = None,
     context: Context | None = None,
+    like: Metadata | None = None,
 ) -> Blinded:
-    """A copy of a dataset's observations. With `grid`, it has their values there and no more."""
-    metadata, noise = data.metadata, data.noise
+    """A copy of a dataset's observations. With `grid`, it has their values there and no more.
+
+    With `like`, it is the inputs alone, as if they belonged to a dataset with that metadata.
+    """
+    metadata, noise = like or data.metadata, data.noise
     metadata = metadata.but(origin=metadata.origin.blinded(), seed=0, test_seed=0, sizes=Sizes())
     shown = data if grid is None else data.on_grid(grid)
     keys = ("x", "y") if labels else ("x",)
     arrays = {key: np.concatenate(list(shown.parts(key))).reshape(len(data), -1) for key in keys}
-    if grid is not None:
+    if like:
+        arrays = {"x": data.x_in(like.x)}
+    elif grid is not None:
         nodes = Nodal.of(metadata.x.box, shown.grid)
         metadata = metadata.but(x=metadata.x.on_nodes(nodes), y=metadata.y.on_nodes(nodes))
         noise = Noise()  # on the grid, it is no longer of a kind that can be named

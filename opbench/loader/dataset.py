@@ -12,6 +12,7 @@ from opbench.base import formulas
 from opbench.errors import InputError, unknown
 from opbench.loader import labelled, obstacle, shuffling
 from opbench.loader.derived import one_field, reframed
+from opbench.loader.inverse import SENSORS, inverted, sensing, sensor_noise
 from opbench.loader.observations import KEYS
 from opbench.loader.selection import Batch, Selection, precision_of, read_only
 from opbench.loader.statistics import Statistics, mean_and_deviation
@@ -236,6 +237,34 @@ class Dataset:
             raise InputError("Each frame has its own first modes; call in_frame before truncate.")
         return self._viewed(Coefficients(observations, view.x_modes))
 
+    def as_inverse(
+        self,
+        sensors: int = SENSORS,
+        *,
+        sigma: float | None = None,
+        noise_level: float | None = None,
+    ) -> Self:
+        """The inverse problem: x is the solution's noisy values at sensors, and y is the input.
+
+        Args:
+            sensors: How many lie along each axis, at the centres of equal cells.
+            sigma: The standard deviation of each reading's normal noise, in every split.
+            noise_level: The same, relative to the signal. The default is 0.01.
+        """
+        noise = sensor_noise(self.metadata, sigma, noise_level)
+        return self._viewed(Coefficients(inverted(self._observations, sensors, noise)))
+
+    @property
+    def sensors(self) -> Array:
+        """Where an inverse problem's readings are taken, with shape (P, dim)."""
+        axes = np.meshgrid(*sensing(self.metadata).sensors.axes, indexing="ij")
+        return np.column_stack([axis.ravel() for axis in axes])
+
+    @property
+    def sensor_sigma(self) -> float:
+        """The standard deviation of their noise."""
+        return sensing(self.metadata).sigma
+
     def field(self, name: str) -> Self:
         """The same samples, noise and view, with this output alone."""
         return self._viewed(self._view.over(one_field(self._observations, name)))
@@ -355,7 +384,7 @@ class Dataset:
     def source(self) -> Array:
         """The equation's right-hand side at those places, with the shape of one sample's y."""
         coordinates = self._values("source").coordinates
-        origin = self.metadata.origin.generated("The source of imported data is not known.")
+        origin = self.metadata.origin.solved_by("The source of imported data is not known.")
         if "source" not in origin.resolved.problem:
             raise InputError(f"{origin.problem} is in closed form, and has no source.")
         values = formulas.evaluate(origin.resolved.problem["source"], coordinates)

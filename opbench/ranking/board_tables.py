@@ -20,12 +20,16 @@ CUT = "(cut): its budget ended the fit before it had converged."
 
 
 def title(board: Board, setting: Setting) -> str:
-    metadata, grids = board.metadata, ""
+    metadata = board.metadata
+    parts = [f"{metadata.name}: mean squared Y-norm error (MSE) at n = {setting.n:,}"]
+    if setting.sensors:
+        parts.append(f"the input, from {setting.sensors} sensors along each axis")
+    parts.append(f"noise {metadata.describe_noise(setting.noise)}")
     if setting.train_grid:
-        grids = f"; trained on a grid of {setting.train_grid}, tested on {setting.test_grid}"
-    noise = metadata.describe_noise(setting.noise)
-    metric = "mean squared Y-norm error (MSE)"
-    return f"{metadata.name}: {metric} at n = {setting.n:,}; noise {noise}{grids}"
+        parts.append(f"trained on a grid of {setting.train_grid}, tested on {setting.test_grid}")
+    if setting.test_on:
+        parts.append(f"tested on {setting.test_on}")
+    return "; ".join(parts)
 
 
 def _number(value: float | None, style: str) -> str:
@@ -77,7 +81,7 @@ def table(board: Board, setting: Setting, entries: list[Entry]) -> Table:
     failed = {
         result.model: f"{result.model} failed at n = {result.setting.n:,}: {result.failure}"
         for result in board.results
-        if result.failure and result.setting.model_copy(update={"n": setting.n}) == setting
+        if result.failure and result.setting.series == setting.series
     }
     cells = [[row[name] for name in header] for row in rows]
     if missing := board.missing(setting):
@@ -95,9 +99,7 @@ def summary(board: Board) -> Table:
     """The models against the noise, at the largest training size."""
     columns = {}
     for setting, entries in board.headline.items():
-        name = f"sigma = {setting.noise.sigma:g}" + f", grid {setting.test_grid}" * bool(
-            setting.test_grid
-        )
+        name = f"sigma = {setting.noise.sigma:g}{setting.test_note}"
         columns[name] = {_cells(entry)["model"]: entry for entry in entries}
     models = dict.fromkeys(model for column in columns.values() for model in column)
 

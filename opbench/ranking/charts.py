@@ -1,5 +1,6 @@
 """A board's figures: the error against the training size, and against the noise."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ COLOURS = ["#777777", "#B8A000", figures.ORANGE, figures.GREEN, figures.BLUE, fi
 COLOURS += ["#8C564B", figures.SKY, "#C51B7D", "#80CDC1", "#2F4F4F", "#7B3294", "#1B7837"]
 MARKERS = "osD^vP*X"
 INCHES_PER_LABEL = 0.18
+TITLE_WIDTH = 44  # letters that fit above a panel
 IN_VIEW = 1e-2  # a line this far below every curve would only squeeze them
 
 
@@ -119,8 +121,9 @@ def _with_legend(figure: Figure) -> Figure:
     return figure
 
 
-def _grid_note(setting: Setting) -> str:
-    return f", test grid {setting.test_grid}" if setting.test_grid else ""
+def _test_note(setting: Setting) -> str:
+    note = figures.literal(printable(setting.test_note))
+    return textwrap.fill(note, TITLE_WIDTH).replace(", tested", ",\ntested")
 
 
 def against_size(board: Board) -> Figure:
@@ -130,11 +133,13 @@ def against_size(board: Board) -> Figure:
         noise = (
             rf"$\sigma$ = {setting.noise.sigma:.3g} ({100 * level:.3g}%)" if level else "no noise"
         )
-        panels.setdefault(noise + _grid_note(setting), []).append(setting)
+        panels.setdefault(noise + _test_note(setting), []).append(setting)
     figure, grid = _chart(board, panels, lambda setting: setting.n, "training samples $n$")
     for axes, settings in zip(grid, panels.values(), strict=True):
         errors = [entry.mse for entry in board.standings[settings[0]] if not entry.failure]
-        if (kappa := board.metadata.origin.theory.best.kappa) and errors and len(settings) > 1:
+        is_proven = not (settings[0].test_on or settings[0].sensors)
+        kappa = board.metadata.origin.theory.best.kappa if is_proven else 0
+        if kappa and errors and len(settings) > 1:
             n, rate = np.array([settings[0].n, settings[-1].n]), kappa / (kappa + 1)
             guide = np.median(errors) * (n / n[0]) ** -rate
             is_number = not board.metadata.y.has_values
@@ -147,9 +152,7 @@ def against_size(board: Board) -> Figure:
 def against_cost(board: Board) -> Figure:
     """Each model's fits at every size, in the first setting of the headline."""
     first = next(iter(board.headline))
-    settings = [
-        s for s in board.standings if (s.noise, s.test_grid) == (first.noise, first.test_grid)
-    ]
+    settings = [setting for setting in board.standings if setting.series == first.series]
     entries = [entry for setting in settings for entry in board.standings[setting]]
     timed = [entry for entry in entries if not entry.failure and entry.mean("fit_seconds")]
     figure = Figure((6.4, 3.6), layout="constrained")
@@ -174,7 +177,7 @@ def against_cost(board: Board) -> Figure:
 def against_noise(board: Board) -> Figure:
     panels: dict[str, list[Setting]] = {}
     for setting in board.headline:
-        panels.setdefault(f"$n$ = {setting.n:,}{_grid_note(setting)}", []).append(setting)
+        panels.setdefault(f"$n$ = {setting.n:,}{_test_note(setting)}", []).append(setting)
     sigmas = sorted({setting.noise.sigma for setting in board.headline})
     # No noise has no place on a logarithmic axis, so it goes a decade to the left of the least.
     clean = min((sigma for sigma in sigmas if sigma), default=10) / 10

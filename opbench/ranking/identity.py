@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from opbench.base.arrayfiles import to_numpy
 from opbench.base.userfiles import files_of, follow_imports, is_users
-from opbench.exchange.arrayfiles import to_numpy
 
 
 def digest(root: object) -> str:

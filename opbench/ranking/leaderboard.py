@@ -12,7 +12,6 @@ from opbench.access.load import Location, names_recipe, short_name
 from opbench.base.budgets import STANDARD, Budget
 from opbench.base.progress import Progress
 from opbench.errors import InputError
-from opbench.loader import choose_noise
 from opbench.loader.blinded import Context
 from opbench.ranking import suite
 from opbench.ranking.folder import Folder
@@ -20,10 +19,11 @@ from opbench.ranking.models import NAMING, Function, Models, name_models
 from opbench.ranking.protocol import Protocol, training_sizes
 from opbench.ranking.report import FILES, shows_earlier_scores, write_report
 from opbench.ranking.resources import require_device, require_room
-from opbench.ranking.results import shipped_results
+from opbench.ranking.results import SHIPPED_TASKS, shipped_results
 from opbench.ranking.runner import Runner, score_saved
+from opbench.ranking.shifts import Asked, read_shift
 from opbench.ranking.standings import Board
-from opbench.sampling.noise import Noise
+from opbench.ranking.tasks import make_task
 from opbench.spaces.grid import asked_placement
 from opbench.store import Metadata
 from opbench.store.destination import is_store
@@ -47,6 +47,9 @@ def leaderboard(
     repeats: int = 1,
     train_grid: int | None = None,
     test_grids: int | Sequence[int] | None = None,
+    test_on: Asked | Sequence[Asked] = (),
+    task: str = "forward",
+    sensors: int | None = None,
     budget: str = STANDARD,
     device: str = "cpu",
     out: str | os.PathLike[str] | None = None,
@@ -75,6 +78,11 @@ def leaderboard(
         repeats: Each draws another training set, noise and model seed.
         train_grid: Show models values on this grid, and hide the coefficients.
         test_grids: Score them on these grids. The default is the training grid.
+        test_on: Score each fit on these test sets too: "milder" or "harder" for a core dataset,
+            keys to change as {"smoothness": 3}, another dataset, or "DATASET:KEY=VALUE,KEY=VALUE".
+        task: "forward", or "inverse" to recover the input from noisy readings of the solution.
+            The noise is then the sensors', by default 1% of the signal, and the size is 1,000.
+        sensors: How many lie along each axis. The default is 8.
         budget: "quick", "standard" or "long". It is handed to the models, as `train.budget`.
         device: Handed to the models.
         out: The folder to write. The default is NAME-leaderboard, after the recipe or the store.
@@ -90,16 +98,28 @@ def leaderboard(
     given = [*fits, *patterns]
     if taken := [name for name in given if [*given, *registry.names()].count(name) > 1]:
         raise InputError(f"The name {taken[0]} is taken; give that model another, as {NAMING}.")
-    sizes, noises = (
-        training_sizes(dataset, metadata, sizes),
-        _noises(metadata, sigma, noise_level, noise),
+    posing = make_task(task, sensors)
+    sizes = training_sizes(dataset, metadata, sizes, posing.usual_sizes)
+    posed, noises = (
+        posing.posed_metadata(metadata),
+        posing.noises(metadata, sigma, noise_level, noise),
     )
+    shifts = {
+        shift.label: shift
+        for shift in (read_shift(each, dataset) for each in several(test_on or ()))
+    }
+    if shifts and patterns:
+        raise InputError(
+            "Saved predictions belong to one test set; use opbench score, or give --model."
+        )
     repeats, budget = checked(Count, "repeats", repeats), checked(Budget, "budget", budget)
     if repeats > 1 and "@" in metadata.origin.problem and not names_recipe(dataset):
         raise InputError(
             "Repeats draw new data, and this problem is defined in a file; give its recipe, not "
             "the store, or leave out --repeats."
         )
+    if train_grid is not None and posed.y.has_values and not posed.x.has_values:
+        raise InputError("Readings lie on no grid of the inputs; leave out --train-grid.")
     train_grid, grids = _grids(metadata, train_grid, test_grids)
     placement = asked_placement(centred, endpoint)
     if not patterns and (placement or transposed is not None):
@@ -109,28 +129,36 @@ def leaderboard(
         )
     folder = Folder(out, f"{short_name(dataset)}-leaderboard", Progress(progress))
 
-    protocol = Protocol(
-        dataset, max(sizes), Context(device=device, budget=budget, progress=progress)
-    )
+    context = Context(device=device, budget=budget, progress=progress)
+    protocol = Protocol(dataset, max(sizes), context, posing)
+    asked = _asked_baselines(baselines, posed)
+    for shift in shifts.values():
+        protocol.add_test(shift, grids)
+    tests = list(itertools.product([None, *shifts], grids))
     cells = {
-        (z, n): [protocol.setting(z, n, train_grid, grid) for grid in grids]
+        (z, n): [protocol.setting(z, n, train_grid, grid, label) for label, grid in tests]
         for z in noises
         for n in sizes
     }
     settings = [setting for cell in cells.values() for setting in cell]
-    asked = _asked_baselines(baselines, metadata)
-    shipped = [] if refit else [r for r in shipped_results() if r.budget_name in (None, budget)]
-    results = [r for r in shipped if r.setting in settings and (asked is None or r.model in asked)]
+    shipped = [] if refit else [*shipped_results(), *shipped_results(SHIPPED_TASKS)]
+    results = [
+        r
+        for r in shipped
+        if r.setting in settings
+        and r.budget_name in (None, budget)
+        and (asked is None or r.model in asked)
+    ]
     covered = {(result.model, result.setting) for result in results}
-    expected = registry.suited_to(metadata) if asked is None else []
+    expected = registry.suited_to(posed) if asked is None else []
     if asked is None:
-        asked = [
-            name for name, b in registry.BASELINES.items() if not b.needs and b.suits(metadata)
-        ]
+        asked = [name for name, b in registry.BASELINES.items() if not b.needs and b.suits(posed)]
     to_fit = {
-        key: [name for name in asked if (name, cell[0]) not in covered]
+        key: [name for name in asked if any((name, setting) not in covered for setting in cell)]
         for key, cell in cells.items()
     }
+    # A fit gives all the results of its cell, and so replaces those that ship.
+    results = [r for r in results if r.model not in to_fit[r.setting.noise, r.setting.n]]
     fitted = {name: Function(registry.get(name)) for names in to_fit.values() for name in names}
     if not (results or fits or patterns or fitted):
         raise InputError("There is nothing to rank; give --model, --predictions or --baselines.")
@@ -155,15 +183,6 @@ def leaderboard(
         folder.set_aside(FILES)
     write_report(board)
     return board
-
-
-def _noises(metadata: Metadata, sigma: Any, level: Any, kind: str | None) -> list[Noise]:
-    pairs = itertools.product(several(sigma), several(level))
-    noises = [choose_noise(metadata, False, *pair, kind) for pair in pairs]
-    if not noises or not all(noise.in_modes for noise in noises):
-        raise InputError("The leaderboard needs white, subgaussian or bounded noise, or --sigma 0.")
-    # No noise is the same whatever its kind.
-    return sorted({noise if noise.sigma else Noise() for noise in noises}, key=lambda z: z.sigma)
 
 
 def _grids(metadata: Metadata, train: Any, tests: Any) -> tuple[int | None, list[Any]]:

@@ -3,9 +3,9 @@
 import contextlib
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,20 +19,16 @@ from opbench.baselines.model import count_parameters
 from opbench.errors import InputError
 from opbench.loader import Dataset, from_store
 from opbench.loader.blinded import Context, blind
-from opbench.ranking import examples
+from opbench.ranking.exam import Exam, require_comparable
 from opbench.ranking.models import Entrant
 from opbench.ranking.results import Setting
+from opbench.ranking.shifts import Shift
+from opbench.ranking.tasks import SIZES, Forward
 from opbench.recipes import Recipe, shipped_resolution
 from opbench.sampling.noise import Noise
-from opbench.scoring import Scorer
-from opbench.scoring.obstacle import projected_score
-from opbench.scoring.predictions import Form, Predictions, read_predictions
-from opbench.scoring.readings import MisreadError, placed
-from opbench.spaces.grid import Grid, Placement
 from opbench.store import Metadata, Sizes, Store
 from opbench.values import Count, Natural, NonNegative, checked, several
 
-SIZES = (100, 300, 1000, 3000, 10_000)
 SELF_DESCRIBED = {
     "parameters": Natural | None,
     "converged": bool,
@@ -44,10 +40,12 @@ SELF_DESCRIBED = {
 }
 
 
-def training_sizes(dataset: Location, metadata: Metadata, sizes: Any) -> list[int]:
+def training_sizes(
+    dataset: Location, metadata: Metadata, sizes: Any, usual: Sequence[int] = SIZES
+) -> list[int]:
     stored = None if names_recipe(dataset) else metadata.sizes.train
     if sizes is None:
-        sizes = [n for n in SIZES if stored is None or n <= stored] or [stored]
+        sizes = [n for n in usual if stored is None or n <= stored] or [stored]
     chosen = sorted({checked(Count, "A training size", n) for n in several(sizes)})
     if not chosen or chosen[0] < 2:
         raise InputError("A training set needs at least 2 samples; change --sizes.")
@@ -62,7 +60,7 @@ class Trial(NamedTuple):
     """The data of one fit, before it is detached for the model."""
 
     train: Dataset
-    test: Dataset
+    exams: list[Exam]  # for each of the settings
     settings: list[Setting]
     repeat: int
 
@@ -70,15 +68,34 @@ class Trial(NamedTuple):
 class Protocol:
     """One dataset's training sets and test set, as each model is given them."""
 
-    def __init__(self, dataset: Location, largest: int, context: Context) -> None:
+    def __init__(
+        self, dataset: Location, largest: int, context: Context, task: Forward | None = None
+    ) -> None:
         self.dataset, self.largest, self.context = dataset, largest, context
-        self.metadata = describe(dataset)
+        self.metadata, self.task = describe(dataset), task or Forward()
         self.can_draw_again = self.metadata.origin.can_be_drawn_again
-        self.samples = lru_cache(maxsize=1)(self._samples)
+        self.samples, self._exam = (
+            lru_cache(maxsize=1)(self._samples),
+            lru_cache(None)(self._make_exam),
+        )
+        self.other_tests: dict[str, Dataset] = {}
 
-    @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(load(self.dataset, "test"))
+    def add_test(self, shift: Shift, grids: Sequence[int | None]) -> None:
+        """Its settings are then those with the shift's label."""
+        test = self.other_tests[shift.label] = shift.load()
+        posed = self.task.posed(test.subset(slice(1)), Noise())
+        for grid in grids:
+            require_comparable(shift.label, posed, self.task.posed_metadata(self.metadata), grid)
+
+    def exam(self, setting: Setting) -> Exam:
+        noise = self.task.in_inputs(setting.noise)
+        return self._exam(setting.test_on, noise, setting.train_grid is None)
+
+    def _make_exam(self, label: str | None, noise: Noise, in_modes: bool) -> Exam:
+        if label is None:
+            return Exam(self.task.posed(load(self.dataset, "test"), noise))
+        like = self._exam(None, noise, in_modes).test.metadata if in_modes else None
+        return Exam(self.task.posed(self.other_tests[label], noise), like)
 
     @cached_property
     def equation(self) -> tuple[str | None, float]:
@@ -95,17 +112,30 @@ class Protocol:
         return self.metadata.origin.generated("Imported data cannot be drawn again.").recipe
 
     def setting(
-        self, noise: Noise, n: int, train_grid: int | None, test_grid: int | None
+        self,
+        noise: Noise,
+        n: int,
+        train_grid: int | None,
+        test_grid: int | None,
+        test_on: str | None = None,
     ) -> Setting:
         metadata = self.metadata
         if not metadata.sizes.test:
             raise InputError(
                 f"{self.dataset} has no test samples; generate or import it with some."
             )
-        test = {"test_seed": metadata.test_seed, "n_test": metadata.sizes.test}
-        grids = {"train_grid": train_grid, "test_grid": test_grid}
-        return Setting.model_validate(
-            {"data_hash": metadata.data_hash, "noise": noise, "n": n} | test | grids
+        other = self.other_tests[test_on] if test_on else None
+        return Setting(
+            data_hash=metadata.data_hash,
+            test_seed=other.metadata.test_seed if other else metadata.test_seed,
+            n_test=len(other) if other else metadata.sizes.test,
+            noise=noise,
+            n=n,
+            train_grid=train_grid,
+            test_grid=test_grid,
+            test_on=test_on,
+            test_hash=other.metadata.data_hash if other else None,
+            sensors=self.task.sensors,
         )
 
     def seed(self, repeat: int) -> int:
@@ -133,10 +163,11 @@ class Protocol:
 
     def prepare(self, settings: list[Setting], repeat: int) -> Trial:
         first = settings[0]
-        samples = self.samples(first.noise, repeat)
+        samples = self.samples(self.task.in_labels(first.noise), repeat)
         start = 0 if self.can_draw_again else repeat * first.n
         train = samples.subset((start + np.arange(first.n)) % len(samples))
-        return Trial(train, self.scorer.test, settings, repeat)
+        posed = self.task.posed(train, self.task.in_inputs(first.noise))
+        return Trial(posed, [*map(self.exam, settings)], settings, repeat)
 
     def run(
         self, entrant: Entrant, arguments: Mapping[str, Any], trial: Trial, workdir: Path
@@ -157,53 +188,15 @@ class Protocol:
             predict = fit(train, **arguments)
             fitted = _self_description(predict)
             fitted["fit_seconds"] = _since(began - fitted.pop("earlier_seconds", 0))
-            for setting, context in zip(trial.settings, testing, strict=True):
-                inputs = blind(trial.test, labels=False, grid=setting.test_grid, context=context)
+            for exam, setting, context in zip(trial.exams, trial.settings, testing, strict=True):
+                inputs = exam.inputs(setting.test_grid, context)
                 began = time.perf_counter()
                 answer = predict(inputs)
                 timed = {"predict_seconds": _since(began)}
-                predictions = self.read(answer, inputs.grid.shape if inputs.is_on_grid else None)
-                scores = self._as_asked(predictions, context.grids, fitting.grids)
+                predictions = exam.read(answer, inputs.grid.shape if inputs.is_on_grid else None)
+                scores = exam.scores_as_asked(predictions, context.grids, fitting.grids)
                 outcomes.append(fitted | timed | scores)
         return outcomes
-
-    def _as_asked(self, predictions: Predictions, *asked: list[Grid]) -> dict[str, Any]:
-        """A model's values lie on the grid of their shape that it asked for, in any call."""
-        shape = predictions.grid and predictions.grid.shape
-        placements = [grid.placement for grids in asked for grid in grids if grid.shape == shape]
-        try:
-            return self.scores(predictions, placements, None)
-        except MisreadError as error:
-            raise InputError(
-                f"{error.finding}; return them as on_grid gives its values, with axes x, y, z, and "
-                "tell on_grid of centred or endpoint."
-            ) from None
-
-    def read(self, given: Any, shape: tuple[int, ...] | None) -> Predictions:
-        """`shape` is that of the grid that the predictions must be on, if any."""
-        # A model that was shown coefficients may answer with the first few.
-        is_row = len(getattr(given, "shape", ())) == 2 and self.metadata.y.fields[0].space.dim > 1
-        form: Form | None = "grid" if shape else "coefficients" if is_row else None
-        predictions = read_predictions(given, self.scorer.test, form)
-        if shape and predictions.values.shape[2:] != shape:
-            raise InputError(
-                f"Predictions are on a grid of {predictions.values.shape[2:]}; give them on "
-                f"{shape}."
-            )
-        return predictions
-
-    def scores(
-        self, predictions: Predictions, placements: list[Placement], transposed: bool | None
-    ) -> dict[str, Any]:
-        scorer = self.scorer
-        predictions = placed(predictions, scorer, placements, transposed)
-        score = scorer.score(predictions)
-        shown = partial(examples.chosen, predictions, score, scorer)
-        return {
-            "score": score,
-            "projected": projected_score(scorer, predictions),
-            "examples": shown,
-        }
 
 
 def _since(began: float) -> float:

@@ -14,6 +14,7 @@ from opbench.values import Value
 
 SHIPPED = "results.jsonl"
 SHIPPED_RATES = "rates.jsonl"
+SHIPPED_TASKS = "tasks.jsonl"  # on other laws, and on the inverse problem
 JOURNAL = "runs.jsonl"
 
 
@@ -27,6 +28,20 @@ class Setting(Value):
     n: int
     train_grid: int | None = None
     test_grid: int | None = None
+    test_on: str | None = None  # what the user called another test set
+    test_hash: str | None = None  # and what tells that apart
+    sensors: int | None = None  # along each axis, in the inverse problem
+
+    @property
+    def series(self) -> "Setting":
+        """What it shares with the settings of other training sizes."""
+        return self.model_copy(update={"n": 0})
+
+    @property
+    def test_note(self) -> str:
+        """How its test differs from the usual one, as the end of a phrase."""
+        grid = f", test grid {self.test_grid}" if self.test_grid else ""
+        return grid + (f", tested on {self.test_on}" if self.test_on else "")
 
 
 class Result(Value):

@@ -45,9 +45,10 @@ def score_saved(
         fields = {"model": name, "origin": "self-reported", "setting": setting, "repeat": repeat}
         fields["reuses_samples"] = protocol.reuses_samples(setting.n, int(repeat or 0))
         side, dim = setting.test_grid, protocol.metadata.y.fields[0].space.dim
+        exam = protocol.exam(setting)
         try:
-            predictions = protocol.read(file.path, (side,) * dim if side else None)
-            fields |= protocol.scores(predictions, [placement] if placement else [], transposed)
+            predictions = exam.read(file.path, (side,) * dim if side else None)
+            fields |= exam.scores(predictions, [placement] if placement else [], transposed)
         except InputError as error:
             fields["failure"] = f"{file.path}: {error}"
         yield _result(folder, fields | {"seed": protocol.seed(int(repeat or 0))})
@@ -109,7 +110,7 @@ class Runner:
         cell: list[Setting],
         repeat: int,
     ) -> list[Result]:
-        """A result for each setting of the cell, which differ in their test grid alone."""
+        """A result for each setting of the cell, which differ in their tests alone."""
         first, seed, recorded = cell[0], self.protocol.seed(repeat), _recorded(arguments)
 
         context = self.protocol.context

@@ -115,19 +115,21 @@ class Board:
         runs: dict[Setting, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
         for result in self.results:
             runs[result.setting][result.model].append(result)
-        settings = sorted(runs, key=lambda s: (s.noise.sigma, s.test_grid or 0, s.n))
+        settings = sorted(
+            runs, key=lambda s: (s.noise.sigma, s.test_on or "", s.test_grid or 0, s.n)
+        )
         standings = {
             setting: _ranked([Entry(r) for r in runs[setting].values()]) for setting in settings
         }
-        for _, series in itertools.groupby(settings, lambda s: (s.noise, s.test_grid)):
+        for _, series in itertools.groupby(settings, lambda setting: setting.series):
             entries = [entry for setting in series for entry in standings[setting]]
             _fit_rates(entries, self.metadata.label_mse)
         return standings
 
     @property
     def headline(self) -> dict[Setting, list[Entry]]:
-        """The standings at the largest training size, for each noise level and grid."""
-        last = {(setting.noise, setting.test_grid): setting for setting in self.standings}
+        """The standings at the largest training size, for each noise level and test."""
+        last = {setting.series: setting for setting in self.standings}
         return {setting: self.standings[setting] for setting in last.values()}
 
     def missing(self, setting: Setting) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,18 +40,28 @@ class Suite:
         return [result for board in self.boards.values() for result in board.results]
 
     def __str__(self) -> str:
-        return self.table().as_text()
+        return "\n\n".join(table.as_text() for table in self.tables())
 
-    def table(self) -> Table:
+    def tables(self) -> list[Table]:
+        """That of the datasets' own test sets, and then one for each other law."""
+        return [
+            self.table(label) for label in dict.fromkeys(r.setting.test_on for r in self.results)
+        ]
+
+    def table(self, test_on: str | None = None) -> Table:
+        boards = {
+            name: replace(board, results=[r for r in board.results if r.setting.test_on == test_on])
+            for name, board in self.boards.items()
+        }
         models: dict[str, dict[str, Entry]] = {}
         notes = [INTERVALS, COSTS]
-        for name, board in self.boards.items():
+        for name, board in boards.items():
             ((setting, entries),) = board.standings.items()
             for entry in entries:
                 models.setdefault(entry.first.model, {})[name] = entry
             if missing := board.missing(setting):
                 notes.append(f"On {name}, no result ships for {', '.join(missing)}.")
-        order = sorted(models, key=lambda model: _mean_place(models[model], self.boards))
+        order = sorted(models, key=lambda model: _mean_place(models[model], boards))
         rows = [
             [
                 model,
@@ -64,8 +74,14 @@ class Suite:
             k for k, model in enumerate(order) if any(e.is_users for e in models[model].values())
         )
         hashes = (f"{name} {board.metadata.data_hash}" for name, board in self.boards.items())
+        of = (
+            f" of the input, from {setting.sensors} sensors along each axis,"
+            if setting.sensors
+            else ""
+        )
         return Table(
-            f"Core suite: mean relative L2 error at n = {setting.n:,}; {self._noise()}",
+            f"Core suite: mean relative L2 error{of} at n = {setting.n:,}; {self._noise()}"
+            + setting.test_note,
             ["model", *self.boards, "parameters", "fit s", "budget", "symmetries"],
             rows,
             [*notes, f"Data hashes: {'; '.join(hashes)}."],
@@ -86,9 +102,13 @@ class Suite:
         return json.dumps({"dataset": CORE, "standings": self.rows()}, indent=1)
 
     def write(self) -> None:
-        table = self.table()
+        tables = self.tables()
         report.write_csv(self.folder / "core.csv", self.rows())
-        texts = {"json": self.as_json(), "md": table.as_markdown(), "tex": table.as_latex()}
+        texts = {
+            "json": self.as_json(),
+            "md": "\n".join(map(Table.as_markdown, tables)),
+            "tex": "\n".join(map(Table.as_latex, tables)),
+        }
         for suffix, text in texts.items():
             (self.folder / f"core.{suffix}").write_text(text, encoding="utf-8")
 

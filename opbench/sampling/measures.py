@@ -19,6 +19,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from opbench.errors import InputError
 from opbench.sampling.philox import Stream
 from opbench.spaces import Field
 from opbench.spaces.base import SobolevIndex
@@ -45,6 +46,19 @@ class Measure(Value):
         """A bound on |decode(x)| over the whole cube or ball, by Hoelder's inequality."""
         peaks = self.scale(space) * space.weight * space.peak
         return float(np.linalg.norm(peaks) if self.law == "ball" else peaks.sum())
+
+    def from_normal(self, space: Any, normal: Array) -> tuple[Array, Array]:
+        """The coefficients that have this law if `normal` is standard normal, and their slopes."""
+        from scipy.special import erf
+
+        if self.law == "ball":
+            raise InputError("The law on a ball is no function of each mode alone; use another.")
+        scale = self.scale(space)
+        if self.law == "normal":
+            return scale * normal, np.broadcast_to(scale, normal.shape)
+        return scale * erf(normal / np.sqrt(2)), scale * np.sqrt(2 / np.pi) * np.exp(
+            -(normal**2) / 2
+        )
 
     def draw(self, field: Field, seed: int, split: str, samples: Array) -> Array:
         """A row for each function. In float32, so that a label belongs to the input as stored."""

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from opbench.base.arrayfiles import listing, open_arrays, reading, to_numpy
 from opbench.base.limits import require_memory
 from opbench.errors import InputError
-from opbench.exchange.arrayfiles import listing, open_arrays, reading, to_numpy
 from opbench.loader import Dataset
 from opbench.spaces import Side
 from opbench.spaces.base import Shaped

@@ -18,6 +18,9 @@ class Score(Value):
     relative_l2_floor: float
     relative_h1: float | None = None  # in a basis, in the papers' norm of the modes' indices
     relative_h1_usual: float | None = None  # for waves, in the norm of u and its gradient
+    # Of the equation, on the first samples. It needs no label, and tracks the relative L2 error.
+    residual: float | None = None
+    residual_floor: float | None = None
     # For obstacles:
     violation: float | None = None  # the deepest that a prediction lies below its obstacle
     contact_overlap: float | None = None  # intersection over union with the true contact set
@@ -43,6 +46,8 @@ class Score(Value):
         }
         lines = [line("Mean squared Y-norm error", "mse"), line("Relative L2 error", "relative_l2")]
         lines += [f"{label:<27}{value:.3e}" for label, value in extras.items() if value is not None]
+        if self.residual is not None:
+            lines += [f"{'Residual':<27}{self.residual:.3e}{'':26}floor {self.residual_floor:.1e}"]
         lines += [
             f"{f'Relative L2 error of {name}':<26} {own.relative_l2:.3e}"
             for name, own in self.fields.items()

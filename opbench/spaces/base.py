@@ -206,6 +206,17 @@ class BoxSpace(FunctionSpace):
     def element_encoder(self, line: Line) -> Transform:
         """The projection of finite element functions, given by their nodal values."""
 
+    def interpolator(self, grid: Grid, axes: Sequence[Array]) -> Transform:
+        """From values on a grid to those of a function through them, on the product of the axes.
+
+        Where the grid holds the modes, this gives each function of the space back exactly.
+        """
+        return self.span.on_box().interpolator(grid, axes)
+
+    def fitter(self, grid: Grid) -> Transform:
+        """The encoder of that function."""
+        return self.encoder(grid)
+
     def resolved_by(self, shape: Sequence[int]) -> Array:
         """A mask of the span's modes that a grid holds without aliasing."""
         return np.ones(self.modes, bool)

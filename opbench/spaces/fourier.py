@@ -4,6 +4,7 @@ xi_0 = 1,   xi_{2k-1} = sqrt(2) sin(2 pi k x),   xi_{2k} = sqrt(2) cos(2 pi k x)
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -28,6 +29,18 @@ class Fourier(Trigonometric):
         j = np.arange(self.side)
         angle = 2 * np.pi * (np.outer(points, _wavenumber(j)) % 1)
         return np.where(j == 0, 1, np.sqrt(2) * np.where(j % 2, np.sin(angle), np.cos(angle)))
+
+    def gradient(self, coefficients: Array, points: Array) -> Array:
+        """Of one function at points of shape (P, dim), with the same shape."""
+        j, decoder = np.arange(self.side), self.decoder(list(points.T))
+        columns = []
+        for axis in range(self.dim):
+            angle = 2 * np.pi * (np.outer(points[:, axis], _wavenumber(j)) % 1)
+            turned = np.sqrt(2) * np.where(j % 2, np.cos(angle), -np.sin(angle))
+            factors = list(decoder.factors)
+            factors[axis] = self.angular(self.side) * turned
+            columns.append(replace(decoder, factors=factors).decode_at_points(coefficients[None]))
+        return np.concatenate(columns).T
 
     def grid_moments(self, axis: int, size: int, placement: Placement) -> Array:
         # The trigonometric interpolant: the grid counts its last wave twice, and holds none beyond.

@@ -1,4 +1,7 @@
-"""Links: pointwise maps that are applied to a function's values."""
+"""Links: pointwise maps that are applied to a function's values.
+
+`slope` takes what the link gave, and not what it was given.
+"""
 
 from typing import Annotated, Literal
 
@@ -18,6 +21,12 @@ class Identity(Value):
     def __call__(self, values: Array) -> Array:
         return values
 
+    def inverse(self, linked: Array) -> Array:
+        return linked
+
+    def slope(self, linked: Array) -> Array:
+        return np.ones((len(linked), 1))
+
     def __str__(self) -> str:
         return self.kind
 
@@ -27,6 +36,12 @@ class Exp(Value):
 
     def __call__(self, values: Array) -> Array:
         return np.asarray(np.exp(values))
+
+    def inverse(self, linked: Array) -> Array:
+        return np.asarray(np.log(linked))
+
+    def slope(self, linked: Array) -> Array:
+        return linked
 
     def __str__(self) -> str:
         return self.kind
@@ -38,6 +53,15 @@ class Threshold(Value):
 
     def __call__(self, values: Array) -> Array:
         return np.where(values < 0, *self.levels)
+
+    def inverse(self, linked: Array) -> Array:
+        raise InputError("A threshold has no inverse; give coefficients.")
+
+    def slope(self, linked: Array) -> Array:
+        raise InputError(
+            "The input jumps where its series crosses zero, so there is no derivative by its "
+            "coefficients; differentiate by its values, with on_grid."
+        )
 
     def __str__(self) -> str:
         return "threshold ({:g} below zero, and else {:g})".format(*self.levels)
@@ -51,6 +75,14 @@ class SignedPower(Value):
 
     def __call__(self, values: Array) -> Array:
         return np.asarray(np.copysign(np.abs(values) ** self.exponent, values))
+
+    def inverse(self, linked: Array) -> Array:
+        return np.asarray(np.copysign(np.abs(linked) ** (1 / self.exponent), linked))
+
+    def slope(self, linked: Array) -> Array:
+        """Zero at the cusp, as on a wall, where nothing moves."""
+        sizes = np.where(linked == 0, np.inf, np.abs(linked))
+        return np.asarray(self.exponent * sizes ** (1 - 1 / self.exponent))
 
     def __str__(self) -> str:
         return f"sign(u) |u|^{self.exponent:g}"

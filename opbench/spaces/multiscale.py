@@ -15,7 +15,9 @@ import numpy as np
 
 from opbench.spaces.base import Basis
 from opbench.spaces.elements import Line
-from opbench.spaces.grid import Placement, place
+from opbench.spaces.grid import Grid, Placement, place
+from opbench.spaces.nodal import Nodal
+from opbench.spaces.transform import Transform
 from opbench.values import Array
 
 
@@ -81,3 +83,18 @@ class Multiscale(Basis):
 
     def resolved_by(self, shape: Sequence[int]) -> Array:
         return (2 << self.index[:, 0] <= min(shape)) | (self.index[:, 1] == 0)
+
+    def fitter(self, grid: Grid) -> Transform:
+        """By least squares, where the grid has points enough for that to be stable."""
+        if min(grid.shape) < 2 * self.side:
+            return self.encoder(grid)
+        return self._encoder([np.linalg.pinv(each).T for each in self.decoder(grid.axes).factors])
+
+    def interpolator(self, grid: Grid, axes: Sequence[Array]) -> Transform:
+        """The fitted function, and straight lines through what that leaves over."""
+        straight = Nodal.of(self, grid).decoder(axes).factors
+        wanted, given = self.decoder(axes).factors, self.decoder(grid.axes).factors
+        parts = zip(straight, wanted, given, self.fitter(grid).factors, strict=True)
+        return Transform.of_matrices(
+            [lines + (there - lines @ here) @ fit.T for lines, there, here, fit in parts]
+        )

@@ -3,7 +3,7 @@
 The norm is that of L2, by the grid's own quadrature rule.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -154,6 +154,9 @@ class Nodal(Shaped, Separable):
 
     def element_encoder(self, line: Line) -> Transform:
         return self._encoder([line.basis(points).T for points in self.nodes.axes])
+
+    def interpolator(self, grid: Grid, axes: Sequence[Array]) -> Transform:
+        return self.of(self, grid).decoder(axes)
 
     def evaluator(self, points: Array) -> Callable[[Array], Array]:
         nodes, weights = np.zeros((len(points), 1), int), np.ones((len(points), 1))

@@ -7,7 +7,7 @@ transpose, so an encoder is made of the dual functions.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
 
@@ -37,6 +37,16 @@ class Transform:
     stages: Sequence[Any]  # matrices that act in turn on the box's leading corner
     factors: Sequence[Any]  # per axis, shape (grid points, box side): values, or inner products
     elements: Any = None  # of a redundant frame, or of its dual: one row each, in the basis
+
+    @classmethod
+    def of_matrices(cls, matrices: Sequence[Any]) -> "Transform":
+        """The map between two grids that has a matrix for each axis."""
+        return cls(np.arange(math.prod(matrix.shape[1] for matrix in matrices)), 1.0, (), matrices)
+
+    @property
+    def transposed(self) -> "Transform":
+        """Its `encode` is the transpose of this one's `decode`, and the other way round."""
+        return replace(self, weight=1 / self.weight)
 
     def converted(self, convert: Callable[[Any], Any], slots: Any = None) -> "Transform":
         """With every array of real numbers converted, as to another precision or device."""

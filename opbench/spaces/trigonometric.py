@@ -6,6 +6,7 @@ in H^r.
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property, reduce
 from typing import ClassVar
 
@@ -13,6 +14,8 @@ import numpy as np
 
 from opbench.spaces.base import Basis
 from opbench.spaces.elements import Line
+from opbench.spaces.grid import Grid
+from opbench.spaces.transform import Transform
 from opbench.values import Array
 
 
@@ -72,3 +75,11 @@ class Trigonometric(Basis):
     def moments(self, line: Line) -> Array:
         points, weights = line.gauss(line.degree + 8 + 2 * self.side // line.cells)
         return line.integrate(points, weights[:, None] * self.factors(0, points))
+
+    def interpolator(self, grid: Grid, axes: Sequence[Array]) -> Transform:
+        matrices = []
+        for size, points in zip(grid.shape, axes, strict=True):
+            waves = self.model_construct(dim=1, modes=size + 1)
+            (moments,) = waves.encoder(Grid((size,), grid.placement)).factors
+            matrices.append(waves.factors(0, points) @ moments.T)
+        return Transform.of_matrices(matrices)

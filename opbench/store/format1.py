@@ -221,6 +221,8 @@ def every_key(metadata: Metadata) -> tuple[dict[str, Any], _Details]:
     attribute = _Attribute(spaces=spaces, **_shared(metadata))
     if isinstance(origin, Imported):
         details = _Details(imported_files=origin.files)
+    elif not isinstance(origin, Generated):
+        raise BeyondFormatError
     else:
         own = {"recipe": origin.recipe, "resolved": _Resolved.of(origin.resolved)}
         errors = {

@@ -13,7 +13,7 @@ from opbench.recipes.resolved import Precision, fingerprint
 from opbench.recipes.schema import Size
 from opbench.sampling.noise import Noise
 from opbench.spaces import Field, Side
-from opbench.store.origin import Generated, Imported
+from opbench.store.origin import Origin
 from opbench.values import Array, Count, Positive, Seed, Value
 
 SPLITS = ("train", "val", "test")
@@ -64,7 +64,7 @@ class Metadata(Value):
     name: str
     x: Side
     y: Side
-    origin: Annotated[Generated | Imported, Key(discriminator="kind")]
+    origin: Origin
     dtype: Precision
     noise: Noise = Noise()
     seed: Seed = 0

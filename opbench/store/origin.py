@@ -1,6 +1,6 @@
-"""Where a dataset came from: a recipe, or someone else's files."""
+"""Where a dataset came from: a recipe, a file of inputs, someone else's pairs, or sensors."""
 
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field as Key
 
@@ -11,7 +11,8 @@ from opbench.recipes.schema import ProblemTable, Size
 from opbench.recipes.theory import Theory, theory_of
 from opbench.sampling.symmetries import Symmetries
 from opbench.spaces import Field
-from opbench.values import Array, Positive, Value
+from opbench.spaces.grid import Grid
+from opbench.values import Array, NonNegative, Positive, Value
 
 
 class Generated(Value):
@@ -25,10 +26,15 @@ class Generated(Value):
     problem_files: dict[str, str] = Key(default_factory=dict)  # text, which is never run
 
     can_be_drawn_again: ClassVar[bool] = True
+    given_grid: ClassVar[None] = None
     repair: ClassVar[str] = "run its opbench generate (or cache fill) command again"
 
     def generated(self, refusal: str) -> Self:
         """Itself, for a caller that needs a recipe."""
+        return self
+
+    def solved_by(self, refusal: str) -> Self:
+        """The recipe whose equation gave the labels."""
         return self
 
     @property
@@ -67,17 +73,10 @@ class ImportedFile(Value):
     grid: str
 
 
-class Imported(Value):
-    """Nothing is known of its equation, its measure or its errors."""
-
-    kind: Literal["imported"] = "imported"
-    files: tuple[ImportedFile, ...] = ()
+class _NotDrawn(Value):
+    """No measure is known to have given its inputs."""
 
     can_be_drawn_again: ClassVar[bool] = False
-    repair: ClassVar[str] = "import it again"
-    problem: ClassVar[str] = ""
-    description: ClassVar[str] = "imported"
-    errors: ClassVar[dict[str, Errors]] = {}
     symmetries: ClassVar[Symmetries] = Symmetries()
     theory: ClassVar[Theory] = Theory()
     has_normal_inputs: ClassVar[bool] = False
@@ -88,5 +87,64 @@ class Imported(Value):
     def scale(self, field: Field) -> None:
         return None
 
+
+class Imported(_NotDrawn):
+    """Nothing is known of its equation or its errors."""
+
+    kind: Literal["imported"] = "imported"
+    files: tuple[ImportedFile, ...] = ()
+
+    repair: ClassVar[str] = "import it again"
+    problem: ClassVar[str] = ""
+    description: ClassVar[str] = "imported"
+    errors: ClassVar[dict[str, Errors]] = {}
+    given_grid: ClassVar[None] = None
+
+    def solved_by(self, refusal: str) -> Generated:
+        raise InputError(refusal)
+
     def blinded(self) -> Self:
         return type(self)()
+
+
+class _FromEquation(_NotDrawn):
+    by: Generated
+
+    def solved_by(self, refusal: str) -> Generated:
+        return self.by
+
+    def blinded(self) -> Self:
+        return self.model_copy(update={"by": self.by.blinded()})
+
+
+class Labelled(_FromEquation):
+    """A user's inputs, with the solutions of a recipe's equation."""
+
+    kind: Literal["labelled"] = "labelled"
+    file: str
+    given_grid: Grid | None = None  # if the file held values
+    errors: dict[str, Errors]
+
+    repair: ClassVar[str] = "run its opbench generate --inputs command again"
+    description: ClassVar[str] = "given inputs, labelled"
+
+    @property
+    def problem(self) -> str:
+        return self.by.problem
+
+
+class Sensed(_FromEquation):
+    """The inverse problem of generated data: from noisy readings to the input. It has no store."""
+
+    kind: Literal["sensed"] = "sensed"
+    sensors: Grid
+    sigma: NonNegative
+
+    repair: ClassVar[str] = Generated.repair
+    problem: ClassVar[str] = "inverse"
+    description: ClassVar[str] = "an inverse problem"
+    errors: ClassVar[dict[str, Errors]] = {}
+    given_grid: ClassVar[None] = None
+
+
+Origin = Annotated[Generated | Imported | Labelled | Sensed, Key(discriminator="kind")]

@@ -29,7 +29,7 @@ SLOW_SIDE = 16  # an offset varies slowly if this many nodes a side see it to a 
 LEADER_BYTES_PER_NODE = 600  # with a shared mesh, what one rank holds of the whole
 
 
-def _discretisation(resolved: Resolved) -> Discretisation:
+def discretise(resolved: Resolved) -> Discretisation:
     problem: Problem = make_problem(resolved.problem, resolved.dim)
     x, link, tolerance = resolved.input.field, resolved.output.link, resolved.tolerance
     # A Hoelder map raises an error in the solution to its power.
@@ -41,10 +41,14 @@ def _discretisation(resolved: Resolved) -> Discretisation:
 
 class FiniteElementOperator(SolutionOperator):
     def __init__(
-        self, resolved: Resolved, solver: str | None = None, shared: SharedSolvers | None = None
+        self,
+        resolved: Resolved,
+        solver: str | None = None,
+        shared: SharedSolvers | None = None,
+        discretisation: Discretisation | None = None,
     ) -> None:
         super().__init__(resolved)
-        self.discretisation = discretisation = _discretisation(resolved)
+        self.discretisation = discretisation = discretisation or discretise(resolved)
         if shared:
             self.solver_name, self.solver = solvers.MOST_GENERAL, shared(discretisation)
         else:
@@ -56,14 +60,21 @@ class FiniteElementOperator(SolutionOperator):
 
     def solve(self, x: Array) -> Array:
         """The nodal solutions for these input coefficients."""
-        inputs, problem = self.at_nodes(x), self.discretisation.problem
-        if problem.is_bounded:
-            # Rounded upwards, the bound holds against the input however that is decoded again.
-            inputs = inputs.astype(np.float32)
-            inputs += np.abs(inputs) * 2.0**-23 + 1e-12
+        return self.solve_nodal(self.rounded(self.at_nodes(x)))
+
+    def rounded(self, inputs: Array) -> Array:
+        """Rounded upwards, a bound holds against the input however that is decoded again."""
+        if not self.discretisation.problem.is_bounded:
+            return inputs
+        single = inputs.astype(np.float32)
+        single += np.abs(single) * 2.0**-23 + 1e-12
+        return single
+
+    def solve_nodal(self, inputs: Array) -> Array:
         solutions, converged = self.solver(inputs)
         if not converged.all():
-            others = set(solvers.usable(problem, self.resolved.dim)) - {self.solver_name}
+            usable = solvers.usable(self.discretisation.problem, self.resolved.dim)
+            others = set(usable) - {self.solver_name}
             raise UnsolvedError(
                 self.solver_name, int(converged.argmin()), min(others, default=None)
             )

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 
+from opbench.errors import InputError
 from opbench.recipes.resolved import Input
 from opbench.recipes.schema import MeasureTable
 from opbench.spaces import Field, Side
@@ -22,6 +23,10 @@ class ClosedForm(Definition):
     @abstractmethod
     def mapping(self, x: Side) -> Callable[[Array], Array]:
         """From rows of inputs to rows of outputs."""
+
+    def derivative(self, x: Side, inputs: Array, directions: Array, transposed: bool) -> Array:
+        """That of `mapping` at rows of inputs, times directions of shape (rows, k, size)."""
+        raise InputError(f"{type(self).__name__} states no derivative; give it that method.")
 
     def omitted(self, x: Side) -> float:
         """The root mean square norm of what `mapping` leaves out of each true output."""

@@ -63,6 +63,11 @@ class Regression(ClosedForm):
         basis, terms, _ = self.series(x.size)
         return lambda points: basis.evaluate(terms, (points + 1) / 2)[:, None]
 
+    def derivative(self, x: Side, inputs: Array, directions: Array, transposed: bool) -> Array:
+        basis, terms, _ = self.series(x.size)
+        gradients = basis.gradient(terms, (inputs + 1) / 2) / 2
+        return directions * gradients[:, None] if transposed else directions @ gradients[..., None]
+
     def omitted(self, x: Side) -> float:
         return self.series(x.size)[2]
 

@@ -24,6 +24,7 @@ from opbench.spaces.fields import INPUT, OUTPUT
 from opbench.values import Array, Whole
 from opbench_generators.problems.closed_form import ClosedForm
 
+STEP = 1e-6  # relative, of the central difference that gives the slope of f
 Length = Annotated[Whole, Key(ge=2, le=MAX_MATRIX_SIDE)]
 
 
@@ -56,3 +57,28 @@ class SingularValues(ClosedForm):
             return (w * formulas.evaluate(self.function, [s])[:, None] @ v).reshape(rows.shape)
 
         return apply
+
+    def derivative(self, x: Side, inputs: Array, directions: Array, transposed: bool) -> Array:
+        """By divided differences of f, in the singular vectors. It is its own transpose."""
+        shape = self.rows, self.columns
+        w, s, v = np.linalg.svd(inputs.reshape(-1, 1, *shape), full_matrices=False)
+        changes = directions.reshape(*directions.shape[:2], *shape)
+        rows, columns = s[..., :, None], s[..., None, :]
+        inner = w.mT @ changes @ v.mT
+        symmetric = self._divided(rows, columns) * (inner + inner.mT) / 2
+        skew = self._divided(rows, -columns) * (inner - inner.mT) / 2
+        # What lies outside the singular vectors' span, on the longer side, only turns them.
+        ratios = self._divided(columns, np.zeros(1))
+        beside = (changes @ v.mT - w @ inner) * ratios @ v
+        beside += w * ratios @ (w.mT @ changes - inner @ v)
+        return np.asarray(w @ (symmetric + skew) @ v + beside).reshape(directions.shape)
+
+    def _divided(self, left: Array, right: Array) -> Array:
+        """(f(left) - f(right)) / (left - right) for the odd extension of f, or there its slope."""
+        middle = (left + right) / 2
+        half = np.maximum(np.abs(left - right) / 2, STEP * np.abs(middle) + 1e-100)
+        upper, lower = (
+            np.sign(s) * formulas.evaluate(self.function, [np.abs(s)])
+            for s in (middle + half, middle - half)
+        )
+        return np.asarray((upper - lower) / (2 * half))

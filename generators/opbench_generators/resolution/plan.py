@@ -6,11 +6,19 @@ from opbench.base.progress import Progress
 from opbench.recipes import Recipe, shipped_resolution
 from opbench.recipes.files import PROBLEM_FILES
 from opbench.sampling.noise import Noise
+from opbench.spaces import Side
 from opbench.store import Metadata, formats
 from opbench.store.origin import Generated
 
 if TYPE_CHECKING:
     from opbench_generators.solvers.base import SharedSolvers
+
+
+def recipe_noise(recipe: Recipe, y: Side, signal: float) -> Noise:
+    asked = recipe.noise
+    if asked.level is None:
+        return Noise.on(y, asked.kind, asked.sigma or 0)
+    return Noise.at_level(asked.kind, asked.level, y, signal)
 
 
 def plan(
@@ -26,14 +34,7 @@ def plan(
         from opbench_generators.resolution.resolve import resolve
 
         resolution = resolve(recipe, shared, progress)
-    resolved, asked, code = (
-        resolution.resolved,
-        recipe.noise,
-        PROBLEM_FILES.get(recipe.problem.kind),
-    )
-    noise = Noise.on(resolved.y, asked.kind, asked.sigma or 0)
-    if asked.level is not None:
-        noise = Noise.at_level(asked.kind, asked.level, resolved.y, resolution.signal)
+    resolved, code = resolution.resolved, PROBLEM_FILES.get(recipe.problem.kind)
     origin = Generated(
         recipe=recipe,
         resolved=resolved,
@@ -49,7 +50,7 @@ def plan(
         y=resolved.y,
         origin=origin,
         dtype=resolved.dtype,
-        noise=noise,
+        noise=recipe_noise(recipe, resolved.y, resolution.signal),
         seed=recipe.seed,
         test_seed=recipe.test_seed,
         signal=resolution.signal,

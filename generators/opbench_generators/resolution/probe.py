@@ -8,7 +8,7 @@ import numpy as np
 
 from opbench.base.limits import require_memory
 from opbench.errors import InputError
-from opbench.recipes import Mesh, Resolved
+from opbench.recipes import Resolved
 from opbench.sampling.noise import typical_norm
 from opbench.spaces import Basis, Space
 from opbench.values import Array
@@ -17,6 +17,12 @@ from opbench_generators.operators.samples import PROBE, naming
 from opbench_generators.problems import make_problem
 from opbench_generators.resolution.defaults import named_formulas, side_for_formulas
 from opbench_generators.resolution.features import revealing_cells
+from opbench_generators.resolution.richardson import (
+    coarser_cells,
+    finer_cells,
+    hidden_factor,
+    with_cells,
+)
 from opbench_generators.solvers.base import Discretisation, SharedSolvers
 
 # Rare samples can have most of the error, so there are as many probes as a budget of nodes buys.
@@ -46,12 +52,6 @@ def _solutions(operator: FiniteElementOperator, count: int) -> Array:
         with naming(PROBE, samples):
             parts.append(operator.solve(operator.resolved.draw(0, PROBE, samples)))
     return np.concatenate(parts)
-
-
-def _with_cells(resolved: Resolved, cells: int, **changes: object) -> Resolved:
-    return resolved.but(
-        mesh=Mesh.model_construct(degree=resolved.line.degree, cells=cells), **changes
-    )
 
 
 def _labels(discretisation: Discretisation, space: Space, solutions: Array) -> Iterator[Array]:
@@ -86,7 +86,7 @@ def signals(resolved: Resolved, shared: SharedSolvers | None) -> tuple[float, fl
 def _require_room(resolved: Resolved, cells: int, shared: SharedSolvers | None) -> None:
     assert resolved.mesh
     require_memory(
-        FiniteElementOperator.memory_per_thread(_with_cells(resolved, cells), shared),
+        FiniteElementOperator.memory_per_thread(with_cells(resolved, cells), shared),
         f"Measuring the error of {resolved.mesh.describe(resolved.dim)}",
         "use fewer cells or input modes, or a looser tolerance",
     )
@@ -104,16 +104,15 @@ class Probe:
         # The finer mesh must see all of the input and the formulas, or both could miss a part.
         formula_side = side_for_formulas(named, resolved.dim, mesh, resolved.tolerance)
         input_side = cast(Basis, x.space).side
-        finer = math.ceil(mesh.cells * (2 if mesh.degree < 4 else 1.5))
-        finer = max(finer, math.ceil(max(2 * input_side, formula_side) / mesh.degree))
+        finer = max(finer_cells(mesh), math.ceil(max(2 * input_side, formula_side) / mesh.degree))
         _require_room(resolved, finer, shared)
         finer = revealing_cells(list(named), resolved.dim, resolved.line, finer)
         _require_room(resolved, finer, shared)
-        coarser = max(mesh.cells // 2, 2 if mesh.degree == 1 else 1)
-        reference = _with_cells(resolved, finer, tolerance=resolved.tolerance / 20)
+        coarser = coarser_cells(mesh)
+        reference = with_cells(resolved, finer, tolerance=resolved.tolerance / 20)
         operators = [
             FiniteElementOperator(each, shared=shared)
-            for each in (_with_cells(resolved, coarser), resolved, reference)
+            for each in (with_cells(resolved, coarser), resolved, reference)
         ]
         count = _affordable(operators[-1], ERROR_NODES)
         self.cells = coarser, mesh.cells, finer
@@ -140,24 +139,26 @@ class Probe:
         if not norms.any():
             raise InputError("The stored modes of every solution are zero; raise output.modes.")
         far, near = _relative(coarse_errors, norms).rms, _relative(errors, norms).rms
-        coarser, cells, finer = self.cells
-        order = math.log(far / near, cells / coarser) if far > near > 0 and cells > coarser else 1
-        order = min(max(order, 1), 2 * self.mesh.degree)
-        # Richardson's estimate: the finer mesh's own error hides a part of this mesh's.
-        return _relative(errors, norms, 1 / (1 - (cells / finer) ** order)), order
+        factor, order = hidden_factor(far, near, self.cells, self.mesh.degree)
+        return _relative(errors, norms, float(factor)), float(order)
 
-    def truncation_error(self, space: Any) -> Spread:
-        """What lies beyond the stored modes, up to twice as far out, or between the nodes."""
-        if space.own_grid:
-            finest, solutions = self.discretisations[2], self.solutions[2]
-            stored = space.decoder([finest.line.nodes] * finest.dim).decode(
-                finest.encode(space, solutions)
-            )
-            stored, truth = (
-                values.reshape(len(values), -1) * np.sqrt(finest.weights)
-                for values in (stored, finest.outputs(solutions))
-            )
-            return _relative(*_squares(stored - truth, truth))
-        wide = space.with_side(2 * max(space.side, self.data_side, MIN_TAIL_SIDE // space.dim))
-        squares = [_squares(y[:, space.modes :], y) for y in self._labels(2, wide)]
-        return _relative(*np.hstack(squares))
+    def truncation_error(self, space: Space) -> Spread:
+        return truncation_error(self.discretisations[2], self.solutions[2], space, self.data_side)
+
+
+def truncation_error(
+    finest: Discretisation, solutions: Array, space: Any, data_side: int
+) -> Spread:
+    """What lies beyond the stored modes, up to twice as far out, or between the nodes."""
+    if space.own_grid:
+        stored = space.decoder([finest.line.nodes] * finest.dim).decode(
+            finest.encode(space, solutions)
+        )
+        stored, truth = (
+            values.reshape(len(values), -1) * np.sqrt(finest.weights)
+            for values in (stored, finest.outputs(solutions))
+        )
+        return _relative(*_squares(stored - truth, truth))
+    wide = space.with_side(2 * max(space.side, data_side, MIN_TAIL_SIDE // space.dim))
+    squares = [_squares(y[:, space.modes :], y) for y in _labels(finest, wide, solutions)]
+    return _relative(*np.hstack(squares))

@@ -10,12 +10,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from opbench.base.progress import Progress
 from opbench.store import SPLITS, Sizes, Store, writer
 from opbench.values import Array
-from opbench_generators.operators.base import SolutionOperator
-from opbench_generators.operators.samples import draw_samples
+from opbench_generators.run.ranks import Ranks
 
 T = TypeVar("T")
+# From a split and the numbers of some samples to their rows, by role.
+Make = Callable[[str, Array], dict[str, Array]]
 
 
 class Gap(NamedTuple):
@@ -38,6 +40,25 @@ def survey(store: Store, sizes: Sizes, rank: int = 0, ranks: int = 1) -> Iterato
         for block in range(rank, store.metadata.blocks(sizes[split]), ranks):
             wanted = min(length, sizes[split] - block * length)
             yield Gap(split, block, min(wanted, store.intact(split, block)), wanted)
+
+
+def find_gaps(path: Path, sizes: Sizes, ranks: Ranks, progress: Progress) -> list[Gap]:
+    """Collective."""
+    found = []
+
+    def check() -> Generator[int, None, None]:
+        for gap in survey(Store(path), sizes, ranks.rank, ranks.size):
+            if gap.missing:
+                found.append(gap)
+            yield gap.wanted
+
+    with progress.bar("checking", sum(sizes[split] for split in SPLITS), delay=2) as bar:
+        ranks.share(check(), bar.update)
+    # The short blocks go last, to even out the end.
+    gaps = sorted(ranks.gather(found), key=lambda gap: (-gap.missing, gap.block))
+    if not gaps:
+        progress.say("Every sample is already there, and intact.")
+    return gaps
 
 
 class _Part(NamedTuple):
@@ -65,9 +86,9 @@ def _batches(parts: Iterable[_Part], count: int) -> Iterator[list[_Part]]:
 
 
 def fill(
-    path: Path, gaps: Iterable[Gap], operator: SolutionOperator, threads: int
+    path: Path, gaps: Iterable[Gap], make: Make, length: int, threads: int
 ) -> Generator[int, None, None]:
-    """Fill the gaps. Yields the number of samples in each batch as it is done."""
+    """Fill the gaps. Yields the number of samples in each batch, of about `length`, as it ends."""
     store = Store(path)
     metadata = store.metadata
 
@@ -75,15 +96,15 @@ def fill(
         numbers = [gap.block * metadata.block_length + np.array(rows) for gap, _, rows in batch]
         cuts = np.cumsum([len(part.rows) for part in batch[:-1]], dtype=int)
         split = batch[0].gap.split
-        made = draw_samples(operator, metadata, split, np.concatenate(numbers))
+        made = make(split, np.concatenate(numbers))
         for name, values in metadata.as_arrays(split, made).items():
             for (_, arrays, rows), share in zip(batch, np.split(values, cuts), strict=True):
                 arrays[name][rows.start : rows.stop] = share
         return batch
 
     # Large samples make blocks shorter than a batch, which then spans several.
-    blocks_per_batch = max(1, operator.batch // metadata.block_length)
-    batches = _batches(_parts(store, gaps, operator.batch), blocks_per_batch)
+    blocks_per_batch = max(1, length // metadata.block_length)
+    batches = _batches(_parts(store, gaps, length), blocks_per_batch)
     for batch in in_order(solve, batches, threads):
         for gap, arrays, rows in batch:
             if rows.stop == gap.wanted:

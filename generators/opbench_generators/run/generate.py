@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,20 +17,23 @@ from opbench.base.progress import Progress
 from opbench.errors import InputError
 from opbench.recipes import Recipe, Resolved, read_recipe, recipe_name
 from opbench.recipes.schema import flatten
+from opbench.spaces.grid import asked_placement
 from opbench.store import SPLITS, Metadata, Sizes, Store
 from opbench.store.destination import Destination
 from opbench.store.origin import Generated
 from opbench.values import Count, checked
 from opbench_generators.operators import choose_solver, make_operator, operator_class
 from opbench_generators.operators.base import SolutionOperator
-from opbench_generators.operators.samples import PROBE, clean_samples, difference
+from opbench_generators.operators.samples import PROBE, clean_samples, difference, draw_samples
 from opbench_generators.problems import PROBLEMS
 from opbench_generators.resolution.plan import plan
-from opbench_generators.run.blocks import Gap, fill, survey
+from opbench_generators.run.blocks import Gap, fill, find_gaps
+from opbench_generators.run.given import GivenInputs
 from opbench_generators.run.ranks import Ranks, launched_ranks
 from opbench_generators.solvers import load_solver
 from opbench_generators.solvers.base import SharedSolvers
 
+SIZE_KEYS = "n", "n_val", "n_test"
 Threads = Annotated[Count, Field(le=MAX_THREADS)]
 
 
@@ -38,6 +41,10 @@ def generate(
     recipe: str | os.PathLike[str],
     *,
     out: str | os.PathLike[str] | None = None,
+    inputs: str | os.PathLike[str] | None = None,
+    x_key: str | None = None,
+    centred: bool = False,
+    endpoint: bool | None = None,
     solver: str | None = None,
     threads: int | None = None,
     ranks_per_sample: int = 1,
@@ -53,6 +60,11 @@ def generate(
     Args:
         recipe: A built-in recipe's name, or the path of a TOML file.
         out: Where to write. The default is NAME.zarr.
+        inputs: A file of inputs to label, in place of drawing them. It holds coefficients, or the
+            physical input on a grid. `n_val` and `n_test` take its last samples.
+        x_key: The name of their array, where the file has several.
+        centred: Their grid's points are at (k + 1/2)/N.
+        endpoint: They are at k/(N - 1) if this is true, and at k/N if it is false.
         solver: "batched" or "dolfinx". Both give the same data. The default is batched,
             where it applies.
         threads: For each process. The default is its share of the cores.
@@ -64,22 +76,36 @@ def generate(
             smoothness, tolerance, cells and degree.
     """
     ranks = launched_ranks()
-    wanted = ranks.on_all(lambda: read_recipe(recipe, {**(set or {}), **keys}))
+    changes = {**(set or {}), **keys}
+    wanted = ranks.on_all(lambda: read_recipe(recipe, changes))
     chosen = ranks.on_all(
         lambda: choose_solver(wanted, solver, Progress(progress and ranks.rank == 0))
     )
     name = recipe_name(recipe)
-    path = f"{name}.zarr" if out is None else out
+    placement = asked_placement(centred, endpoint)
+    if inputs is None and (placement or x_key):
+        raise InputError("x_key, centred and endpoint describe a file; give --inputs as well.")
+    given = None if inputs is None else GivenInputs(Path(inputs), x_key, placement)
+    path = (f"{name}-{given.path.stem}.zarr" if given else f"{name}.zarr") if out is None else out
     per_sample = ranks.on_all(lambda: _ranks_per_sample(ranks_per_sample, chosen, ranks))
     where = {"--out": os.path.abspath(os.path.expanduser(path)), "--overwrite": overwrite}
-    how = {"--solver": chosen, "--ranks-per-sample": per_sample}
+    how = {"--solver": chosen, "--ranks-per-sample": per_sample, "--inputs": given}
     ranks.require_same(flatten(wanted.model_dump()) | where | how)
     load_solver(chosen)
 
     def write(leaders: Ranks, shared: SharedSolvers | None = None) -> None:
         Run(name, wanted, leaders, chosen, threads, progress, shared).write(path, overwrite)
 
-    if per_sample == 1:
+    if given:
+        from opbench_generators.run.label import Labelling
+
+        if per_sample > 1:
+            raise InputError("Given inputs are solved whole; leave out --ranks-per-sample.")
+        sizes = {key: getattr(wanted, key) for key in SIZE_KEYS if changes.get(key) is not None}
+        count = ranks.on_all(lambda: checked(Threads | None, "threads", threads))
+        shown = Progress(progress and ranks.rank == 0)
+        Labelling(name, wanted, ranks, chosen, count, shown).write(given, sizes, path, overwrite)
+    elif per_sample == 1:
         write(ranks)
     else:
         from opbench_generators.run.groups import in_groups
@@ -128,7 +154,7 @@ class Run:
         with ExitStack() as held, self.progress.noting_compilation(), threadpool_limits(1):
             destination = ranks.on_root(lambda: Destination(out, overwrite))
             path, target = ranks.on_root(lambda: self._prepare(destination, asked, held))
-            self._fill(path, self._find_gaps(path, target))
+            self._fill(path, find_gaps(path, target, ranks, self.progress))
             ranks.on_root(lambda: destination.finish(target))
 
     def _prepare(
@@ -165,7 +191,7 @@ class Run:
 
     def _other_recipe(self, begun: Metadata) -> str | None:
         if not isinstance(begun.origin, Generated):
-            return "imported data"
+            return "data that was not drawn from a recipe"
         recipe = begun.origin.recipe
         old, new = recipe.identity(), self.recipe.identity()
         keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
@@ -210,26 +236,9 @@ class Run:
         require_memory(each * threads, "This run", "use fewer threads, ranks or cells")
         return threads
 
-    def _find_gaps(self, path: Path, sizes: Sizes) -> list[Gap]:
-        ranks, found = self.ranks, []
-
-        def check() -> Generator[int, None, None]:
-            for gap in survey(Store(path), sizes, ranks.rank, ranks.size):
-                if gap.missing:
-                    found.append(gap)
-                yield gap.wanted
-
-        total = sum(sizes[split] for split in SPLITS)
-        with self.progress.bar("checking", total, delay=2) as bar:
-            ranks.share(check(), bar.update)
-        # The short blocks go last, to even out the end.
-        return sorted(ranks.gather(found), key=lambda gap: (-gap.missing, gap.block))
-
     def _fill(self, path: Path, gaps: list[Gap]) -> None:
         idle = self.ranks.size - len(gaps)
-        if not gaps:
-            self.progress.say("Every sample is already there, and intact.")
-        elif idle > 0:
+        if gaps and idle > 0:
             workers = f"{self.ranks.size} {'groups of ranks' if self.shared else 'ranks'}"
             self.progress.say(
                 f"With {len(gaps)} blocks to write, {idle} of the {workers} are idle."
@@ -239,7 +248,8 @@ class Run:
             metadata = Store(path).metadata
             operator = self._operator(metadata)
             threads = self._threads(metadata) if operator.threaded else 1
-            yield from fill(path, mine, operator, threads)
+            make = partial(draw_samples, operator, metadata)
+            yield from fill(path, mine, make, operator.batch, threads)
 
         with self.progress.bar(self.name, sum(gap.missing for gap in gaps)) as bar:
             self.ranks.distribute(gaps, work, bar.update)

@@ -2,20 +2,24 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from opbench.base.progress import SILENT, Progress
 from opbench.errors import IncompleteError
-from opbench.store import SPLITS, Store, chunks, writer
+from opbench.store import SPLITS, Metadata, Store, chunks, writer
 from opbench.values import Natural, checked
+from opbench_generators.function.stored import equation_of
 from opbench_generators.operators import operator_class
 from opbench_generators.operators.samples import difference
 from opbench_generators.problems import is_known, make_problem
 from opbench_generators.run.blocks import Gap, survey
+from opbench_generators.run.label import Labeller
 from opbench_generators.solvers import check_name
 
 
@@ -53,13 +57,7 @@ def verify(
     total = sum(metadata.sizes[split] for split in SPLITS)
     if not total:
         raise IncompleteError(f"{store} is unfinished; run the command that began it again.")
-    operator = None
-    if count and is_known(origin.problem):
-        resolved = origin.generated("Imported data cannot be solved again.").resolved
-        kind, problem = operator_class(origin.problem), make_problem(resolved.problem, resolved.dim)
-        solver = kind.choose_solver(problem, resolved.dim, solver or kind.checking_solver(), SILENT)
-        with threadpool_limits(1):
-            operator = kind(resolved, solver)
+    check = _check(metadata, solver) if count and is_known(origin.problem) else None
 
     findings = list(_damaged_layout(opened))
     intact: dict[str, list[Gap]] = {split: [] for split in SPLITS}
@@ -77,23 +75,41 @@ def verify(
     if origin.problem and not is_known(origin.problem):
         checks.append("Nothing was solved again: a store cannot make opbench run a problem's file.")
         conclusion = "The samples are as they were written. Their labels were not checked."
-    elif operator:
+    elif check:
         with threadpool_limits(1):
             differences = {
-                f"{split} sample {number}": difference(operator, opened, split, number)
+                f"{split} sample {number}": check.difference(opened, split, number)
                 for split, number in _chosen(intact, count, metadata.block_length)
             }
-        wrong = {name: d for name, d in differences.items() if not d <= operator.resolved.tolerance}
+        wrong = {name: d for name, d in differences.items() if not d <= check.tolerance}
         findings += [
             f"Wrong: {name} differs from a new solve by {d:.1e}" for name, d in wrong.items()
         ]
         checks.append(
-            f"Solved {len(differences)} samples again with {solver}: the largest relative "
+            f"Solved {len(differences)} samples again with {check.solver}: the largest relative "
             f"difference is {max(differences.values(), default=0):.1e}."
         )
         if wrong:
             remedy = f"{store} does not match its recipe; generate it again with --overwrite."
     return Verdict(findings, checks, remedy, conclusion)
+
+
+class _Check(NamedTuple):
+    solver: str
+    difference: Callable[[Store, str, int], float]
+    tolerance: float
+
+
+def _check(metadata: Metadata, asked: str | None) -> _Check:
+    origin, resolved = metadata.origin, equation_of(metadata).resolved
+    kind, problem = operator_class(origin.problem), make_problem(resolved.problem, resolved.dim)
+    solver = kind.choose_solver(problem, resolved.dim, asked or kind.checking_solver(), SILENT)
+    with threadpool_limits(1):
+        if origin.can_be_drawn_again:
+            return _Check(solver, partial(difference, kind(resolved, solver)), resolved.tolerance)
+        labeller = Labeller(metadata, solver)
+    # Two solvers may settle on different meshes, and each then has its own error.
+    return _Check(solver, labeller.difference, 2 * labeller.function.goal)
 
 
 def _chosen(intact: dict[str, list[Gap]], count: int, length: int) -> Iterator[tuple[str, int]]:

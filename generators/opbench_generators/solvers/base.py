@@ -58,12 +58,22 @@ class Discretisation:
         # Quadrature leaves a trace of mean, for which there would be no solution.
         return source - (self.weights @ source if self.problem.mean_zero else 0)
 
+    @cached_property
+    def is_free(self) -> Array:
+        """A flat mask of the nodes that are not on a wall."""
+        return reduce(np.logical_and.outer, [self.line.is_free] * self.dim).ravel()
+
+    def centred(self, functions: Array, transposed: bool = False) -> Array:
+        """Flat rows with their mean removed, where the problem leaves that open."""
+        if not self.problem.mean_zero:
+            return functions
+        if transposed:
+            return np.asarray(functions - functions.sum(-1, keepdims=True) * self.weights)
+        return np.asarray(functions - (functions @ self.weights)[..., None])
+
     def outputs(self, solutions: Array) -> Array:
-        """With the mean removed where the problem leaves that open, and then the link."""
-        if self.problem.mean_zero:
-            means = solutions.reshape(len(solutions), -1) @ self.weights
-            solutions = solutions - means.reshape(-1, *[1] * self.dim)
-        return self.link(solutions)
+        rows = solutions.reshape(len(solutions), -1)
+        return self.link(self.centred(rows)).reshape(solutions.shape)
 
     def encode(self, space: Space, solutions: Array) -> Array:
         encoder = _element_encoder(space.span, self.line)
@@ -81,11 +91,37 @@ def _element_encoder(space: Space, line: Line) -> Transform:
     return space.on_box().element_encoder(line)
 
 
+class Linearised(Protocol):
+    """The discrete equation F(u; a) = 0, around some inputs a and functions u that vanish on walls.
+
+    Directions have shape (samples, directions, nodes). What F gives at a wall means nothing.
+    """
+
+    def residual(self) -> Array:
+        """F, with shape (samples, nodes)."""
+
+    def by_input(self, directions: Array, transposed: bool = False) -> Array:
+        """dF/da times the directions."""
+
+    def by_solution(self, directions: Array, transposed: bool = False) -> Array:
+        """dF/du times the directions."""
+
+    def solve(self, loads: Array, held: Array | None = None, transposed: bool = False) -> Array:
+        """Invert dF/du off the walls and each sample's held nodes. A failure gives NaN."""
+
+
 class Solver(Protocol):
     threaded: bool  # whether threads may call it at once
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         """From nodal inputs (samples, *shape): the nodal solutions, and which of them converged."""
+
+
+class WholeSolver(Solver, Protocol):
+    """One whose mesh is whole in this process."""
+
+    def linearise(self, inputs: Array, solutions: Array) -> Linearised:
+        """Both are flat rows."""
 
 
 # Makes solvers whose mesh is split over a group of ranks.

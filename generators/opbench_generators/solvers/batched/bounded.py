@@ -2,17 +2,19 @@
 
 import itertools
 import threading
-from functools import reduce
+from dataclasses import replace
 
 import numpy as np
 
 from opbench.values import Array
-from opbench_generators.solvers.base import Discretisation
+from opbench_generators.solvers.base import Discretisation, Linearised
 from opbench_generators.solvers.batched import lanes
 from opbench_generators.solvers.batched.active_set import newton_step
 from opbench_generators.solvers.batched.cell_tensor import coefficients
 from opbench_generators.solvers.batched.graph import Graph, empty_graph, grids
 from opbench_generators.solvers.batched.lanes import LANES
+from opbench_generators.solvers.batched.linear import LinearSolver
+from opbench_generators.solvers.batched.linearised_law import WithLaw
 from opbench_generators.solvers.batched.quasilinear import (
     contraction,
     squared_gradients,
@@ -38,9 +40,7 @@ class Level:
         self.grids = grids(discretisation.line.size, discretisation.dim)
         nodes = int(self.grids.starts[-1])
         self.truncated = empty_graph(nodes, discretisation.dim, self.dtype)
-        self.walls = np.flatnonzero(
-            ~reduce(np.logical_and.outer, [discretisation.line.is_free] * discretisation.dim)
-        )
+        self.walls = np.flatnonzero(~discretisation.is_free)
         self.work = lanes.empty(6, nodes, dtype=self.dtype)
         self._assemble(np.zeros((1, discretisation.nodes)))
 
@@ -102,9 +102,18 @@ class BoundedSolver(threading.local):
     threaded = True
 
     def __init__(self, discretisation: Discretisation) -> None:
+        self.discretisation = discretisation
         self.iteration = NestedIteration(discretisation, Level)
+        self.linear: LinearSolver | None = None
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         groups = np.split(inputs, range(LANES, len(inputs), LANES))
         solutions, converged = zip(*map(self.iteration, groups), strict=True)
         return np.concatenate(solutions), np.concatenate(converged)
+
+    def linearise(self, inputs: Array, solutions: Array) -> Linearised:
+        # Only the preconditioner for a high contrast can hold nodes fixed.
+        if self.linear is None:
+            self.linear = LinearSolver(replace(self.discretisation, low_contrast=False))
+        affine, law = self.linear.linearise(inputs, solutions), self.discretisation.problem.law
+        return WithLaw(affine, self.discretisation, law, solutions) if law else affine

@@ -150,6 +150,8 @@ def coefficients(problem: Problem, dim: int) -> Coefficients:
 
     *diffusion, reaction = _fit(tabulator(a, fields, corners), terms)
     (load,) = _fit(tabulator(L, fields, corners), [identity])
+    if reaction.law or load.law:
+        raise OutsideClassError("its law is in a term that is no diffusion")
     can_diffuse = all(max(term) > 0 for term in diffusion[:dim])
     has_negative_reaction = min(reaction) < 0 and max(reaction) <= 0
     if has_negative_reaction or not can_diffuse:

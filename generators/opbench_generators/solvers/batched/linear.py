@@ -18,6 +18,7 @@ from opbench_generators.solvers.batched.lanes import (
     ratio,
     store,
 )
+from opbench_generators.solvers.batched.linearised import AffineEquation
 from opbench_generators.solvers.batched.low_order import low_order
 from opbench_generators.solvers.batched.operator import Operator, apply, cell_matrices
 from opbench_generators.solvers.batched.padding import Padded
@@ -100,20 +101,31 @@ class LinearSolver(threading.local):
         solutions, converged = np.empty(fields.shape), np.empty(len(fields), bool)
         for start in range(0, len(fields), LANES):
             group = slice(start, start + LANES)
-            converged[group] = self._solve(fields[group], solutions[group])
+            count = len(fields[group])
+            solved, is_done = self.solve(*self.system(fields[group]))
+            lanes.unpack(solved, np.arange(count), solutions[group])
+            converged[group] = is_done[:count]
         return self.padded.crop(solutions), converged
 
-    def _solve(self, inputs: Array, solutions: Array) -> Array:
+    def system(self, inputs: Array) -> tuple[Operator, Array]:
+        """The operator and the load of up to LANES padded inputs, valid until the next call."""
         self._weigh(inputs)
-        diffusion, reaction, b = self.weighted[:-2], self.weighted[-2], self.weighted[-1]
+        return self.operator(self.weighted), self.weighted[-1]
+
+    def operator(self, weighted: Array) -> Operator:
+        """From the packed coefficients of the form's terms, times the nodes' weights."""
         reacts, side, dim = any(self.form.reaction), self.padded.side, self.padded.dim
-        operator = Operator(
-            diffusion, reaction, *self.cell_matrices, reacts, side, dim, self.work[4:]
-        )
+        diffusion, reaction = weighted[:-2], weighted[-2]
+        return Operator(diffusion, reaction, *self.cell_matrices, reacts, side, dim, self.work[4:])
+
+    def solve(self, operator: Operator, b: Array) -> tuple[Array, Array]:
+        """The packed solutions, which are scratch, and which lanes converged."""
         left = np.empty(LANES)
         count = conjugate_gradients(
             operator, self.preconditioner, b, self.work, self.tolerance, left
         )
         self.iterations = max(self.iterations, count)
-        lanes.unpack(self.work[0], np.arange(len(inputs)), solutions)
-        return left[: len(inputs)] <= 0
+        return self.work[0], left <= 0
+
+    def linearise(self, inputs: Array, solutions: Array) -> AffineEquation:
+        return AffineEquation(self, inputs, solutions)

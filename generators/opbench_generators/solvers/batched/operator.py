@@ -6,7 +6,7 @@ import numpy as np
 
 from opbench.spaces.elements import Line
 from opbench.values import Array
-from opbench_generators.solvers.batched.lanes import LANES, load, store, subroutine, zero
+from opbench_generators.solvers.batched.lanes import LANES, kernel, load, store, subroutine, zero
 
 Matrix = tuple[tuple[float, ...], ...]  # its size is part of its type, so loops over it unroll
 
@@ -91,3 +91,51 @@ def apply(operator: Operator, u: Array, out: Array) -> None:
                             total += divergence[i][q] * load(flux, q)
                         node = first + (i * stride if i < points - 1 else span)
                         store(out, node, load(out, node) + total)
+
+
+@kernel
+def multiply(operator: Operator, u: Array, out: Array) -> None:
+    """`apply`, for a caller in Python."""
+    apply(operator, u, out)
+
+
+@subroutine
+def _pair_across_axes(operator: Operator, scales: Array, u: Array, z: Array, out: Array) -> None:
+    of_u, of_z, dim = operator.scratch[0], operator.scratch[1], operator.dim
+    for k in range(dim):
+        for m in range(dim):
+            if m != k:
+                for node in range(len(u)):
+                    store(of_u, node, 0)
+                    store(of_z, node, 0)
+                _add_along(operator, k, True, u, of_u)
+                _add_along(operator, m, True, z, of_z)
+                for node in range(len(u)):
+                    product = scales[dim + k + m - 1] * load(of_u, node) * load(of_z, node)
+                    store(out, node, load(out, node) + product)
+
+
+@kernel
+def pair_slopes(operator: Operator, scales: Array, u: Array, z: Array, out: Array) -> None:
+    """How z . apply(u) grows when each term of the diffusion grows by its scale, at each node."""
+    derivative, side, dim = operator.derivative, operator.side, operator.dim
+    points = len(derivative)
+    for node in range(len(u)):
+        store(out, node, 0)
+    if len(scales) > dim:
+        _pair_across_axes(operator, scales, u, z, out)
+    for axis in range(dim):
+        stride, scale = side ** (dim - 1 - axis), scales[axis % len(scales)]
+        for slab in range(0, len(u), side * stride):
+            for cell in range(0, side, points - 1):
+                span = ((cell + points - 1) % side - cell) * stride
+                for first in range(slab + cell * stride, slab + (cell + 1) * stride):
+                    for q in range(points):
+                        of_u = derivative[q][points - 1] * load(u, first + span)
+                        of_z = derivative[q][points - 1] * load(z, first + span)
+                        for j in range(points - 1):
+                            of_u += derivative[q][j] * load(u, first + j * stride)
+                            of_z += derivative[q][j] * load(z, first + j * stride)
+                        node = first + (q * stride if q < points - 1 else span)
+                        share = scale if 0 < q < points - 1 else scale / 2
+                        store(out, node, load(out, node) + share * of_u * of_z)

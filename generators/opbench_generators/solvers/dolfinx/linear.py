@@ -15,15 +15,17 @@ from opbench.values import Array
 from opbench_generators.solvers import is_definite
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.dolfinx.domain import Domain
+from opbench_generators.solvers.dolfinx.linearised import Differentiable
 
 MAX_ITERATIONS = 5000
 WORTH_A_FACTORISATION = 40  # iterations
 
 
-class LinearSolver:
+class LinearSolver(Differentiable):
     threaded = False
 
     def __init__(self, discretisation: Discretisation, comm: Any) -> None:
+        self.discretisation = discretisation
         self.domain = domain = Domain(discretisation, comm)
         u, v = ufl.TrialFunction(domain.V), ufl.TestFunction(domain.V)
         a, L = discretisation.problem.forms(u, v, domain.fields, domain.dx)

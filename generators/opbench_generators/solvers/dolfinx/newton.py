@@ -11,6 +11,7 @@ from opbench.values import Array
 from opbench_generators.solvers import is_definite
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.dolfinx.domain import Domain
+from opbench_generators.solvers.dolfinx.linearised import Differentiable
 from opbench_generators.solvers.nested import NestedIteration
 
 MAX_STEPS = 200
@@ -79,18 +80,19 @@ class Level:
         return np.maximum(domain.nodal(self.x), bound), self.snes.getConvergedReason() > 0
 
 
-class BoundedSolver(NestedIteration):
+class BoundedSolver(NestedIteration, Differentiable):
     threaded = False
 
     def __init__(self, discretisation: Discretisation, comm: Any) -> None:
         super().__init__(discretisation, partial(Level, comm=comm))
+        self.discretisation = discretisation
 
 
-class NonlinearSolver:
+class NonlinearSolver(Differentiable):
     threaded = False
 
     def __init__(self, discretisation: Discretisation, comm: Any) -> None:
-        self.level = Level(discretisation, comm)
+        self.discretisation, self.level = discretisation, Level(discretisation, comm)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         rows = inputs.reshape(len(inputs), -1)

@@ -1,0 +1,81 @@
+"""What a method of solving gives the operator that users call. Everything here is flat rows."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from opbench.errors import InputError
+from opbench.recipes.resolved import Errors
+from opbench.spaces import Side
+from opbench.spaces.grid import Grid
+from opbench.values import Array
+
+
+class Options(NamedTuple):
+    # The grids of the inputs' and the outputs' values. A side without one is as in a store.
+    x_grid: Grid | None = None
+    y_grid: Grid | None = None
+    solver: str | None = None
+    solver_tolerance: float | None = None
+
+
+class Solved(Protocol):
+    """Some inputs with their solutions. Directions have shape (inputs or 1, directions, size)."""
+
+    @property
+    def y(self) -> Array: ...
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def __getitem__(self, chosen: slice | Array) -> Self: ...
+
+    def jvp(self, directions: Array) -> Array: ...
+
+    def vjp(self, directions: Array) -> Array: ...
+
+
+class Part(NamedTuple):
+    """The samples of a batch that were solved alike."""
+
+    samples: Array  # their numbers
+    solved: Solved
+    errors: Array | None = None  # where they were measured
+
+
+class Residual(NamedTuple):
+    samples: Array
+    sizes: Array
+    by_x: Callable[[], Array]  # the gradient of each size
+    by_y: Callable[[], Array]
+
+
+class Function(Protocol):
+    batch: int
+    goal: float  # what a solution's relative error is held to
+    bytes_per_thread: int | None  # at most, if threads may share it
+
+    def check(self, x: Array, samples: Array) -> None:
+        """Refuse inputs that the problem has no meaning for."""
+
+    def nodal(self, solved: Solved) -> Array:
+        """The values that a store keeps beside the modes."""
+
+    def stored_errors(self, x: Array, samples: Array, y: Side) -> dict[str, Errors]:
+        """What a store should say of the solutions of such inputs."""
+
+    def solve(self, x: Array, samples: Array, measure: bool = False) -> list[Part]:
+        """With `measure`, every part has its errors."""
+
+    def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]: ...
+
+
+def refuse_unless(is_sound: Array, samples: Array, flaw: str) -> None:
+    if not is_sound.all():
+        raise InputError(f"Sample {samples[is_sound.argmin()]} {flaw}.")
+
+
+def over(numerator: Array, denominator: Array) -> Array:
+    """The quotient, or the numerator where there is nothing to divide by."""
+    return np.asarray(numerator / np.where(denominator > 0, denominator, 1))

@@ -1,0 +1,33 @@
+"""Linear maps that know their transposes. They act on the last axis of an array."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from opbench.spaces.transform import Transform
+from opbench.values import Array
+
+
+class Linear(NamedTuple):
+    apply: Callable[[Array], Array]
+    transposed: Callable[[Array], Array]
+
+
+def decoding(decoder: Transform) -> Linear:
+    """From coefficients to flat values."""
+    shape, transposed = [len(factor) for factor in decoder.factors], decoder.transposed
+
+    def decode(rows: Array) -> Array:
+        values = decoder.decode(rows.reshape(-1, rows.shape[-1]))
+        return np.reshape(values, (*rows.shape[:-1], -1))
+
+    def encode(rows: Array) -> Array:
+        return np.reshape(transposed.encode(rows.reshape(-1, *shape)), (*rows.shape[:-1], -1))
+
+    return Linear(decode, encode)
+
+
+def encoding(encoder: Transform) -> Linear:
+    decode, encode = decoding(encoder.transposed)
+    return Linear(encode, decode)

@@ -1,0 +1,63 @@
+"""From the arrays that users pass to flat rows of numbers, and back."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opbench.base.arrayfiles import to_numpy
+from opbench.errors import InputError
+from opbench.spaces import Side
+from opbench.spaces.grid import Grid
+from opbench.values import Array
+from opbench_generators.function.base import refuse_unless
+
+
+class Rows(NamedTuple):
+    values: Array  # (rows, size), in the type that they came in
+    leading: tuple[int, ...]  # the axes that number them
+    channel: tuple[int, ...]  # (1,) if they came with an axis for that
+
+    def floats(self, chosen: slice | Array, samples: Array, name: str) -> Array:
+        """A copy of some of them, which belong to these samples."""
+        rows = np.array(self.values[chosen], float)
+        is_finite = np.isfinite(rows).reshape(len(samples), -1).all(1)
+        refuse_unless(is_finite, samples, f"has a NaN or an infinity in {name}; remove it")
+        return rows
+
+
+class Layout(NamedTuple):
+    """That of one sample. On a grid, an axis for the one channel may come before it."""
+
+    shape: tuple[int, ...]
+    is_grid: bool
+
+    @classmethod
+    def of(cls, side: Side, grid: Grid | None) -> "Layout":
+        return cls(grid.shape, is_grid=True) if grid else cls((side.size,), is_grid=False)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def read(self, name: str, given: Any, most_axes: int = 1) -> Rows:
+        try:
+            values = to_numpy(given)
+        except (TypeError, ValueError, RuntimeError):
+            values = np.array(None)
+        if values.dtype.kind not in "fiub":
+            raise InputError(f"{name} is a {type(given).__name__}; give an array of real numbers.")
+        leading, own = values.shape[: -len(self.shape)], values.shape[-len(self.shape) :]
+        channel = (1,) if self.is_grid and leading[-1:] == (1,) else ()
+        leading = leading[: len(leading) - len(channel)]
+        if own != self.shape or len(leading) > most_axes:
+            sample = ", ".join(map(str, (1, *self.shape) if self.is_grid else self.shape))
+            other = "on_grid(size) for another grid" if self.is_grid else "on_grid for values"
+            raise InputError(
+                f"{name} has shape {values.shape}; give (n, {sample}) or one sample of that, and "
+                f"use {other}."
+            )
+        return Rows(values.reshape(-1, self.size), leading, channel)
+
+    def shaped(self, results: Array, like: Rows) -> Array:
+        return results.reshape(*like.leading, *like.channel, *self.shape)
