@@ -65,7 +65,7 @@ def plan():
         *every(core, in_core, [suite.SIZE], [OWN]),
         *every(["darcy"], FRAMENETS, SIZES[:3], [OWN, 1e-4, 1e-2], suite.REPEATS),  # a tutorial's
         *every([name for name in others if name not in maps], ["unet"], [suite.SIZE]),
-        *every(maps, ["framenet-repu"], [suite.SIZE]),
+        *every(others, ["framenet-repu"], [suite.SIZE]),
         *every(others, [*NUMPY, "framenet-relu"], DECADES),
         *every(core, in_core, [100, 10_000]),
         *every(maps, [*NUMPY, "framenet-relu"], SIZES, [0, OWN]),

@@ -5,15 +5,25 @@ page of the docs is written again from all that ships.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from opbench import baselines
 from opbench.access.describe import describe
-from opbench.ranking import report, suite
-from opbench.ranking.results import JOURNAL, SHIPPED, Result, read_results, shipped_results
+from opbench.ranking import board_tables, report, shifts, suite
+from opbench.ranking.results import (
+    JOURNAL,
+    SHIPPED,
+    SHIPPED_TASKS,
+    Result,
+    Setting,
+    read_results,
+    shipped_results,
+)
 from opbench.ranking.standings import Board
 from opbench.recipes import built_in
 from opbench.recipes.files import BUILT_IN
+from pages import markdown
 
 PAGE = Path("docs/leaderboard.md")
 INTRODUCTION = """# Leaderboard
@@ -28,11 +38,20 @@ has its full tables. [Comparing models](comparing.md) explains the protocol and 
 PUBLISHED = """The [card of darcy-fno](datasets/darcy-fno.md) has the errors that papers report on
 the original file, whose labels differ from ours.
 """
+SHIFTED = """## On other laws
+
+Each model is fitted to its dataset as above, and [tested on a shift](comparing.md#another-law) that
+changes these keys.
+"""
+INVERSE = """## The inverse problem
+
+The models [recover the input](comparing.md#the-inverse-problem) from noisy readings.
+"""
 
 
-def shipped_board(name: str) -> Board:
+def shipped_board(name: str, file: str = SHIPPED) -> Board:
     metadata = describe(name)
-    results = [r for r in shipped_results() if r.setting.data_hash == metadata.data_hash]
+    results = [r for r in shipped_results(file) if r.setting.data_hash == metadata.data_hash]
     return Board(metadata, results, BUILT_IN / name)
 
 
@@ -48,15 +67,35 @@ def ship(results: list[Result]) -> None:
         if result.setting.data_hash not in hashes or result.origin != "baseline" or result.failure:
             print(f"Left out, as no baseline's score on a built-in recipe: {result.model}")
     for name in built_in():
-        board = shipped_board(name)
-        new = [r.as_shipped() for r in results if r.setting.data_hash == board.metadata.data_hash]
-        latest = {
-            (r.setting.noise.sigma, r.setting.n, r.model, r.repeat, r.setting.model_dump_json()): r
-            for r in board.results + new
-            if r.origin == "baseline" and r.score
-        }
-        if latest:
-            (board.folder / SHIPPED).write_text("".join(latest[key].line for key in sorted(latest)))
+        data_hash = describe(name).data_hash
+        new = [r.as_shipped() for r in results if r.setting.data_hash == data_hash]
+        for file in (SHIPPED, SHIPPED_TASKS):
+            path = BUILT_IN / name / file
+            own = [r for r in new if (file == SHIPPED_TASKS) == is_task(r.setting)]
+            latest = {
+                _key(r): r
+                for r in [*read_results(path), *own]
+                if r.origin == "baseline" and r.score
+            }
+            if latest:
+                path.write_text("".join(latest[key].line for key in sorted(latest)))
+
+
+def is_task(setting: Setting) -> bool:
+    return bool(setting.test_on or setting.sensors)
+
+
+def _key(result: Result) -> tuple:
+    setting = result.setting
+    shift = [None, *shifts.NAMES].index(setting.test_on)
+    return (
+        setting.noise.sigma,
+        setting.n,
+        shift,
+        result.model,
+        result.repeat,
+        setting.model_dump_json(),
+    )
 
 
 def _least(board: Board) -> tuple[str, str, str]:
@@ -82,10 +121,29 @@ def _best(boards: dict[str, Board]) -> str:
     return "\n".join(["## The best shipped model for each dataset, on clean data\n", *lines, ""])
 
 
+def _tasks() -> list[str]:
+    boards = {name: shipped_board(name, SHIPPED_TASKS) for name in suite.DATASETS}
+    rows = [
+        [name, *(", ".join(f"`{k} = {v}`" for k, v in keys.items()) for keys in own.values())]
+        for name in suite.DATASETS
+        for own in [shifts.named_shifts(name)]
+    ]
+    sections = [SHIFTED, markdown(["dataset", *shifts.NAMES], rows)]
+    sections += [
+        suite.Suite(boards, BUILT_IN).table(label).as_markdown(3) for label in shifts.NAMES
+    ]
+    sections.append(INVERSE)
+    for board in boards.values():
+        results = [result for result in board.results if result.setting.sensors]
+        if results:
+            sections.append(board_tables.as_markdown(replace(board, results=results), level=3))
+    return sections
+
+
 def page(draw: bool) -> str:
     boards = {name: board for name in built_in() if (board := shipped_board(name)).results}
     core = suite.Suite({name: usual_setting(boards[name]) for name in suite.DATASETS}, BUILT_IN)
-    sections = [INTRODUCTION, _best(boards), core.table().as_markdown(), PUBLISHED]
+    sections = [INTRODUCTION, _best(boards), core.table().as_markdown(), PUBLISHED, *_tasks()]
     for name, board in boards.items():
         names = list(report.CHARTS) if name in suite.DATASETS else ["n", "sigma"]
         if draw:

@@ -109,9 +109,7 @@ def leaderboard(
         for shift in (read_shift(each, dataset) for each in several(test_on or ()))
     }
     if shifts and patterns:
-        raise InputError(
-            "Saved predictions belong to one test set; use opbench score, or give --model."
-        )
+        raise InputError("Saved predictions have one test set; use opbench score, or give --model.")
     repeats, budget = checked(Count, "repeats", repeats), checked(Budget, "budget", budget)
     if repeats > 1 and "@" in metadata.origin.problem and not names_recipe(dataset):
         raise InputError(

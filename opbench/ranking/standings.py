@@ -115,8 +115,9 @@ class Board:
         runs: dict[Setting, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
         for result in self.results:
             runs[result.setting][result.model].append(result)
+        tests = list(dict.fromkeys([None, *(setting.test_on for setting in runs)]))
         settings = sorted(
-            runs, key=lambda s: (s.noise.sigma, s.test_on or "", s.test_grid or 0, s.n)
+            runs, key=lambda s: (s.noise.sigma, tests.index(s.test_on), s.test_grid or 0, s.n)
         )
         standings = {
             setting: _ranked([Entry(r) for r in runs[setting].values()]) for setting in settings
