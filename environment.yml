@@ -50,5 +50,6 @@ dependencies:
   - mkdocstrings-python
   - pip:
       - import-linter
+      - jax
       - neuraloperator>=2
       - pytorch-optimizer>=4.1

@@ -33,6 +33,17 @@ def dolfinx():
     return result(script("peers/darcy_dolfinx.py", "tuned", "--n", SAMPLES))["label_error"]
 
 
+def adjoint():
+    """Its gradient, by inputs in the units of the measure."""
+    theirs = result(script("peers/darcy_dolfinx.py", "adjoint", "--n", SAMPLES))["gradient"]
+    data, drawn = opbench.load("darcy", "val", 1), darcy_problem.draw(SAMPLES)[-1]
+    drawn[0, 0] -= 1
+    modes, weight, scale = tuple(data.x_space.index.T), data.x_space.weight, data.metadata.x_scale
+    wave = (data.y_space.index == (2, 0)).all(1)
+    ours = opbench.operator("darcy").vjp(drawn[modes] / weight, wave)
+    return difference(np.array(theirs)[modes] * weight * scale, ours * scale)
+
+
 def petsc():
     fields = opbench.load("obstacle", "val", SAMPLES, dtype="float64").on_grid()
     solve = obstacle_petsc.solver(fields.grid.shape[0])
@@ -41,7 +52,7 @@ def petsc():
 
 if __name__ == "__main__":
     # Each may differ by the two label errors together.
-    allowed = {spectral: 2e-6, dolfinx: 2e-6, petsc: 1e-3}
+    allowed = {spectral: 2e-6, dolfinx: 2e-6, adjoint: 2e-6, petsc: 1e-3}
     found = {peer.__name__: peer() for peer in allowed}
     assert all(found[peer.__name__] < most for peer, most in allowed.items()), found
     print(json.dumps(found))

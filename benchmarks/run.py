@@ -34,6 +34,13 @@ SETTINGS = [
     ("obstacle", {"output.kind": "fourier"}, 1024),
     ("obstacle", {"output.kind": "biorthogonal"}, 1024),
 ]
+FIDELITIES = [
+    {"cells": 8, "degree": 1, "output.modes": 60},
+    {"cells": 2, "output.modes": 200},
+    {"cells": 4},
+    {},
+    {"tolerance": 1e-9},
+]
 
 
 def save(section, entries):
@@ -113,6 +120,71 @@ def obstacle(_):
     times = {cells: ours("obstacle", n, cells=cells)() for cells, n in sizes.items()}
     rows = [(str(cells), f"{ms:.3g}", f"{1e6 * ms / cells**2:.0f}") for cells, ms in times.items()]
     table("meshes", ["cells a side", "ms a sample", "ns a node"], rows)
+
+
+def operator(_):
+    def call(what, *arguments):
+        return lambda: result(script("time_operator.py", *arguments))[what]
+
+    comparison(
+        "gradient",
+        {
+            "tuned dolfinx loop, with its adjoint": peer("darcy_dolfinx.py", "adjoint"),
+            "`op(x)` and then `op.vjp(x, dy)`": call("gradient", "darcy", 2048),
+            "`generate`, with no gradient": ours("darcy", 20_480),
+        },
+    )
+    columns = {
+        "value": "`op(x)`",
+        "gradient": "with `vjp`",
+        "jacobian": "32 x 32 Jacobian",
+        "residual": "`residual`",
+        "checked": "`error`",
+        "alone": "`op(x)` of one sample",
+    }
+    sizes = {
+        "darcy": 2048,
+        "darcy-3d": 64,
+        "darcy-lognormal": 256,
+        "darcy-fno": 16,
+        "obstacle": 128,
+    }
+    rows = []
+    for recipe, n in sizes.items():
+        times = result(script("time_operator.py", recipe, n)) | {"generate": ours(recipe, 8 * n)()}
+        rows.append((recipe, *(f"{times[key]:.3g}" for key in ("generate", *columns))))
+    table("operator", ["recipe", "`generate`", *columns.values()], rows)
+
+
+def torchfem(_):
+    """It needs `pip install torch-fem`."""
+    theirs = result(script("peers/darcy_torchfem.py", 64))
+    keys = json.dumps({"cells": 2})
+    own = result(script("time_operator.py", "darcy-dirichlet", 2048, keys))
+    runs = {"torch-fem": (theirs, theirs["ms"]), "opbench": (own, own["gradient"])}
+    rows = [
+        (name, f"{run['label_error']:.0e}", f"{ms:.3g}", f"{theirs['ms'] / ms:.0f}")
+        for name, (run, ms) in runs.items()
+    ]
+    table("torchfem", ["program", "label error", "ms a sample", "speed over the first"], rows)
+
+
+def fidelities(_):
+    import opbench
+
+    fine, rows = opbench.load("darcy", n=1024), []
+    for keys in FIDELITIES:
+        labels = opbench.load("darcy", n=1024, set=keys)
+        assert (labels.x == fine.x).all()
+        error = opbench.score(fine.y_space.convert(labels.y, labels.y_space), fine).relative_l2
+        stated, ms = labels.metadata.label_error, ours("darcy", 20_480, set=keys)()
+        name = f"`{json.dumps(keys)}`" if keys else "none"
+        rows.append((name, f"{stated:.1e}", f"{error:.1e}" if keys else "-", f"{ms:.2g}"))
+    table(
+        "fidelities",
+        ["`set`", "stated label error", "mean distance from the default", "ms a sample"],
+        rows,
+    )
 
 
 def settings(_):
@@ -222,6 +294,8 @@ ALL = (
     darcy,
     cores,
     obstacle,
+    operator,
+    fidelities,
     settings,
     kernels,
     commands,
@@ -231,10 +305,10 @@ ALL = (
     cost,
     functions,
 )
-PARTS = {part.__name__: part for part in ALL}
+PARTS = {part.__name__: part for part in (*ALL, torchfem)}
 
 if __name__ == "__main__":
     print(result(script("check_peers.py")), flush=True)
-    for name in [word for word in sys.argv[1:] if word != "--save"] or PARTS:
+    for name in [word for word in sys.argv[1:] if word != "--save"] or [p.__name__ for p in ALL]:
         with tempfile.TemporaryDirectory() as folder:
             PARTS[name](Path(folder))

@@ -11,6 +11,7 @@ def test_the_peer_solvers_give_our_labels():
     found = json.loads(run(sys.executable, PROJECT / "benchmarks/check_peers.py").stdout)
     assert found["spectral"] < 2e-6
     assert found["dolfinx"] < 2e-6
+    assert found["adjoint"] < 2e-6
     assert found["petsc"] < 1e-3
 
 

@@ -6,6 +6,8 @@ from matplotlib.figure import Figure
 from opbench.display import figures
 from pages import DOCS, fill, measured
 
+ELSEWHERE = {"fidelities": "operator.md"}
+
 
 def draw(panels):
     colours = figures.BLUE, figures.SKY, figures.RED, figures.ORANGE
@@ -24,6 +26,6 @@ def draw(panels):
 if __name__ == "__main__":
     saved = measured()
     for name, (header, *rows) in saved.get("tables", {}).items():
-        fill("performance.md", name, header, rows)
+        fill(ELSEWHERE.get(name, "performance.md"), name, header, rows)
     if "cost" in saved:
         draw(saved["cost"])

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from opbench.base.progress import SILENT
 from opbench.errors import InputError
 from opbench.recipes.resolved import Errors
 from opbench.spaces import Side
@@ -44,13 +45,14 @@ class ClosedFormFunction:
     bytes_per_thread: int | None
 
     def __init__(self, origin: Generated, options: Options, is_double: bool) -> None:
-        if options != Options():
+        if options._replace(solver=None) != Options():
             raise InputError(
-                f"{origin.problem} is in closed form, and has no grid and no solver; call it on "
+                f"{origin.problem} is in closed form, and has no grid and no solver tolerance; call it on "
                 "rows as they are stored."
             )
         self.operator = ClosedFormOperator(origin.resolved)
         self.problem = make_problem(origin.resolved.problem, origin.resolved.dim)
+        self.operator.choose_solver(self.problem, origin.resolved.dim, options.solver, SILENT)
         self.batch = self.operator.batch
         self.errors, self.bytes_per_thread = (
             origin.errors,

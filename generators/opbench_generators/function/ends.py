@@ -34,6 +34,10 @@ class InputCoefficients:
     def series(self, x: Array, samples: Array) -> Array:
         return x
 
+    def least_given(self, x: Array) -> Array | float:
+        """Of each input's values, where the rows hold some."""
+        return np.inf
+
     def slope(self, x: Array) -> Array:
         """Of the series, by the rows."""
         return np.ones((len(x), 1))
@@ -70,6 +74,9 @@ class InputValues(InputCoefficients):
         flaw = "has a value that is not positive; give the physical input, and not its logarithm"
         refuse_unless(np.isfinite(series).all(1), samples, flaw)
         return np.asarray(series)
+
+    def least_given(self, x: Array) -> Array | float:
+        return np.asarray(x.min(1, initial=np.inf))
 
     def slope(self, x: Array) -> Array:
         return 1 / self.field.link.slope(x)

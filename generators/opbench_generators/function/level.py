@@ -46,7 +46,7 @@ class Level:
         self.from_nodes = outputs.from_nodes(self.line, refinement)
         self._physical = inputs.field.physical(discretisation.coordinates)
 
-    def physical(self, decoded: Array, samples: Array) -> Array:
+    def physical(self, x: Array, decoded: Array, samples: Array) -> Array:
         """The inputs at the nodes, from their series there."""
         with np.errstate(over="ignore"):
             grids = self._physical(decoded.reshape(-1, *self.discretisation.shape))
@@ -55,6 +55,7 @@ class Level:
             )
         least, most = inputs.min(1), inputs.max(1)
         refuse_unless(np.isfinite(most - least), samples, "overflows; scale it down")
+        least = np.minimum(least, self.inputs.least_given(x))
         if self.discretisation.problem.input_floor is not None and not (least > 0).all():
             flaw = (
                 f"falls to {least[least <= 0][0]:.3g}, and the equation needs a positive input; "
@@ -64,7 +65,7 @@ class Level:
         return inputs
 
     def solve(self, x: Array, decoded: Array, samples: Array) -> "OnMesh":
-        inputs = self.physical(decoded, samples)
+        inputs = self.physical(x, decoded, samples)
         try:
             solutions = self.operator.solve_nodal(inputs.reshape(-1, *self.discretisation.shape))
         except UnsolvedError as error:

@@ -139,28 +139,35 @@ class FiniteElementFunction:
             below, mesh, above = (self._mesh(number + step) for step in (-1, 0, 1))
             cells = below.cells, mesh.cells, above.cells
             errors = over(near * hidden_factor(far, near, cells, mesh.degree)[0], norms(reference))
-            is_seen = self.inputs.is_seen(self.inputs.series(solved.x, samples), finer.level.line)
+            series = self.inputs.series(solved.x, samples)
+            is_seen = self.inputs.is_seen(series, finer.level.line)
             is_done = is_familiar | (is_seen & (errors <= self.goal))
             if is_done.any():
                 parts.append(Part(samples[is_done], solved[is_done], errors[is_done]))
             left = ~is_done
-            self._require_hope(number, samples[left], errors[left])
+            if left.any():
+                self._require_hope(number, series[left], samples[left], errors[left])
             coarser, solved = own[left], finer[left]
             samples, is_familiar, number = samples[left], is_familiar[left], number + 1
         return parts
 
-    def _require_hope(self, number: int, samples: Array, errors: Array) -> None:
-        """Refuse as soon as even the elements' best order could not meet the goal."""
+    def _require_hope(self, number: int, series: Array, samples: Array, errors: Array) -> None:
+        """Refuse at the last mesh, or once even the elements' best order could not meet the goal."""
         mesh, dim = self._mesh(number), self.resolved.dim
         most = max(most_refined_side(dim) // mesh.degree, self._mesh(1).cells)
-        is_last = self._mesh(number + 1).cells > most
-        is_hopeless = is_last | ~(errors * (mesh.cells / most) ** (2 * mesh.degree) <= self.goal)
+        # The error has no order until the mesh sees the input.
+        is_seen = self.inputs.is_seen(series, self.level(number).line)
+        is_too_slow = is_seen & ~(errors * (mesh.cells / most) ** (2 * mesh.degree) <= self.goal)
+        is_hopeless = is_too_slow | (self._mesh(number + 1).cells > most)
         if is_hopeless.any():
             first = is_hopeless.argmax()
+            flaw = (
+                f"gives an error of {errors[first]:.1e}" if is_seen[first] else "misses its details"
+            )
             raise SolveError(
                 f"Sample {samples[first]} is too rough for a tolerance of {self.goal:.2g}: "
-                f"{mesh.describe(dim)} gives an error of {errors[first]:.1e}, and refinement stops "
-                f"at {most} cells; smooth the input, or set a looser tolerance."
+                f"{mesh.describe(dim)} {flaw}, and refinement stops at {most} cells; smooth the "
+                "input, or set a looser tolerance."
             )
 
     def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]:
@@ -181,7 +188,7 @@ class FiniteElementFunction:
 
     def check(self, x: Array, samples: Array) -> None:
         level = self.level(0)
-        level.physical(level.to_nodes.apply(self.inputs.series(x, samples)), samples)
+        level.physical(x, level.to_nodes.apply(self.inputs.series(x, samples)), samples)
 
     def nodal(self, solved: Solved) -> Array:
         field, own = self.resolved.output.field, cast(OnMesh, solved)

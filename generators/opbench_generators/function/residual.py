@@ -46,7 +46,7 @@ class ResidualNorm:
     def __call__(self, x: Array, y: Array, samples: Array) -> Residual:
         level, discretisation = self.level, self.level.discretisation
         is_free, link = discretisation.is_free, discretisation.link
-        inputs = level.physical(level.to_nodes.apply(level.inputs.series(x, samples)), samples)
+        inputs = level.physical(x, level.to_nodes.apply(level.inputs.series(x, samples)), samples)
         linked = self.lift.apply(y)
         u = link.inverse(linked) * is_free
         equation = level.linearise(inputs, u)
