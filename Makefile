@@ -14,13 +14,14 @@ test: $(READY) docs
 	$(RUN) lint-imports
 	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile
 
-# For daily work: no test of MPI, of killed runs, of resolving, of fitting, or of the docs.
+# For daily work: no test of MPI, of killed runs, of resolving, of fitting, of derivatives or of the docs.
 SLOW := docs faults own_equation rates registry resolve run stale_code features harder_recipes benchmarks fields
 quick: $(READY)
 	$(RUN) ruff check .
 	$(RUN) mypy
 	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --quiet $(SLOW:%=--ignore tests/test_%.py) \
-		--ignore tests/solvers/test_bounded.py --ignore tests/ranking --ignore tests/baselines
+		--ignore tests/solvers/test_bounded.py --ignore tests/ranking --ignore tests/baselines \
+		--ignore tests/function
 
 docs: $(READY)
 	$(RUN) NO_MKDOCS_2_WARNING=1 mkdocs build

@@ -40,10 +40,18 @@ plugins:
 
 nav:
   - Home: index.md
-  - Tutorials: [tutorials/generate.md, tutorials/train.md, tutorials/compare.md, examples.md]
+  - Tutorials:
+      - tutorials/generate.md
+      - tutorials/train.md
+      - tutorials/compare.md
+      - tutorials/derivatives.md
+      - tutorials/residual.md
+      - tutorials/posterior.md
+      - examples.md
   - Guides:
       - generating.md
       - loading.md
+      - operator.md
       - exchange.md
       - comparing.md
       - clusters.md

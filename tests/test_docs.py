@@ -92,6 +92,19 @@ def test_a_training_example_learns(example, error):
     assert float(run(sys.executable, PROJECT / f"examples/{example}.py").stdout.split()[-1]) < error
 
 
+@pytest.mark.parametrize(
+    ("example", "arguments", "most"),
+    [
+        ("derivative_training", (128, 100), 0.15),
+        ("residual_training", (8, 200), 0.02),
+        ("posterior", (100, 200), 1.5),
+    ],
+)
+def test_an_example_of_the_operator_ends_with_a_small_error(example, arguments, most):
+    ran = run(sys.executable, PROJECT / f"examples/operator/{example}.py", *arguments)
+    assert float(ran.stdout.split()[-1]) < most
+
+
 def test_the_xarray_example_needs_no_opbench(darcy):
     example = PROJECT / "examples/xarray_alone.py"
     code = f"import sys; sys.modules['opbench'] = None; sys.argv[1:] = [{str(darcy)!r}]\n"

@@ -1,4 +1,4 @@
-"""The figures of the operator's pages: `python tools/operator_pages.py [PART...]`, in 5 minutes."""
+"""The figures of the operator's pages: `python tools/operator_pages.py [PART...]`, in 7 minutes."""
 
 import sys
 import time
@@ -29,11 +29,13 @@ def factors():
     for recipe in RECIPES:
         data, op = opbench.load(recipe, "val", 64), opbench.operator(recipe)
         space, ratios = data.y_space, []
+        norms = np.linalg.norm(space.to_orthonormal(data.y), axis=1)[:, None]
+        size = data.metadata.signal if recipe.startswith("obstacle") else norms
         noise = space.from_orthonormal(random.normal(size=data.y.shape))
         for direction in (data.y, -data.y, np.roll(data.y, 1, 0) - data.y, noise):
             unit = direction / np.linalg.norm(space.to_orthonormal(direction), axis=1)[:, None]
             for error in (0.1, 10 * op.tolerance):
-                wrong = (data.y + error * data.metadata.signal * unit).astype(np.float32)
+                wrong = (data.y + error * size * unit).astype(np.float32)
                 ratios.append(op.residual(data.x, wrong) / error)
         cells = (f"{ratio:.2g}" for ratio in np.quantile(ratios, [0, 0.5, 1]))
         rows.append((recipe, f"{op.residual(data.x, data.y).mean():.0e}", *cells))
@@ -128,7 +130,7 @@ def posterior():
     figure = Figure((8, 2.8), layout="constrained")
     for axes, mode in zip(figure.subplots(1, 3), (0, 3, 11), strict=True):
         for (name, own), colour in zip(
-            draws.items(), (figures.BLUE, figures.RED, figures.ORANGE), strict=True
+            draws.items(), (figures.BLUE, figures.RED, figures.GREEN), strict=True
         ):
             axes.hist(own[:, mode], 30, density=True, histtype="step", color=colour, label=name)
         axes.axvline(case.y[0, mode] / scale[mode], color="black", linewidth=0.8, label="the truth")

@@ -163,23 +163,25 @@ def test_memory_is_flat_in_the_batchs_length(monkeypatch):
 @pytest.mark.parametrize(
     ("recipe", "least", "most"),
     [
-        ("darcy", 0.5, 2),
-        ("darcy-dirichlet", 0.5, 2),
-        ("darcy-rough", 0.25, 4),
-        ("darcy-fno", 0.5, 3),
-        ("darcy-lognormal", 0.05, 50),
+        ("darcy", 0.9, 1.15),
+        ("darcy-dirichlet", 0.9, 1.15),
+        ("darcy-rough", 0.6, 1.5),
+        ("darcy-fno", 0.5, 2),
+        ("darcy-lognormal", 0.3, 5),
         ("obstacle", 0.05, 3),
         ("obstacle-nonlinear", 0.05, 3),
     ],
 )
 def test_the_residual_tracks_the_error_within_the_stated_factors(recipe, least, most):
     data, op = opbench.load(recipe, n=8), opbench.operator(recipe)
-    space, typical = data.y_space, data.metadata.signal
+    space, size = data.y_space, data.metadata.signal
+    if not recipe.startswith("obstacle"):
+        size = np.linalg.norm(space.to_orthonormal(data.y), axis=1, keepdims=True)
     noise = space.from_orthonormal(np.random.default_rng(0).normal(size=data.y.shape))
     for direction in (data.y, -data.y, np.roll(data.y, 1, 0) - data.y, noise):
         unit = direction / np.linalg.norm(space.to_orthonormal(direction), axis=1, keepdims=True)
         for error in (0.1, 10 * op.tolerance):
-            wrong = (data.y + error * typical * unit).astype(np.float32)
+            wrong = (data.y + error * size * unit).astype(np.float32)
             ratios = op.residual(data.x, wrong) / error
             assert least < ratios.min() <= ratios.max() < most
 

@@ -51,6 +51,21 @@ class Residual(NamedTuple):
     by_y: Callable[[], Array]
 
 
+class Gradients(NamedTuple):
+    """By the equation's residual, and by what else depends on the input and the solution."""
+
+    by_F: Array
+    by_a: Array | float
+    by_u: Array | float
+
+
+class Squares(NamedTuple):
+    """Each sample's squared size."""
+
+    values: Array
+    gradients: Callable[[], Gradients]  # of half of it
+
+
 class Function(Protocol):
     batch: int
     goal: float  # what a solution's relative error is held to
