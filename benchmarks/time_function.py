@@ -239,7 +239,7 @@ def score(store, size):
         guess, fields = 1.1 * truth, test.on_grid() if store == "obstacle" else None
 
         def ours():
-            found = opbench.score(guess, test)
+            found = opbench.score(guess, test, residual=False)  # as the peer has none
             figures = [found.relative_h1, found.violation, found.contact_overlap] if fields else []
             return [found.relative_l2, *figures]
 

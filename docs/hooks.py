@@ -28,7 +28,7 @@ def on_files(files, config):
 def on_page_markdown(markdown, **_):
     for name, page in PAGES.items():
         markdown = re.sub(rf"\]\((?:((?:\.\./)*)\.\./)?{name}", rf"](\1{page}", markdown)
-    markdown = re.sub(r"\]\(\.\./examples[^)]*\)", "](examples.md)", markdown)
+    markdown = re.sub(r"\]\(\.\./((?:\.\./)?)examples[^)]*\)", r"](\1examples.md)", markdown)
     markdown = markdown.replace("<!-- examples -->", "\n".join(_examples()))
     return markdown.replace("<!-- commands -->", "\n".join(_help(make_parser())))
 

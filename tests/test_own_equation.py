@@ -10,6 +10,7 @@ import opbench
 from opbench.recipes import read_recipe
 from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.operators.samples import clean_samples
+from opbench_generators.problems.obstacle import Obstacle
 from opbench_generators.resolution.defaults import with_defaults
 from opbench_generators.solvers import choose
 from support import OPBENCH, PROJECT, SMALL, assert_same_data, python, run
@@ -117,6 +118,16 @@ def test_only_forms_that_it_can_run_go_to_the_batched_solver(extra, reason):
 
     solver, given = choose(Mine(source="1"), 2, None)
     assert (solver, given) == ("batched", None) if reason is None else reason in given
+
+
+def test_a_law_outside_the_diffusion_is_not_left_out():
+    class Mine(Obstacle):
+        def forms(self, u, v, fields, dx):
+            a, L = super().forms(u, v, fields, dx)
+            return a + fields.law * u * v * dx, L
+
+    reason = "its law is in a term that is no diffusion"
+    assert choose(Mine(source="-4", nonlinearity=1), 2, None) == ("dolfinx", reason)
 
 
 @pytest.mark.parametrize(

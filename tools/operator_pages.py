@@ -24,7 +24,7 @@ RECIPES = [
 
 
 def factors():
-    """Errors of known size are added to the labels: smooth ones, other samples', and white noise."""
+    """Errors of known size are added to the labels: smooth ones, other samples', and noise."""
     rows, random = [], np.random.default_rng(0)
     for recipe in RECIPES:
         data, op = opbench.load(recipe, "val", 64), opbench.operator(recipe)

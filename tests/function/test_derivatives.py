@@ -16,7 +16,7 @@ from support import PROJECT, order, relative_errors, run
 COARSE = {"cells": 4, "degree": 3, "input.modes": 21, "output.modes": 21}
 SMALL_OBSTACLE = {"cells": 16, "input.modes": 16, "output.modes": 64}
 FORMS = {
-    "tensor": "dot(as_matrix([[a + 1, a / 4], [a / 4, 2 * a]]) * grad(u), grad(v)) * dx, f * v * dx",
+    "tensor": "dot(as_matrix([[a + 1, a/4], [a/4, 2 * a]]) * grad(u), grad(v)) * dx, f * v * dx",
     "reaction": "(inner(grad(u), grad(v)) + 9 * a * u * v) * dx, (f + 5 * a) * v * dx",
     "wind": "(a * inner(grad(u), grad(v)) + (8 * a * u.dx(0) + u) * v) * dx, f * v * dx",
     "cubic": "(a**2 * inner(grad(u), grad(v)) + (u + u**3) * v) * dx, f * v * dx",

@@ -15,7 +15,7 @@ import ship_results as ship
 from opbench.access.describe import describe
 from opbench.baselines import BASELINES, suited_to
 from opbench.ranking import examples, report, suite
-from opbench.ranking.results import shipped_results
+from opbench.ranking.results import SHIPPED, SHIPPED_RATES, SHIPPED_TASKS, shipped_results
 from support import PROJECT, SMALL, cli, relative_errors
 
 QUIET = {"baselines": "none", "progress": False, "out": "board"}
@@ -185,7 +185,8 @@ def test_every_baseline_ships_its_results_and_the_page_shows_them():
     for recipe in suite.DATASETS:
         usual = ship.usual_setting(ship.shipped_board(recipe)).results
         assert {"unet", "fno"} <= {r.model for r in usual if r.budget_name == "standard"}
-    assert {result.model for result in shipped_results()} == BASELINES.keys()
+    files = SHIPPED, SHIPPED_RATES, SHIPPED_TASKS
+    assert {r.model for file in files for r in shipped_results(file)} == BASELINES.keys()
     assert (PROJECT / ship.PAGE).read_text() == ship.page(draw=False)
 
 
@@ -202,6 +203,13 @@ def test_every_baseline_ships_its_results_and_the_page_shows_them():
 def test_the_shipped_networks_are_hard_to_beat(recipe, model, floor):
     results = ship.usual_setting(ship.shipped_board(recipe)).results
     assert max(result.score.relative_l2 for result in results if result.model == model) < floor
+
+
+@pytest.mark.parametrize(("model", "floor"), [("framenet-repu", 8e-5), ("framenet-relu", 3.6e-4)])
+def test_the_shipped_framenets_are_trained(model, floor):
+    results = [r for r in ship.shipped_board("darcy").results if r.model == model]
+    (largest,) = (r for r in results if r.setting.n == 10_000 and not r.setting.noise.sigma)
+    assert largest.score.relative_l2 < floor
 
 
 def test_the_core_suite_gives_one_table_for_a_paper(capsys, monkeypatch):

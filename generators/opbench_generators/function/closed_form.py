@@ -47,8 +47,8 @@ class ClosedFormFunction:
     def __init__(self, origin: Generated, options: Options, is_double: bool) -> None:
         if options._replace(solver=None) != Options():
             raise InputError(
-                f"{origin.problem} is in closed form, and has no grid and no solver tolerance; call it on "
-                "rows as they are stored."
+                f"{origin.problem} is in closed form, and has no grid or solver tolerance; call "
+                "it on rows as they are stored."
             )
         self.operator = ClosedFormOperator(origin.resolved)
         self.problem = make_problem(origin.resolved.problem, origin.resolved.dim)

@@ -152,7 +152,7 @@ class FiniteElementFunction:
         return parts
 
     def _require_hope(self, number: int, series: Array, samples: Array, errors: Array) -> None:
-        """Refuse at the last mesh, or once even the elements' best order could not meet the goal."""
+        """Refuse at the last mesh, or once the elements' best order could not meet the goal."""
         mesh, dim = self._mesh(number), self.resolved.dim
         most = max(most_refined_side(dim) // mesh.degree, self._mesh(1).cells)
         # The error has no order until the mesh sees the input.
