@@ -7,7 +7,7 @@ All follow their input's device and precision, and have no parameters. `Solve` a
 on the CPU, and have first derivatives.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import torch
 
@@ -72,24 +72,84 @@ def _like(array: Array, tensor: Any) -> Any:
     return torch.from_numpy(array).to(tensor.device, dtype)
 
 
-class _Solve(torch.autograd.Function):
+class _Function(torch.autograd.Function):
+    """One that calls NumPy, and so is mapped over a further axis by a loop."""
+
+    @classmethod
+    def vmap(cls, info: Any, axes: Any, *arguments: Any) -> tuple[Any, Any]:
+        def at(index: int) -> list[Any]:
+            pairs = zip(arguments, axes, strict=True)
+            return [each if axis is None else each.select(axis, index) for each, axis in pairs]
+
+        results = [cls.apply(*at(index)) for index in range(info.batch_size)]
+        if torch.is_tensor(results[0]):
+            return torch.stack(results), 0
+        return tuple(map(torch.stack, zip(*results, strict=True))), (0,) * len(results[0])
+
+
+class _Guard(_Function):
+    """A zero to add to a first derivative. Without it, a second one would be a silent zero."""
+
     @staticmethod
-    def forward(context: Any, operator: "Operator", x: Any) -> Any:
-        context.operator = operator
+    def forward(x: Any) -> Any:
+        return x.new_zeros(())
+
+    @staticmethod
+    def setup_context(context: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(context: Any, _: Any) -> NoReturn:
+        raise InputError(
+            "The solver and its residual have first derivatives only; take finite differences of "
+            "those, or use the Gauss-Newton product of vjp and jvp."
+        )
+
+    jvp = backward
+
+
+class _Derivative(_Function):
+    """It is linear in the direction, and so can be differentiated by that."""
+
+    @staticmethod
+    def forward(operator: "Operator", x: Any, direction: Any, transposed: bool) -> Any:
+        return _like((operator.vjp if transposed else operator.jvp)(x, direction), x)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: Any, output: Any) -> None:
+        context.operator, x, _, context.transposed = inputs
         context.save_for_backward(x)
-        context.save_for_forward(x)
+
+    @staticmethod
+    def backward(context: Any, weights: Any) -> tuple[Any, ...]:
+        (x,) = context.saved_tensors
+        return None, None, _derivative(context.operator, x, weights, not context.transposed), None
+
+
+def _derivative(operator: "Operator", x: Any, direction: Any, transposed: bool) -> Any:
+    return _Guard.apply(x) + _Derivative.apply(operator, x, direction, transposed)
+
+
+class _Solve(_Function):
+    @staticmethod
+    def forward(operator: "Operator", x: Any) -> Any:
         return _like(operator(x), x)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
+    def setup_context(context: Any, inputs: Any, output: Any) -> None:
+        context.operator, x = inputs
+        context.save_for_backward(x)
+        context.save_for_forward(x)
+
+    @staticmethod
     def backward(context: Any, dy: Any) -> tuple[None, Any]:
         (x,) = context.saved_tensors
-        return None, _like(context.operator.vjp(x, dy), x)
+        return None, _derivative(context.operator, x, dy, transposed=True)
 
     @staticmethod
     def jvp(context: Any, _: None, dx: Any) -> Any:
         (x,) = context.saved_tensors
-        return _like(context.operator.jvp(x, dx), x)
+        return _derivative(context.operator, x, dx, transposed=False)
 
 
 class Solve(torch.nn.Module):
@@ -103,24 +163,29 @@ class Solve(torch.nn.Module):
         return _Solve.apply(self.operator, torch.as_tensor(x))
 
 
-class _Residual(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, operator: "Operator", x: Any, y: Any) -> Any:
-        if not any(context.needs_input_grad):
-            return _like(operator.residual(x, y), y)
-        sizes, by_x, by_y = operator.residual_and_gradients(x, y, of_x=context.needs_input_grad[1])
-        context.save_for_backward(None if by_x is None else _like(by_x, x), _like(by_y, y))
-        return _like(sizes, y)
+class _Residual(_Function):
+    """It gives the gradients too, since they share most of the work."""
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(context: Any, weights: Any) -> tuple[Any, ...]:
+    def forward(operator: "Operator", x: Any, y: Any, of_x: bool) -> tuple[Any, Any, Any]:
+        sizes, by_x, by_y = operator.residual_and_gradients(x, y, of_x)
+        return _like(sizes, y), x.new_zeros(0) if by_x is None else _like(by_x, x), _like(by_y, y)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: Any, output: Any) -> None:
+        (_, x, y, context.of_x), (_, by_x, by_y) = inputs, output
+        context.mark_non_differentiable(by_x, by_y)
+        context.save_for_backward(x, y, by_x, by_y)
+
+    @staticmethod
+    def backward(context: Any, weights: Any, *_: Any) -> tuple[Any, ...]:
+        x, y, by_x, by_y = context.saved_tensors
+
         def weighted(gradient: Any) -> Any:
-            return (gradient.reshape(weights.numel(), -1) * weights.reshape(-1, 1)).view_as(
-                gradient
-            )
+            each = weights.reshape(*weights.shape, *[1] * (gradient.ndim - weights.ndim))
+            return each * gradient + _Guard.apply(x) + _Guard.apply(y)
 
-        return None, *(None if each is None else weighted(each) for each in context.saved_tensors)
+        return None, weighted(by_x) if context.of_x else None, weighted(by_y), None
 
 
 class Residual(torch.nn.Module):
@@ -131,4 +196,5 @@ class Residual(torch.nn.Module):
         self.operator = operator
 
     def forward(self, x: Any, y: Any) -> Any:
-        return _Residual.apply(self.operator, torch.as_tensor(x), torch.as_tensor(y))
+        x, y = torch.as_tensor(x), torch.as_tensor(y)
+        return _Residual.apply(self.operator, x, y, x.requires_grad)[0]

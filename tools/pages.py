@@ -20,8 +20,8 @@ def markdown(header, rows):
 def fill(page, name, header, rows):
     """Replace the table that follows the comment `<!-- table: NAME -->` on a page of the docs."""
     path, marker = DOCS / page, f"<!-- table: {name} -->\n\n"
-    table = marker + markdown(header, rows)
-    text, found = re.subn(re.escape(marker) + r"(\|.*\n)*", lambda _: table, path.read_text())
+    table = marker + markdown(header, rows) + "\n"
+    text, found = re.subn(re.escape(marker) + r"(\|.*\n)*\n?", lambda _: table, path.read_text())
     if found != 1:
         raise LookupError(f"{page} needs one {marker}")
-    path.write_text(text)
+    path.write_text(text.rstrip("\n") + "\n")

@@ -97,7 +97,10 @@ def _objective(w: Array, misfits: Array) -> Array:
 
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:
-    posterior, data = _Posterior(Sensed.model_validate_json(str(arrays["origin"]))), inputs.x
+    posterior = _Posterior(Sensed.model_validate_json(str(arrays["origin"])))
+    if inputs.metadata.x.size != (count := fitted.side_of(arrays, "x").size):
+        raise InputError(f"This model was fitted to the readings of {count} sensors; fit it again.")
+    data = inputs.x
     length = max(1, NUMBERS_AT_ONCE // (data.shape[1] * posterior.drawn.field.size))
     modes = []
     with Progress(context_of(inputs).progress).bar("gauss-newton", len(data), delay=5) as bar:

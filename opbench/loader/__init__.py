@@ -9,6 +9,7 @@ from opbench.loader.selection import Selection
 from opbench.loader.views import Coefficients
 from opbench.sampling.noise import Noise
 from opbench.store import SPLITS, Store
+from opbench.store.origin import Generated
 
 __all__ = ["Dataset", "check_split", "choose_noise", "from_store"]
 
@@ -39,9 +40,9 @@ def _incomplete(store: Store, split: str, n: int) -> IncompleteError:
     flag = "--n" if split == "train" else f"--n-{split}"
     if not any(store.metadata.sizes[each] for each in SPLITS):
         cause, remedy = "is unfinished, with", "run the command that began it again"
-    elif store.metadata.origin.can_be_drawn_again:
+    elif isinstance(store.metadata.origin, Generated):
         cause, remedy = "holds", f"extend it with opbench generate {flag} {n or 'N'}"
     else:
-        cause, remedy = "holds", "import more files"
+        cause, remedy = "holds", store.metadata.origin.growth
     fewer = f", or load n={held}" if held else ""
     return IncompleteError(f"{store.location} {cause} {held:,} {split} samples; {remedy}{fewer}.")

@@ -74,7 +74,9 @@ class Exam:
             ) from None
 
 
-def require_comparable(label: str, test: Dataset, train: Metadata, grid: int | None) -> None:
+def require_comparable(
+    label: str, test: Dataset, train: Metadata, grid: int | None, remedy: str
+) -> None:
     """Refuse another test set that a model of the training data cannot be asked about."""
     own = test.metadata
     for ours, theirs in ((own.x, train.x), (own.y, train.y)):
@@ -97,6 +99,5 @@ def require_comparable(label: str, test: Dataset, train: Metadata, grid: int | N
     if not is_held:
         raise InputError(
             f"The coefficients of {train.name} cannot hold the samples of {label}, which has other "
-            "spaces, more input modes, or another offset or link; rank on values, with "
-            "--train-grid."
+            f"spaces, more input modes, or another offset or link; {remedy}."
         )

@@ -83,9 +83,8 @@ class Protocol:
     def add_test(self, shift: Shift, grids: Sequence[int | None]) -> None:
         """Its settings are then those with the shift's label."""
         test = self.other_tests[shift.label] = shift.load()
-        posed = self.task.posed(test.subset(slice(1)), Noise())
         for grid in grids:
-            require_comparable(shift.label, posed, self.task.posed_metadata(self.metadata), grid)
+            require_comparable(shift.label, test, self.metadata, grid, self.task.for_other_spaces)
 
     def exam(self, setting: Setting) -> Exam:
         noise = self.task.in_inputs(setting.noise)

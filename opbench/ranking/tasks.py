@@ -18,6 +18,7 @@ class Forward:
 
     sensors: int | None = None
     usual_sizes: tuple[int, ...] = SIZES
+    for_other_spaces = "rank on values, with --train-grid"  # the remedy, if a test set has them
 
     def __init__(self, sensors: int | None = None) -> None:
         if sensors is not None:
@@ -54,6 +55,7 @@ class Inverse(Forward):
 
     sensors: int
     usual_sizes = (1000,)
+    for_other_spaces = "test on a law that shares them"
 
     def __init__(self, sensors: int | None = None) -> None:
         self.sensors = checked(Count | None, "sensors", sensors) or SENSORS

@@ -80,6 +80,7 @@ class _NotDrawn(Value):
     symmetries: ClassVar[Symmetries] = Symmetries()
     theory: ClassVar[Theory] = Theory()
     has_normal_inputs: ClassVar[bool] = False
+    growth: ClassVar[str] = "import more files"
 
     def generated(self, refusal: str) -> Generated:
         raise InputError(refusal)
@@ -126,6 +127,7 @@ class Labelled(_FromEquation):
     errors: dict[str, Errors]
 
     repair: ClassVar[str] = "run its opbench generate --inputs command again"
+    growth: ClassVar[str] = "label its file again, with other --n, --n-val or --n-test"
     description: ClassVar[str] = "given inputs, labelled"
 
     @property

@@ -95,7 +95,8 @@ def test_taylor_remainders_have_order_two_and_vjp_is_the_transpose(name):
 def test_the_same_holds_on_grids(name, placement):
     op, data = case(name)
     a = data.astype("float64").on_grid(16, **placement).x
-    assert_exact(op.on_grid(16, **placement), a, a * np.tanh(a[::-1] - a.mean()), steps_for(name))
+    da = a * np.log(a[::-1]) if name == "exp" else a[::-1] - a.mean()
+    assert_exact(op.on_grid(16, **placement), a, da, steps_for(name))
 
 
 def test_a_hoelder_output_has_derivatives_away_from_its_cusp():
@@ -174,6 +175,43 @@ def test_they_pass_it_with_no_option_set(recipe):
     assert_passes_gradcheck(opbench.operator(recipe), data.x, 0.9 * data.y, fast=True)
     fields = data.on_grid(64)
     assert_passes_gradcheck(opbench.operator(fields), fields.x, 0.9 * fields.y, fast=True)
+
+
+def test_they_pass_it_entry_by_entry_on_a_line():
+    data = opbench.load("darcy", n=3, set={"dim": 1})
+    assert_passes_gradcheck(opbench.operator(data), data.x, 0.9 * data.y, fast=False)
+
+
+def test_the_residual_of_a_foreign_input_or_a_hoelder_output_passes_it():
+    op, data = case("exp")
+    assert_passes_gradcheck(op, 2.5 * data.x, data.y, fast=True)
+    data = opbench.load("darcy", n=2, set=COARSE | {"output.hoelder": 0.5})
+    assert_passes_gradcheck(opbench.operator(data), data.x, 0.9 * data.y, fast=True)
+
+
+def test_the_constant_mode_has_no_derivative_at_a_high_contrast():
+    x = opbench.load("darcy-lognormal", n=2).x
+    jacobians = opbench.operator("darcy-lognormal").jacobian(x, 4, 4)
+    assert np.abs(jacobians[:, 0]).max() < 1e-12 < 1e-3 < np.abs(jacobians[:, 1]).max()
+
+
+def test_every_way_to_a_first_derivative_agrees_and_a_second_is_refused():
+    op, data = case("darcy")
+    solve, x = opbench.nn.Solve(op), torch.tensor(data.x[0], dtype=torch.float64)
+    jacobian = op.jacobian(x)
+    for transform in (torch.func.jacrev, torch.func.jacfwd):
+        np.testing.assert_allclose(transform(solve)(x), jacobian, atol=1e-10)
+    pushed = torch.autograd.functional.jvp(solve, x, x)[1]
+    np.testing.assert_allclose(pushed, jacobian @ x.numpy(), atol=1e-10)
+
+    def residual(x):
+        return opbench.nn.Residual(op)(x, torch.tensor(data.y[1], dtype=torch.float64))
+
+    expected = op.residual_and_gradients(x, data.y[1])[1]
+    np.testing.assert_allclose(torch.vmap(torch.func.grad(residual))(x[None])[0], expected)
+    for function in (lambda x: solve(x)[1], residual):
+        with pytest.raises(opbench.InputError, match="first derivatives only"):
+            torch.autograd.functional.hessian(function, x)
 
 
 def test_the_jax_example_has_the_gradient_of_finite_differences():

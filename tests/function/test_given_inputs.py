@@ -59,6 +59,10 @@ def test_values_on_a_grid_make_a_store_that_works_like_any_other(capsys):
     data = opbench.load("darcy-mine.zarr").on_grid()
     assert relative_errors(data.y, fields.y[:50]).max() < 1e-6
     assert (opbench.operator("darcy-mine.zarr")(data.x) == data.y).all()
+    rows = data.as_coefficients()
+    assert (opbench.operator(rows)(rows.x) == rows.y).all()
+    with pytest.raises(opbench.IncompleteError, match="label its file again"):
+        opbench.load("darcy-mine.zarr", "val")
     assert opbench.load("darcy-mine.zarr", noisy=True).noise.sigma == 1e-3
     test = opbench.load("darcy-mine.zarr", "test").on_grid()
     assert opbench.score(0.9 * test.y, test).residual == pytest.approx(0.1, rel=0.2)

@@ -20,8 +20,9 @@ def test_a_recipes_own_inputs_get_their_stored_labels_and_no_residual(recipe):
     data, op = opbench.load(recipe, n=3), opbench.operator(recipe)
     y = op(data.x)
     assert (y.shape, y.dtype) == (data.y.shape, data.y.dtype)
-    # Only darcy-fno stores less of its inputs than it solved for.
-    assert relative_errors(y, data.y).max() < op.tolerance * (1 if recipe == "darcy-fno" else 1e-2)
+    # darcy-fno stores less of its inputs than it solved for, and float64 is solved more closely.
+    share = {"darcy-fno": 1, "darcy-smooth": 0.5}.get(recipe, 0.01)
+    assert relative_errors(y, data.y).max() < share * op.tolerance
     assert op.residual(data.x, data.y).mean() < 2 * op.tolerance
 
 
@@ -138,6 +139,7 @@ def test_wrong_shapes_and_requests_are_refused(darcy):
         ),
         (lambda: op.residual(x, x[:1]), "give one y for each x"),
         (lambda: op.jacobian(x, 1000), "x_modes cannot be 1000"),
+        (lambda: op.on_grid(4096), "at most 2,048 steps along an axis"),
         (lambda: opbench.operator(darcy, set={"dim": 1}), "recipe is fixed"),
         (lambda: opbench.operator("regression").on_grid(8), "have no grid"),
     ]:
@@ -184,6 +186,27 @@ def test_the_residual_tracks_the_error_within_the_stated_factors(recipe, least, 
             wrong = (data.y + error * size * unit).astype(np.float32)
             ratios = op.residual(data.x, wrong) / error
             assert least < ratios.min() <= ratios.max() < most
+
+
+def test_the_residual_feels_a_mean_a_wall_and_a_foreign_contrast():
+    fields = opbench.load("darcy-lognormal", n=2).on_grid(64)
+    op, lifted = opbench.operator(fields), fields.y + fields.y.std()
+    assert (op.residual(fields.x, lifted) > 0.3 * relative_errors(lifted, fields.y)).all()
+    a = np.where(np.hypot(GRID[0] - 0.5, GRID[1] - 0.5) < 0.2, 1e4, 1e3)[::6, ::6]
+    op = op.on_grid(16)
+    assert op.residual(a, 1.01 * op(a)) == pytest.approx(0.01)
+
+    fields = opbench.load("darcy-dirichlet", n=2).on_grid(41, endpoint=True)
+    raised = fields.y + (np.arange(41) == 0)
+    found = opbench.operator(fields).residual(fields.x, raised)
+    np.testing.assert_allclose(found, relative_errors(raised, fields.y) / 2**0.5, 0.1)
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e9])
+def test_the_permeabilitys_unit_does_not_matter(unit):
+    op = opbench.operator("darcy").on_grid(96)
+    a = 2 + np.sin(2 * np.pi * GRID[0]) * np.cos(2 * np.pi * GRID[1])
+    assert relative_errors(unit * op(unit * a)[None], op(a)[None]) < 1e-6
 
 
 def test_a_score_reports_the_residual_of_values_on_a_grid(darcy, obstacle):

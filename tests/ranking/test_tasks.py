@@ -162,6 +162,7 @@ def test_an_inverse_model_is_tested_on_another_law_too(obstacle):
     assert all(result.score.relative_l2 < 0.9 for result in board.results)
     for keywords, message in [
         ({"task": "backward"}, "Unknown task"),
+        ({"task": "inverse", "test_on": "darcy-lognormal:n_test=4"}, "a law that shares them"),
         ({"sensors": 4}, "give --task inverse too"),
         ({"task": "inverse", "train_grid": 32}, "leave out --train-grid"),
         ({"task": "inverse", "sensors": 100}, "sensors cannot be 100"),

@@ -10,6 +10,7 @@ from opbench.recipes.resolved import Errors
 from opbench.spaces import Side
 from opbench.spaces.grid import Grid
 from opbench.values import Array
+from opbench_generators.function.linear import Linear
 
 
 class Options(NamedTuple):
@@ -52,11 +53,12 @@ class Residual(NamedTuple):
 
 
 class Gradients(NamedTuple):
-    """By the equation's residual, and by what else depends on the input and the solution."""
+    """By the equation's residual, and by what else depends on the input, on u and on y."""
 
     by_F: Array
     by_a: Array | float
     by_u: Array | float
+    by_y: Array | float = 0
 
 
 class Squares(NamedTuple):
@@ -94,3 +96,17 @@ def refuse_unless(is_sound: Array, samples: Array, flaw: str) -> None:
 def over(numerator: Array, denominator: Array) -> Array:
     """The quotient, or the numerator where there is nothing to divide by."""
     return np.asarray(numerator / np.where(denominator > 0, denominator, 1))
+
+
+def as_error(part: Part, y: Array, in_l2: Linear) -> Residual:
+    """The relative error of y, in the place of a residual, for inputs that have been solved."""
+    truth = part.solved.y
+    errors, exact = in_l2.apply(y - truth), in_l2.apply(truth)
+    distances, norms = (np.linalg.norm(rows, axis=1)[:, None] for rows in (errors, exact))
+    sizes, by_y = over(distances, norms), in_l2.transposed(over(errors, distances * norms))
+
+    def by_x() -> Array:
+        by_truth = -by_y - in_l2.transposed(over(sizes * exact, norms**2))
+        return part.solved.vjp(by_truth[:, None])[:, 0]
+
+    return Residual(part.samples, sizes[:, 0], by_x, lambda: by_y)

@@ -11,7 +11,8 @@ from opbench.recipes.resolved import Errors
 from opbench.spaces import Side
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.function.base import Options, Part, Residual, Solved, over
+from opbench_generators.function.base import Options, Part, Residual, Solved, as_error
+from opbench_generators.function.linear import scaling
 from opbench_generators.operators.closed_form import ClosedFormOperator
 from opbench_generators.problems import make_problem
 
@@ -76,15 +77,4 @@ class ClosedFormFunction:
         return [Part(samples, _Mapped(self, x, self.operator(x).y), np.full(len(x), self.error))]
 
     def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]:
-        mapped = _Mapped(self, x, self.operator(x).y)
-        errors = y - mapped.y
-        distances, norms = (np.linalg.norm(rows, axis=1)[:, None] for rows in (errors, mapped.y))
-        sizes = over(distances, norms)
-
-        by_y = over(errors, distances * norms)
-
-        def by_x() -> Array:
-            by_truth = -by_y - over(sizes * mapped.y, norms**2)
-            return mapped.vjp(by_truth[:, None])[:, 0]
-
-        return [Residual(samples, sizes[:, 0], by_x, lambda: by_y)]
+        return [as_error(part, y, scaling(1)) for part in self.solve(x, samples)]

@@ -23,11 +23,12 @@ class Complementarity:
         counts = (cells >> halvings for halvings in range(cells.bit_length()))
         self.scales = [_Scale(discretisation, count, reference) for count in counts]
 
-    def squares(self, F: Array, inputs: Array, u: Array) -> Squares:
+    def squares(self, F: Array, inputs: Array, u: Array, y: Array) -> Squares:
         parts = [scale.squares(F, u - inputs) for scale in self.scales]
 
         def gradients() -> Gradients:
-            return Gradients(*np.sum([part.gradients() for part in parts], axis=0))
+            of_scales = zip(*(part.gradients() for part in parts), strict=True)
+            return Gradients(*(np.sum(terms, axis=0) for terms in of_scales))
 
         return Squares(np.sum([part.values for part in parts], axis=0), gradients)
 

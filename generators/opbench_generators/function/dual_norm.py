@@ -15,8 +15,8 @@ from opbench_generators.solvers.base import Linearised
 
 
 class DualNorm:
-    def __init__(self, centre: OnMesh, reference: Linearised, lift: Linear) -> None:
-        self.level, self.reference, self.lift = centre.level, reference, lift
+    def __init__(self, centre: OnMesh, reference: Linearised, in_l2: Linear) -> None:
+        self.level, self.reference, self.in_l2 = centre.level, reference, in_l2
         # Across a jump, S would magnify what the outputs cannot resolve.
         jumps = isinstance(self.level.operator.resolved.input.field.link, Threshold)
         is_scaled = not jumps and _diffusion_is_input(self.level, centre, reference)
@@ -27,23 +27,23 @@ class DualNorm:
         centred = self.level.discretisation.centred
         return centred(self.reference.solve(centred(loads, True)[None], transposed=transposed)[0])
 
-    def squares(self, F: Array, inputs: Array, u: Array) -> Squares:
+    def squares(self, F: Array, inputs: Array, u: Array, y: Array) -> Squares:
         discretisation, shown = self.level.discretisation, self.level.from_nodes
         S = 1.0 if self.centre is None else np.sqrt(self.centre / inputs)
         steps = S * self._inverse(S * F, transposed=False)
-        # What the outputs cannot show is the mesh's own error, and not the prediction's.
-        errors = self.lift.apply(shown.apply(discretisation.centred(steps)))
-        weighted = errors * discretisation.weights
+        # Taken among the outputs, the error has what F cannot feel: a mean, or a wall's values.
+        improved = discretisation.outputs(u - steps)
+        errors = self.in_l2.apply(y - shown.apply(improved))
 
         def gradients() -> Gradients:
-            by_steps = discretisation.centred(
-                shown.transposed(self.lift.transposed(weighted)), True
-            )
+            by_y = self.in_l2.transposed(errors)
+            by_improved = discretisation.link.slope(improved) * shown.transposed(by_y)
+            by_steps = discretisation.centred(by_improved, transposed=True)
             by_F = S * self._inverse(S * by_steps, transposed=True)
             by_a = 0 if self.centre is None else -(by_steps * steps + by_F * F) / (2 * inputs)
-            return Gradients(by_F, by_a, 0)
+            return Gradients(by_F, by_a, -by_steps, by_y)
 
-        return Squares(np.vecdot(errors, weighted), gradients)
+        return Squares(np.vecdot(errors, errors), gradients)
 
 
 def _diffusion_is_input(level: Level, centre: OnMesh, reference: Linearised) -> bool:

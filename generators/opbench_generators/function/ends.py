@@ -5,34 +5,43 @@ and for values on a grid it is the values with the link and the offset undone.
 """
 
 import math
+from contextlib import suppress
 from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from opbench.base import formulas
-from opbench.base.limits import MAX_MODES_PER_AXIS
+from opbench.base.limits import MAX_MODES_PER_AXIS, MAX_NODES_PER_AXIS
+from opbench.errors import InputError
 from opbench.recipes import Resolved
 from opbench.spaces import Basis, Field, Nodal
 from opbench.spaces.elements import Line
+from opbench.spaces.fields import NO_OFFSET
 from opbench.spaces.grid import Grid
 from opbench.spaces.links import Exp, Threshold
 from opbench.spaces.transform import Transform
 from opbench.values import Array
 from opbench_generators.function.base import Options, refuse_unless
-from opbench_generators.function.linear import Linear, decoding, encoding
+from opbench_generators.function.linear import Linear, decoding, encoding, scaling
+from opbench_generators.solvers.base import Discretisation
 
 SEEN = 5  # a mesh sees an input if it misses no value by more than this many tolerances
 
 
 class InputCoefficients:
     has_modes = True  # whether its rows tell the coefficients that the measure draws
+    centre = 0.0  # the series of the input whose coefficients are zero
 
     def __init__(self, field: Field) -> None:
         self.field = field
 
     def series(self, x: Array, samples: Array) -> Array:
         return x
+
+    def has_its_levels(self, x: Array) -> Array:
+        """Which rows are values between the two levels of a threshold."""
+        return np.zeros(len(x), bool)
 
     def least_given(self, x: Array) -> Array | float:
         """Of each input's values, where the rows hold some."""
@@ -58,11 +67,15 @@ class InputCoefficients:
 class InputValues(InputCoefficients):
     def __init__(self, field: Field, grid: Grid, tolerance: float) -> None:
         self.grid, self.tolerance = grid, tolerance
+        self.levels = np.nan, np.nan
         if isinstance(field.link, Threshold):
             # Levels do not show the series. Between the points, they are averaged geometrically.
-            self.has_modes, middle = False, repr(float(np.log(field.link.levels).mean()))
-            nodes = Nodal.of(field.space.on_box(), grid)
-            field = field.but(space=nodes, offset=middle, link=Exp())
+            self.has_modes, self.levels = False, field.link.levels
+            nodes, middle = Nodal.of(field.space.on_box(), grid), float(np.log(self.levels).mean())
+            field = field.but(space=nodes, offset=repr(middle), link=Exp())
+        # A constant stays in the series, since subtracting it would round tiny values away.
+        with suppress(ValueError):
+            self.centre, field = float(field.offset), field.but(offset=NO_OFFSET)
         super().__init__(field)
         self.space = field.space.on_box()
         coordinates = np.meshgrid(*grid.axes, indexing="ij", sparse=True)
@@ -74,6 +87,9 @@ class InputValues(InputCoefficients):
         flaw = "has a value that is not positive; give the physical input, and not its logarithm"
         refuse_unless(np.isfinite(series).all(1), samples, flaw)
         return np.asarray(series)
+
+    def has_its_levels(self, x: Array) -> Array:
+        return np.asarray(((x >= min(self.levels)) & (x <= max(self.levels))).all(1))
 
     def least_given(self, x: Array) -> Array | float:
         return np.asarray(x.min(1, initial=np.inf))
@@ -90,8 +106,9 @@ class InputValues(InputCoefficients):
 
     def in_modes(self, series: Array) -> tuple[Array, Array]:
         fit, decode = self._to_modes_and_back
-        coefficients = fit.apply(series)
-        return coefficients, self._is_near(decode.apply(coefficients), series, self.tolerance)
+        coefficients = fit.apply(series - self.centre)
+        fitted = decode.apply(coefficients) + self.centre
+        return coefficients, self._is_near(fitted, series, self.tolerance)
 
     def is_seen(self, series: Array, line: Line) -> Array:
         if line.size >= 2 * max(self.grid.shape):
@@ -120,6 +137,10 @@ class OutputCoefficients:
     def norms(self, y: Array) -> Array:
         return np.asarray(np.linalg.norm(self.space.to_orthonormal(y), axis=1))
 
+    def in_l2(self, mesh: Discretisation) -> Linear:
+        """To rows whose Euclidean norm is that of L2."""
+        return self.to_nodes(mesh.line).then(scaling(np.sqrt(mesh.weights)))
+
 
 class OutputValues(OutputCoefficients):
     def __init__(self, field: Field, grid: Grid) -> None:
@@ -142,9 +163,17 @@ class OutputValues(OutputCoefficients):
     def norms(self, y: Array) -> Array:
         return np.asarray(np.linalg.norm(y, axis=1))
 
+    def in_l2(self, mesh: Discretisation) -> Linear:
+        return scaling(Nodal.of(self.space, self.grid).to_orthonormal(np.ones(1)))
+
 
 def ends(resolved: Resolved, options: Options) -> tuple[InputCoefficients, OutputCoefficients]:
     x, y = resolved.input.field, resolved.output.field
     x_grid, y_grid = options.x_grid or resolved.x.own_grid, options.y_grid
+    if any(max(grid.steps) > MAX_NODES_PER_AXIS for grid in (x_grid, y_grid) if grid):
+        raise InputError(
+            f"The operator's grids have at most {MAX_NODES_PER_AXIS:,} steps along an axis, as its "
+            "meshes have; use a coarser one."
+        )
     inputs = InputValues(x, x_grid, resolved.tolerance) if x_grid else InputCoefficients(x)
     return inputs, OutputValues(y, y_grid) if y_grid else OutputCoefficients(y)

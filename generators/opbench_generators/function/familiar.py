@@ -10,16 +10,12 @@ from opbench.values import Array
 from opbench_generators.function.linear import decoding
 from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.operators.samples import PROBE, naming
-from opbench_generators.solvers.base import Discretisation
 
 MIN_PROBES, MAX_PROBES, PROBE_NODES = 256, 4096, 2**23
 SOLVED_PROBES = 16
 MARGIN = 1.05
+HARMLESS = 2  # tolerances, of the input's swing
 FAINT = 0.1  # of the typical norm. The relative error of a smaller solution may be larger.
-
-
-def l2_norms(discretisation: Discretisation, functions: Array) -> Array:
-    return np.asarray(np.sqrt(np.square(functions) @ discretisation.weights))
 
 
 def typical_solution(operator: FiniteElementOperator) -> float:
@@ -28,7 +24,7 @@ def typical_solution(operator: FiniteElementOperator) -> float:
     with naming(PROBE, samples):
         solutions = operator.solve(operator.resolved.draw(0, PROBE, samples))
     centred = discretisation.centred(solutions.reshape(len(samples), -1))
-    return typical_norm(l2_norms(discretisation, centred))
+    return typical_norm(np.sqrt(np.square(centred) @ discretisation.weights))
 
 
 class Envelope:
@@ -44,15 +40,26 @@ class Envelope:
         self.bands = (octaves[:, None] == np.unique(octaves)) / scale[:, None] ** 2
         to_nodes = decoding(space.decoder([discretisation.line.nodes] * space.dim))
         count = int(np.clip(PROBE_NODES // discretisation.nodes, MIN_PROBES, MAX_PROBES))
-        probes = (resolved.draw(0, PROBE, samples) for samples in operator.batches(count))
-        sizes = [self._sizes(x, to_nodes.apply(x)) for x in probes]
-        self.most = MARGIN * np.concatenate(sizes).max(0)
+        sizes, self.largest = [], np.zeros(space.modes)
+        for samples in operator.batches(count):
+            x = resolved.draw(0, PROBE, samples)
+            decoded, self.largest = to_nodes.apply(x), np.maximum(self.largest, np.abs(x).max(0))
+            sizes.append(np.column_stack([self._energies(x), decoded.max(1), -decoded.min(1)]))
+        *energies, self.up, self.down = MARGIN * np.concatenate(sizes).max(0)
+        self.most_energies, self.weight = np.array(energies), space.weight
+        self.harmless = HARMLESS * resolved.tolerance * max(self.up, self.down)
 
-    def _sizes(self, x: Array, decoded: Array) -> Array:
+    def _energies(self, x: Array) -> Array:
+        return np.asarray(np.sqrt(np.square(x, dtype=float) @ self.bands))
+
+    def holds(self, x: Array, decoded: Array, centre: float) -> Array:
+        """For coefficients, and their series at the nodes, which swings about `centre`."""
         with np.errstate(over="ignore", invalid="ignore"):
-            energies = np.sqrt(np.square(x, dtype=float) @ self.bands)
-        return np.column_stack([energies, decoded.max(1), -decoded.min(1)])
-
-    def holds(self, x: Array, decoded: Array) -> Array:
-        """For coefficients, and their series at the nodes."""
-        return np.asarray((self._sizes(x, decoded) <= self.most).all(1))
+            is_smooth = (self._energies(x) <= self.most_energies).all(1)
+            if not is_smooth.all():
+                # A finite difference can be many times a fine mode's size, and yet harm nothing.
+                clipped = x.clip(-self.largest, self.largest)
+                is_near = np.linalg.norm((x - clipped) * self.weight, axis=1) <= self.harmless
+                is_smooth |= is_near & (self._energies(clipped) <= self.most_energies).all(1)
+        is_mild = (decoded.max(1) <= centre + self.up) & (decoded.min(1) >= centre - self.down)
+        return np.asarray(is_smooth & is_mild)

@@ -134,7 +134,9 @@ class OnMesh:
         level, equation, held = self.level, self._equation, self._held
         of_series, of_input, of_output = self._slopes
         by_output = of_output * level.from_nodes.transposed(directions)
-        by_u = level.discretisation.centred(by_output, transposed=True)
+        # Twice, since a direction that is nearly constant leaves rounding, which has a mean again.
+        centred = level.discretisation.centred
+        by_u = centred(centred(by_output, transposed=True), transposed=True)
         adjoint = equation.solve(-by_u, held, transposed=True)
         by_a = equation.by_input(adjoint, transposed=True)
         if held is not None:

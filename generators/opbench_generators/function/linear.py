@@ -13,6 +13,16 @@ class Linear(NamedTuple):
     apply: Callable[[Array], Array]
     transposed: Callable[[Array], Array]
 
+    def then(self, other: "Linear") -> "Linear":
+        return Linear(
+            lambda rows: other.apply(self.apply(rows)),
+            lambda rows: self.transposed(other.transposed(rows)),
+        )
+
+
+def scaling(factors: Array | float) -> Linear:
+    return Linear(lambda rows: rows * factors, lambda rows: rows * factors)
+
 
 def decoding(decoder: Transform) -> Linear:
     """From coefficients to flat values."""

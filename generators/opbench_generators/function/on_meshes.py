@@ -5,6 +5,7 @@ Any other is also solved on the levels on either side, which gives its error, an
 that is small enough.
 """
 
+import math
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import cast
@@ -18,9 +19,9 @@ from opbench.recipes.resolved import Errors, rounded
 from opbench.spaces import Basis, Side
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.function.base import Options, Part, Residual, Solved, over
+from opbench_generators.function.base import Options, Part, Residual, Solved, as_error, over
 from opbench_generators.function.ends import OutputValues, ends
-from opbench_generators.function.familiar import FAINT, Envelope, l2_norms, typical_solution
+from opbench_generators.function.familiar import FAINT, Envelope, typical_solution
 from opbench_generators.function.level import Level, OnMesh
 from opbench_generators.function.residual import ResidualNorm
 from opbench_generators.operators.base import BYTES_PER_NUMBER
@@ -35,9 +36,10 @@ from opbench_generators.resolution.richardson import (
 )
 
 TIGHTER = 10  # than on level 0, are the solves on finer ones
-# The loosest solves of inputs in double precision, which finite differences can then be taken of.
-# A bounded solver's error is no smooth function of its input.
-DOUBLE_TOLERANCE, DOUBLE_TOLERANCE_IF_BOUNDED = 2.5e-7, 1e-12
+# Inputs in double precision are solved so closely that finite differences can be taken, as far as
+# rounding allows on their mesh.
+DOUBLE_TOLERANCE, ROUNDING = 1e-11, 1e-15
+POINTS_AT_ONCE = 2**23
 TIGHTEST = 1e-13
 
 
@@ -52,9 +54,10 @@ class FiniteElementFunction:
         if not self.inputs.has_modes:
             # The recipe's mesh is fine for the sake of sharp interfaces, which a grid has blurred.
             self.resolved = with_cells(self.resolved, self._mesh(-1).cells)
-        self.level, self.norm = cache(self._level), cache(self._norm)
+        self.level = cache(self._level)
         operator, dim = self.level(0).operator, self.resolved.dim
-        self.batch = operator.batch
+        points = [math.prod(grid.shape) for grid in (options.x_grid, options.y_grid) if grid]
+        self.batch = min(operator.batch, max(1, POINTS_AT_ONCE // max(points, default=1)))
         most_nodes = (2 * most_refined_side(dim)) ** dim
         self.bytes_per_thread = BYTES_PER_NUMBER * most_nodes if operator.threaded else None
 
@@ -77,10 +80,8 @@ class FiniteElementFunction:
         discretisation = discretise(resolved)
         tolerance = discretisation.tolerance / (TIGHTER if number > 0 else 1)
         if self.is_double:
-            is_bounded = discretisation.problem.is_bounded
-            tolerance = min(
-                tolerance, DOUBLE_TOLERANCE_IF_BOUNDED if is_bounded else DOUBLE_TOLERANCE
-            )
+            condition = mesh.degree * discretisation.line.size**2
+            tolerance = min(tolerance, max(DOUBLE_TOLERANCE, ROUNDING * condition))
         tolerance = max(TIGHTEST, min(tolerance, self.options.solver_tolerance or tolerance))
         operator = FiniteElementOperator(
             resolved,
@@ -90,8 +91,9 @@ class FiniteElementFunction:
         refinement = mesh.cells / self._mesh(0).cells
         return Level(number, operator, self.inputs, self.outputs, refinement, self.is_double)
 
-    def _norm(self, level: Level) -> ResidualNorm:
-        return ResidualNorm(level, self.outputs, self.typical)
+    @cached_property
+    def norm(self) -> ResidualNorm:
+        return ResidualNorm(self.level(0), self.outputs, self.typical)
 
     @cached_property
     def typical(self) -> float:
@@ -105,13 +107,13 @@ class FiniteElementFunction:
         if not (self.inputs.has_modes and self.trusts_probes):
             return np.zeros(len(series), bool)
         coefficients, is_whole = self.inputs.in_modes(series)
-        return np.asarray(is_whole & self.envelope.holds(coefficients, decoded))
+        return np.asarray(is_whole & self.envelope.holds(coefficients, decoded, self.inputs.centre))
 
     def solve(self, x: Array, samples: Array, measure: bool = False) -> list[Part]:
         level, series = self.level(0), self.inputs.series(x, samples)
         decoded = level.to_nodes.apply(series)
         solved = level.solve(x, decoded, samples)
-        norms = l2_norms(level.discretisation, solved.solutions)
+        norms = np.sqrt(np.vecdot(solved.solutions, solved.solutions) / level.discretisation.nodes)
         is_familiar = self._is_familiar(series, decoded) & (norms >= FAINT * self.typical)
         if measure:
             return self._checked(solved, samples, is_familiar)
@@ -171,19 +173,16 @@ class FiniteElementFunction:
             )
 
     def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]:
-        """Only a foreign input is solved, to find the mesh that it needs."""
+        """No fixed norm tracks the error for a foreign input, so that is solved."""
         level, series = self.level(0), self.inputs.series(x, samples)
-        stays = self._is_familiar(series, level.to_nodes.apply(series)) | (
-            not self.inputs.has_modes
+        decoded = level.to_nodes.apply(series)
+        is_usual = self._is_familiar(series, decoded) | self.inputs.has_its_levels(x)
+        residuals = (
+            [self.norm(x[is_usual], y[is_usual], samples[is_usual])] if is_usual.any() else []
         )
-        groups = [(level, samples[stays])] if stays.any() else []
-        if not stays.all():
-            parts = self.solve(x[~stays], samples[~stays])
-            groups += [(cast(OnMesh, part.solved).level, part.samples) for part in parts]
-        residuals = []
-        for level, own in groups:
-            rows = np.searchsorted(samples, own)
-            residuals.append(self.norm(level)(x[rows], y[rows], own))
+        for part in self.solve(x[~is_usual], samples[~is_usual]) if not is_usual.all() else ():
+            own = y[np.searchsorted(samples, part.samples)]
+            residuals.append(as_error(part, own, self.outputs.in_l2(level.discretisation)))
         return residuals
 
     def check(self, x: Array, samples: Array) -> None:

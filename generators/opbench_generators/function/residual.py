@@ -22,7 +22,7 @@ class _Size(NamedTuple):
     values: Array  # a column
     # The gradients of its logarithm.
     by_a: Callable[[], Array | float]
-    by_u: Callable[[], Array | float]
+    by_y: Callable[[], Array | float]
 
 
 class ResidualNorm:
@@ -32,46 +32,43 @@ class ResidualNorm:
             outputs.to_nodes(level.line),
             level.discretisation,
         )
-        centre = level.solve(
-            np.zeros((1, 0)), np.zeros((1, discretisation.nodes)), np.zeros(1, int)
-        )
+        series = np.full((1, discretisation.nodes), level.inputs.centre)
+        centre = level.solve(np.zeros((1, 0)), series, np.zeros(1, int))
         reference = level.linearise(centre.inputs, centre.solutions)
         self.typical = None
         if discretisation.problem.is_bounded:
             self.squares = Complementarity(discretisation, reference).squares
             self.typical = _Size(np.array(typical), lambda: 0, lambda: 0)
         else:
-            self.squares = DualNorm(centre, reference, self.lift).squares
+            self.squares = DualNorm(centre, reference, outputs.in_l2(discretisation)).squares
 
     def __call__(self, x: Array, y: Array, samples: Array) -> Residual:
-        level, ends, discretisation = self.level, self.level.inputs, self.level.discretisation
+        level, ends = self.level, self.level.inputs
         inputs = level.physical(x, level.to_nodes.apply(ends.series(x, samples)), samples)
-        linked = self.lift.apply(y)
-        u = discretisation.link.inverse(linked) * discretisation.is_free
-        size, scale = self._size(inputs, u), self.typical or self._size(inputs, np.zeros(u.shape))
+        size, scale = self._size(inputs, y), self.typical or self._size(inputs, np.zeros(y.shape))
         ratios = over(size.values, scale.values)
 
         def by_x() -> Array:
             by_a = ratios * (size.by_a() - scale.by_a())
             return ends.slope(x) * level.to_nodes.transposed(ends.field.link.slope(inputs) * by_a)
 
-        def by_y() -> Array:
-            by_u = ratios * size.by_u() * discretisation.is_free
-            return self.lift.transposed(over(by_u, discretisation.link.slope(linked)))
+        return Residual(samples, ratios[:, 0], by_x, lambda: ratios * size.by_y())
 
-        return Residual(samples, ratios[:, 0], by_x, by_y)
-
-    def _size(self, inputs: Array, u: Array) -> _Size:
+    def _size(self, inputs: Array, y: Array) -> _Size:
+        link, is_free = self.level.discretisation.link, self.level.discretisation.is_free
+        linked = self.lift.apply(y)
+        u = link.inverse(linked) * is_free
         equation = self.level.linearise(inputs, u)
-        squares = self.squares(equation.residual() * self.level.discretisation.is_free, inputs, u)
+        squares = self.squares(equation.residual() * is_free, inputs, u, y)
         values, gradients = squares.values[:, None], cache(squares.gradients)
 
         def by_a() -> Array:
             through_F = equation.by_input(gradients().by_F[:, None], transposed=True)[:, 0]
             return over(through_F + gradients().by_a, values)
 
-        def by_u() -> Array:
+        def by_y() -> Array:
             through_F = equation.by_solution(gradients().by_F[:, None], transposed=True)[:, 0]
-            return over(through_F + gradients().by_u, values)
+            by_linked = over((through_F + gradients().by_u) * is_free, link.slope(linked))
+            return over(self.lift.transposed(by_linked) + gradients().by_y, values)
 
-        return _Size(np.sqrt(values), by_a, by_u)
+        return _Size(np.sqrt(values), by_a, by_y)

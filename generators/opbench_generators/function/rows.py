@@ -17,6 +17,7 @@ class Rows(NamedTuple):
     values: Array  # (rows, size), in the type that they came in
     leading: tuple[int, ...]  # the axes that number them
     channel: tuple[int, ...]  # (1,) if they came with an axis for that
+    is_flat: bool = False  # a grid's values came as one row, as a store holds them
 
     def floats(self, chosen: slice | Array, samples: Array, name: str) -> Array:
         """A copy of some of them, which belong to these samples."""
@@ -47,6 +48,12 @@ class Layout(NamedTuple):
             values = np.array(None)
         if values.dtype.kind not in "fiub":
             raise InputError(f"{name} is a {type(given).__name__}; give an array of real numbers.")
+        if (
+            len(self.shape) > 1
+            and values.ndim <= most_axes + 1
+            and values.shape[-1:] == (self.size,)
+        ):
+            return Rows(values.reshape(-1, self.size), values.shape[:-1], (), is_flat=True)
         leading, own = values.shape[: -len(self.shape)], values.shape[-len(self.shape) :]
         channel = (1,) if self.is_grid and leading[-1:] == (1,) else ()
         leading = leading[: len(leading) - len(channel)]
@@ -60,4 +67,5 @@ class Layout(NamedTuple):
         return Rows(values.reshape(-1, self.size), leading, channel)
 
     def shaped(self, results: Array, like: Rows) -> Array:
-        return results.reshape(*like.leading, *like.channel, *self.shape)
+        shape = (self.size,) if like.is_flat else (*like.channel, *self.shape)
+        return results.reshape(*like.leading, *shape)

@@ -85,6 +85,8 @@ def generate(
     placement = asked_placement(centred, endpoint)
     if inputs is None and (placement or x_key):
         raise InputError("x_key, centred and endpoint describe a file; give --inputs as well.")
+    if not isinstance(inputs, str | os.PathLike | None):
+        raise InputError("inputs is a file's path; save the array first, as by numpy.save.")
     given = None if inputs is None else GivenInputs(Path(inputs), x_key, placement)
     path = (f"{name}-{given.path.stem}.zarr" if given else f"{name}.zarr") if out is None else out
     per_sample = ranks.on_all(lambda: _ranks_per_sample(ranks_per_sample, chosen, ranks))
