@@ -7,7 +7,7 @@ on pairs that the dataset's symmetries have moved, and its answers are averaged 
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -30,6 +30,7 @@ MAX_EPOCHS = 600  # in a standard budget, which few samples do not need in full
 HIGH_CONTRAST = 100  # a positive input that varies by this factor is given as its logarithm
 MAX_SIDES = {1: 256, 2: 64, 3: 16}  # for a network that suits any grid, and data in a basis
 POINTS_AT_ONCE = 2**17
+DIVERGED = 1000  # for a loss that begins at about 1
 
 
 class Shape(NamedTuple):
@@ -46,7 +47,7 @@ class Architecture(NamedTuple):
     build: Callable[[Shape], Any]  # the network, from (n, inputs, *grid) to (n, outputs, *grid)
     standard_steps: Callable[[tuple[int, ...]], int]  # on a grid
     batch: int
-    rate: float
+    rates: Mapping[int, float]  # by dimension
     suits_any_grid: bool
     is_convolutional: bool = True  # or else it knows its neighbours only by their coordinates
 
@@ -203,15 +204,16 @@ def fit(
             draw = np.random.default_rng([context.seed, step]).integers(len(operator.moves))
             indices, sign = operator.moves[draw]
             x, y = (permuted(_layers(batch[key], view.grid), indices) for key in "xy")
-            yield operator.loss(x, sign * y)
+            loss = operator.loss(x, sign * y)
+            # Or else the untrained network would be kept, as the best on the held-out samples.
+            yield loss if loss < DIVERGED else loss * math.nan
 
     @torch.no_grad()
     def held_out_error() -> float:
         return float(operator.loss(checking["x"], checking["y"]))
 
-    earlier = descend(
-        operator.network, losses, held_out_error, allowance.steps, architecture.rate, context
-    )
+    rate = architecture.rates[len(view.grid.shape)]
+    earlier = descend(operator.network, losses, held_out_error, allowance.steps, rate, context)
     network = operator.network.cpu()
     effort = Effort(allowance, len(operator.moves) > 1, earlier)
     return effort.model(

@@ -111,5 +111,7 @@ def _network(shape: Shape) -> Any:
     return network
 
 
-PUBLISHED = Architecture("fno", _network, STEPS, batch=4, rate=1e-2, suits_any_grid=True)
+PUBLISHED = Architecture(
+    "fno", _network, STEPS, batch=4, rates=dict.fromkeys((1, 2, 3), 1e-2), suits_any_grid=True
+)
 fit, predict = partial(field_network.fit, PUBLISHED), partial(field_network.predict, PUBLISHED)

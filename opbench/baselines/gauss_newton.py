@@ -21,7 +21,7 @@ from opbench.store.origin import Sensed
 from opbench.values import Array
 
 MAX_STEPS, MAX_HALVINGS = 40, 6
-LONGEST_STEP = 3  # in w; a longer one could reach inputs that are slow to solve
+LONGEST_STEP = 3  # in w; a longer one could reach inputs that cannot be solved
 SETTLED = 0.1  # a fall of the objective, which is twice a log density, that is not worth a step
 NUMBERS_AT_ONCE = 2**22  # of the derivatives
 
@@ -50,7 +50,8 @@ class _Posterior:
         from opbench_generators.function.operator import Operator
 
         self.drawn, self.dtype = origin.by.resolved.input, origin.by.resolved.dtype
-        self.operator = Operator(origin.by, Options(y_grid=origin.sensors))
+        # Steps that overshoot need no certified label, and would be slow to get one.
+        self.operator = Operator(origin.by, Options(y_grid=origin.sensors, refines=False))
         self.sigma = origin.sigma
 
     def inputs(self, w: Array) -> tuple[Array, Array]:

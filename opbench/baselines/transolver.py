@@ -58,7 +58,7 @@ SMALL = Architecture(
     Network,
     STEPS,
     batch=2,
-    rate=1e-2,
+    rates=dict.fromkeys((1, 2, 3), 1e-2),
     suits_any_grid=True,
     is_convolutional=False,
 )

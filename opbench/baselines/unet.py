@@ -19,6 +19,7 @@ from opbench.baselines.field_network import Architecture, Shape
 WIDTHS = (16, 24, 32, 48, 64)
 FIRST_LEVEL = {1: 256, 2: 48, 3: 16}  # the most points a side, by dimension
 STEPS = {1: 16_000, 2: 10_000, 3: 1500}
+RATES = {1: 4e-3, 2: 4e-3, 3: 1e-3}  # a kernel of 27 points diverges at the larger one
 USUAL_POINTS = 2**15  # a finer grid gets fewer steps
 INTERPOLATION = {1: "linear", 2: "bilinear", 3: "trilinear"}
 
@@ -123,5 +124,5 @@ def _standard_steps(grid: tuple[int, ...]) -> int:
     return round(STEPS[len(grid)] * min(1, USUAL_POINTS / math.prod(grid)))
 
 
-UNET = Architecture("unet", Network, _standard_steps, batch=8, rate=4e-3, suits_any_grid=False)
+UNET = Architecture("unet", Network, _standard_steps, batch=8, rates=RATES, suits_any_grid=False)
 fit, predict = partial(field_network.fit, UNET), partial(field_network.predict, UNET)

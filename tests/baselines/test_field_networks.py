@@ -7,7 +7,7 @@ from neuralop.layers import spectral_convolution
 
 import opbench
 from opbench import baselines
-from opbench.baselines import fno, transolver, unet
+from opbench.baselines import field_network, fno, transolver, unet
 from opbench.baselines.field_network import Shape
 from opbench.loader.blinded import Context, blind
 from opbench.spaces import Fourier
@@ -155,3 +155,17 @@ def test_a_network_that_trains_at_cell_centres_is_ranked_by_what_it_predicts():
     assert result.score.mse == pytest.approx(
         opbench.score(quick(opbench.load(store))(test), test).mse
     )
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_network_learns_in_three_dimensions(name):
+    fields = opbench.load("darcy-3d", n=24).on_grid(8)
+    train = blind(fields, grid=8)
+    model, mean = baselines.get(name)(train, steps=120), fields.y.mean(0)
+    assert np.linalg.norm(model(train) - fields.y) < 0.6 * np.linalg.norm(mean - fields.y)
+
+
+def test_a_fit_that_diverges_says_so():
+    reckless = unet.UNET._replace(rates={2: 1.0})
+    with pytest.raises(opbench.OpbenchError, match="Training diverged"):
+        field_network.fit(reckless, blind(opbench.load("darcy", n=24), grid=16), steps=30)

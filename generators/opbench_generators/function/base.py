@@ -19,6 +19,7 @@ class Options(NamedTuple):
     y_grid: Grid | None = None
     solver: str | None = None
     solver_tolerance: float | None = None
+    refines: bool = True  # or else foreign inputs stay on the recipe's mesh, with an unknown error
 
 
 class Solved(Protocol):

@@ -113,6 +113,8 @@ class FiniteElementFunction:
         level, series = self.level(0), self.inputs.series(x, samples)
         decoded = level.to_nodes.apply(series)
         solved = level.solve(x, decoded, samples)
+        if not self.options.refines:
+            return [Part(samples, solved)]
         norms = np.sqrt(np.vecdot(solved.solutions, solved.solutions) / level.discretisation.nodes)
         is_familiar = self._is_familiar(series, decoded) & (norms >= FAINT * self.typical)
         if measure:
