@@ -6,19 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-
+from opbench.base.cachefolder import folder as folder
+from opbench.base.cachefolder import resolutions
 from opbench.base.launcher import launched
 from opbench.errors import InputError, unknown
 from opbench.recipes import Recipe, built_in, read_recipe, recipe_name, shipped_resolution
 from opbench.recipes.resolved import fingerprint
 from opbench.store import SPLITS, Sizes, Store, formats
 from opbench.store.destination import Destination, is_store
-
-
-def folder() -> Path:
-    """OPBENCH_CACHE, or the user's cache folder."""
-    return Path(os.environ.get("OPBENCH_CACHE") or user_cache_path("opbench")).expanduser()
 
 
 def stores() -> list[Path]:
@@ -35,7 +30,7 @@ def fill(
 
 
 def clear(name: str | None = None) -> list[Path]:
-    """Delete one recipe's cached datasets, or all of them. Returns their paths."""
+    """Delete one recipe's cached datasets, or all that the cache holds. Returns their paths."""
     names = {path: path.name.rpartition("-")[0] for path in stores()}
     if name is not None and name not in (*names.values(), *built_in()):
         raise unknown("cached dataset", name, [*names.values(), *built_in()])
@@ -44,6 +39,8 @@ def clear(name: str | None = None) -> list[Path]:
         destination = Destination(path, overwrite=False)
         with destination.locked():
             shutil.rmtree(path.replace(destination.retired))
+    if name is None:
+        shutil.rmtree(resolutions(), ignore_errors=True)
     return chosen
 
 

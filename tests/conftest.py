@@ -24,6 +24,7 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 def few_probes(monkeypatch):
     """For tests on a pinned mesh, which would spend most of their time on its label error."""
     monkeypatch.setattr("opbench_generators.resolution.probe.MAX_PROBES", 32)
+    monkeypatch.setattr("opbench_generators.resolution.remembered._code", lambda: "few probes")
 
 
 def _generated(tmp_path_factory, recipe, **keys):

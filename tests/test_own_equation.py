@@ -249,3 +249,26 @@ def test_a_package_registers_problems_and_baselines_by_entry_point():
         100,
     ).stdout
     assert out.index("quadratic") < out.rindex("mean")
+
+
+ALLEN_CAHN = (
+    "(0.05 * fields.input * dot(grad(u), grad(v)) + (u**3 - u) * v) * dx, fields.source*v * dx"
+)
+
+
+@pytest.mark.parametrize("sign", ["", "-"])
+def test_an_unstable_solution_is_refused_until_a_first_guess_chooses_one(sign):
+    recipe, keys = write(sign + ALLEN_CAHN), {"dim": 1, "problem.source": 0.1 if not sign else -0.1}
+    with pytest.raises(opbench.InputError, match=r"unstable .* rate 0\.97.*problem.first_guess"):
+        opbench.generate(recipe, n=2, set=keys, **SMALL)
+    # With a constant source, the solutions are the roots of u^3 - u = 0.1.
+    for guess, root in zip(
+        [-1, 0, "40 + sin(2*pi*x)"], np.sort(np.roots([1, 0, -1, -0.1])), strict=True
+    ):
+        data = opbench.load(recipe, n=2, set=keys | {"problem.first_guess": guess})
+        np.testing.assert_allclose(data.on_grid(8).y, root, rtol=1e-4)
+
+
+def test_a_first_guess_that_would_do_nothing_is_refused():
+    with pytest.raises(opbench.InputError, match="Only a nonlinear equation"):
+        opbench.generate("darcy", set={"problem.first_guess": 1})

@@ -3,10 +3,12 @@ import pytest
 
 import opbench
 import spectral
+from opbench.base.progress import Progress
 from opbench.recipes import built_in, read_recipe, shipped_resolution
 from opbench.store.formats import data_hash
 from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.operators.samples import clean_samples
+from opbench_generators.resolution.plan import plan
 from opbench_generators.resolution.resolve import resolve
 from support import SMALL, relative_errors, rms
 
@@ -129,3 +131,22 @@ def test_a_tolerance_out_of_reach_is_refused_with_the_reason(recipe, keys, reaso
 def test_a_rate_is_claimed_only_where_the_theorem_gives_one(keys, r0, kappa):
     resolution = resolve(read_recipe("darcy", keys | {"cells": 3}))
     assert (resolution.resolved.drawn.space.sobolev, resolution.kappa) == (r0, kappa)
+
+
+def test_resolving_shows_each_mesh_and_is_done_once(capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("OPBENCH_CACHE", str(tmp_path / "cache"))
+
+    def said(**keys):
+        origin = plan("mine", read_recipe("darcy", {"dim": 1} | keys), Progress(shown=True)).origin
+        return origin.resolved, origin.errors, capsys.readouterr().err
+
+    *first, lines = said(tolerance=1e-9)
+    assert "Q6 on 7 cells, 33 modes: " in lines
+    assert lines.endswith(f" modes: {first[1]['u'].label:.1e}\n")
+    assert said(tolerance=1e-9, seed=4, n=3) == (*first, "")
+    assert said(tolerance=1e-8)[2]
+    for path in (tmp_path / "cache").rglob("*.json"):
+        path.write_text("{")
+    assert said(tolerance=1e-9) == (*first, lines)
+    opbench.cache.clear()
+    assert said(tolerance=1e-9)[2]

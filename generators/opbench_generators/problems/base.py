@@ -67,6 +67,7 @@ class Problem(Definition):
 
     source: Formula
     boundary: Literal["periodic", "dirichlet"] | None = None  # periodic, unless u = 0 on the walls
+    first_guess: Formula | None = None  # where Newton's method starts, if not at zero
 
     contact: ClassVar[float | None] = None  # if set, u >= input, and touches it below this gap
     method = "finite_element"

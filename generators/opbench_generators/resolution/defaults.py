@@ -26,6 +26,7 @@ from opbench.values import explained
 from opbench_generators.problems import Problem, make_problem
 from opbench_generators.problems.base import Defaults
 from opbench_generators.resolution.features import seeing_side
+from opbench_generators.solvers.forms import is_linear
 from opbench_generators.solvers.position import position_formulas
 
 CHECK_POINTS = 2**18
@@ -34,6 +35,10 @@ CHECK_POINTS = 2**18
 def with_defaults(recipe: Recipe) -> Resolved:
     problem: Problem = make_problem(recipe.problem.model_dump(), recipe.dim)
     defaults = problem.defaults(recipe.dim)
+    if problem.first_guess is not None and (problem.is_bounded or is_linear(problem, recipe.dim)):
+        raise InputError(
+            "Only a nonlinear equation without a bound takes problem.first_guess; remove it."
+        )
     tolerance = recipe.tolerance or defaults.tolerance
     dtype = precision_for(tolerance)
 

@@ -1,12 +1,13 @@
 """Measuring the label and truncation errors of a resolved recipe, against a finer mesh."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from opbench.base.limits import require_memory
+from opbench.base.progress import SILENT, Progress
 from opbench.errors import InputError
 from opbench.recipes import Resolved
 from opbench.sampling.noise import typical_norm
@@ -45,12 +46,15 @@ def _affordable(operator: FiniteElementOperator, nodes: int) -> int:
     return min(MAX_PROBES, max(MIN_PROBES, nodes // operator.discretisation.nodes))
 
 
-def _solutions(operator: FiniteElementOperator, count: int) -> Array:
+def _solutions(
+    operator: FiniteElementOperator, count: int, report: Callable[[int], object] = lambda _: None
+) -> Array:
     """The probe samples, which depend on no size, seed or rank."""
     parts = []
     for samples in operator.batches(count):
         with naming(PROBE, samples):
             parts.append(operator.solve(operator.resolved.draw(0, PROBE, samples)))
+        report(len(samples))
     return np.concatenate(parts)
 
 
@@ -95,7 +99,9 @@ def _require_room(resolved: Resolved, cells: int, shared: SharedSolvers | None) 
 class Probe:
     """The probe samples on a recipe's mesh, on a finer one, and on a coarser one for the order."""
 
-    def __init__(self, resolved: Resolved, shared: SharedSolvers | None) -> None:
+    def __init__(
+        self, resolved: Resolved, shared: SharedSolvers | None, progress: Progress = SILENT
+    ) -> None:
         assert resolved.mesh
         self.mesh = mesh = resolved.mesh
         self.dtype = resolved.dtype
@@ -116,7 +122,8 @@ class Probe:
         ]
         count = _affordable(operators[-1], ERROR_NODES)
         self.cells = coarser, mesh.cells, finer
-        self.solutions = [_solutions(operator, count) for operator in operators]
+        with progress.bar("probes", len(operators) * count, delay=3) as bar:
+            self.solutions = [_solutions(operator, count, bar.update) for operator in operators]
         self.discretisations = [operator.discretisation for operator in operators]
         self.data_side = max(input_side, formula_side)
         if not self.solutions[-1].any():

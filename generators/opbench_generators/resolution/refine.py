@@ -15,6 +15,8 @@ from opbench_generators.problems import Problem, make_problem
 from opbench_generators.problems.base import Bases
 from opbench_generators.resolution.defaults import on_mesh, with_defaults, with_output
 from opbench_generators.resolution.probe import Probe, Spread, signals
+from opbench_generators.resolution.remembered import remembered
+from opbench_generators.resolution.stability import require_stable
 from opbench_generators.resolution.symmetries import find_symmetries
 from opbench_generators.solvers.base import SharedSolvers
 
@@ -29,17 +31,23 @@ def _excess(errors: Spread, tolerance: float) -> float:
     return max(errors.rms / RMS_SHARE, errors.worst / WORST_SHARE) / tolerance
 
 
+def resolve_once(recipe: Recipe, shared: SharedSolvers | None, progress: Progress) -> Resolution:
+    return remembered(recipe, lambda: resolve(recipe, shared, progress))
+
+
 def resolve(recipe: Recipe, shared: SharedSolvers | None, progress: Progress) -> Resolution:
     resolved = with_defaults(recipe)  # first, so that bad input is the only thing said
     progress.say("Measuring the label error, to choose the mesh and the modes.")
     tolerance, asked = resolved.tolerance, resolved.output.field.space
     y: Any = asked.span
-    probe = Probe(resolved, shared)
+    probe = Probe(resolved, shared, progress)
+    require_stable(resolved, probe.solutions[1])
     while True:
         error, order = probe.label_error(y)
+        progress.say(f"  {probe.mesh.describe(resolved.dim)}, {y.modes:,} modes: {error.rms:.1e}")
         if _excess(error, tolerance) > 1 and recipe.mesh.cells is None:
             resolved = on_mesh(resolved, _finer(probe.mesh, resolved, error, order))
-            probe = Probe(resolved, shared)
+            probe = Probe(resolved, shared, progress)
             continue
         truncation = probe.truncation_error(y)
         # On a pinned mesh, modes below its own error are not worth keeping.

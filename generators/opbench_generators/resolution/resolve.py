@@ -9,7 +9,7 @@ from opbench_generators.resolution import closed_form, refine
 from opbench_generators.solvers.base import SharedSolvers
 
 RESOLVERS: dict[str, Callable[..., Resolution]] = {
-    "finite_element": refine.resolve,
+    "finite_element": refine.resolve_once,
     "closed_form": closed_form.resolve,
 }
 

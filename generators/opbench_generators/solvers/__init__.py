@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from opbench.errors import InputError, unknown
 from opbench_generators.problems import Problem
-from opbench_generators.solvers.base import Discretisation, Solver
+from opbench_generators.solvers.base import Discretisation, WholeSolver
 
 
 class Kind(NamedTuple):
@@ -79,6 +79,6 @@ def load_solver(name: str) -> Any:
     return import_module(f"{__name__}.{name}")
 
 
-def make_solver(name: str, discretisation: Discretisation, *options: Any) -> Solver:
-    solver: Solver = load_solver(name).make(discretisation, *options)
+def make_solver(name: str, discretisation: Discretisation, *options: Any) -> WholeSolver:
+    solver: WholeSolver = load_solver(name).make(discretisation, *options)
     return solver

@@ -7,6 +7,7 @@ import numpy as np
 import ufl
 from petsc4py import PETSc
 
+from opbench.base import formulas
 from opbench.values import Array
 from opbench_generators.solvers import is_definite
 from opbench_generators.solvers.base import Discretisation
@@ -96,5 +97,11 @@ class NonlinearSolver(Differentiable):
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         rows = inputs.reshape(len(inputs), -1)
-        solutions, converged = self.level(rows, np.zeros_like(rows))
+        guess = self.discretisation.problem.first_guess
+        start = formulas.evaluate(guess or "0", self.discretisation.coordinates).ravel()
+        solutions, converged = self.level(rows, np.broadcast_to(start, rows.shape))
+        if start.any():
+            # The goal was set by the guess's size and residual, and those may be far too large.
+            solutions, again = self.level(rows, solutions)
+            converged &= again
         return solutions.reshape(inputs.shape), converged
