@@ -22,6 +22,7 @@ dependencies:
   - h5py
   - humanize
   - matplotlib-base
+  - meshio
   - platformdirs
   - psutil
   - pydantic
@@ -53,3 +54,4 @@ dependencies:
       - jax
       - neuraloperator>=2
       - pytorch-optimizer>=4.1
+      - torch-geometric

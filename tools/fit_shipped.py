@@ -54,7 +54,10 @@ def every(datasets, models, sizes, sigmas=(0,), repeats=1, kind="usual"):
 def plan():
     """Every fit that ships, the most wanted first."""
     core, in_core = suite.DATASETS, [*NUMPY, *FRAMENETS, "unet", "fno"]
-    others = [name for name in built_in() if name not in core]
+    resolved = {name: describe(name).origin.resolved for name in built_in()}
+    systems = [name for name in built_in() if resolved[name].domain]
+    meshes = [name for name in systems if resolved[name].y.own_mesh]
+    others = [name for name in built_in() if name not in (*core, *systems)]
     maps = ["regression", "singular-values"]
     obstacles = [name for name in others if name.startswith("obstacle")]
     return [
@@ -65,6 +68,9 @@ def plan():
         *every(core, in_core, [suite.SIZE], [OWN]),
         *every(["darcy"], FRAMENETS, SIZES[:3], [OWN, 1e-4, 1e-2], suite.REPEATS),  # a tutorial's
         *every([name for name in others if name not in maps], ["unet"], [suite.SIZE]),
+        *every(systems, [*NUMPY, *FRAMENETS], [suite.SIZE]),
+        *every([name for name in systems if name not in meshes], ["unet"], [suite.SIZE]),
+        *every(meshes, ["pca-net", "transolver"], [suite.SIZE]),
         *every(others, ["framenet-repu"], [suite.SIZE]),
         *every(others, [*NUMPY, "framenet-relu"], DECADES),
         *every(core, in_core, [100, 10_000]),

@@ -100,18 +100,24 @@ def _field_text(field: Field) -> str:
 
 def _input_text(field: Field) -> str:
     physical = f"; offset {field.offset}, link {field.link}" if field.space.has_values else ""
-    return _field_text(field) + physical
+    moves = f"; moves the nodes along ({', '.join(field.along)})" if field.along else ""
+    return _field_text(field) + physical + moves
 
 
 def _problem_lines(origin: Generated) -> Lines:
     resolved = origin.resolved
-    keys = (f"{key} = {value}" for key, value in resolved.problem.items() if key != "kind")
+    given = [*resolved.problem.items(), *resolved.formulas.items()]
+    keys = (f"{key} = {value}" for key, value in given if key != "kind")
     where = f" in {resolved.dim}D" if resolved.mesh else ""
     lines = [("Problem", f"{origin.problem}{where}; {'; '.join(keys)}")]
+    if (domain := origin.recipe.domain) and (mesh := resolved.y.own_mesh):
+        parts = ", ".join(mesh.boundaries) or "none"
+        lines.append(("Domain", f"{domain.shape or domain.file}; named boundaries: {parts}"))
     for each in resolved.inputs:
         measure, space = each.measure, each.field.space
         sizes = f"smoothness {measure.smoothness:g}, radius {measure.radius:.5g}"
         sizes += f", tau {measure.tau:g}" if measure.tau else ""
+        sizes += ", mean zero" if measure.mean_zero else ""
         is_point = not space.has_values and space.dim == 1
         lines.append(
             (
@@ -156,7 +162,7 @@ def _error_lines(metadata: Metadata) -> Lines:
     origin, noise = metadata.origin, ("Noise", metadata.describe_noise(metadata.noise))
     if isinstance(origin, Labelled):
         label, beyond = f"at most {metadata.label_error:.1e}", f"{metadata.truncation_error:.1e}"
-        where = "between the points" if metadata.y.own_grid else "beyond the stored modes"
+        where = "between the points" if metadata.y.order is None else "beyond the stored modes"
         return [("Label error", label), ("Truncation", f"{beyond} {where}"), noise]
     if not isinstance(origin, Generated):
         return [("Label error", "unknown"), noise]
@@ -168,9 +174,10 @@ def _error_lines(metadata: Metadata) -> Lines:
         is_pinned = origin.recipe.mesh.cells is not None
         why = "as pinned" if is_pinned else f"for a tolerance of {resolved.tolerance:g}"
         worst = f", and {errors.worst_label:.1e} at worst" if errors.worst_label else ""
-        mesh, modes = resolved.mesh.describe(resolved.dim), resolved.y[name].space.span.modes
+        mesh, modes = resolved.describe_mesh(resolved.mesh), resolved.y[name].space.span.modes
         lines.append(("Label error", _of(name, f"{errors.label:.1e}{worst} ({mesh}, {why})")))
-        lines.append(("Truncation", _of(name, f"{errors.truncation:.1e} beyond {modes:,} modes")))
+        where = "between the nodes" if resolved.y.own_mesh else f"beyond {modes:,} modes"
+        lines.append(("Truncation", _of(name, f"{errors.truncation:.1e} {where}")))
     return [*lines, noise]
 
 

@@ -1,6 +1,7 @@
 """Functions of position that recipes give as text. They are parsed, and never executed."""
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -16,6 +17,7 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     name: getattr(np, name) for name in ("sin", "cos", "tanh", "exp", "log", "sqrt", "abs", "sign")
 }
 EXTREMES: dict[str, Callable[..., Array]] = {"min": np.minimum, "max": np.maximum}
+RESERVED = {"pi", *COORDINATES, *FUNCTIONS, *EXTREMES}
 OPERATORS: dict[type, Callable[..., Array]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -69,9 +71,14 @@ def axes_in(node: ast.expr) -> list[int]:
     return [axis for axis, name in enumerate(COORDINATES) if name in names]
 
 
-def _evaluate(formula: str, coordinates: Sequence[Array]) -> Array:
+def other_names(formula: str) -> set[str]:
+    """Those in it that formulas give no meaning to."""
+    return set(re.findall(r"(?<![\w.])[A-Za-z]\w*\b(?!\s*\()", formula)) - RESERVED
+
+
+def _evaluate(formula: str, coordinates: Sequence[Array], given: Mapping[Any, Any] = {}) -> Array:
     try:
-        return np.asarray(value_of(ast.parse(formula, mode="eval").body, coordinates))
+        return np.asarray(value_of(ast.parse(formula, mode="eval").body, coordinates, given))
     except (SyntaxError, OverflowError, RecursionError, MemoryError):
         raise InputError("write a formula such as 1 + 0.5 * sin(2 * pi * x)") from None
 
@@ -97,16 +104,18 @@ def are_smooth(*formulas: str, dim: int) -> bool:
     )
 
 
-def _canonical(value: object) -> str:
+def _canonical(value: object, takes_inputs: bool = False) -> str:
     """One spelling for each formula, so that spacing does not change a recipe's identity."""
     text = str(value).strip().replace("^", "**")
     if len(text) > MAX_FORMULA_LENGTH:
         raise InputError(f"a formula has at most {MAX_FORMULA_LENGTH} characters")
-    _evaluate(text, [np.zeros(1)] * len(COORDINATES))
+    inputs = dict.fromkeys(other_names(text) if takes_inputs else (), np.zeros(1))
+    _evaluate(text, [np.zeros(1)] * len(COORDINATES), inputs)
     try:
         return repr(float(text))
     except ValueError:
         return ast.unparse(ast.parse(text, mode="eval"))
 
 
-Formula = Annotated[str, BeforeValidator(_canonical)]
+Formula = Annotated[str, BeforeValidator(lambda value: _canonical(value))]
+FormulaOfInputs = Annotated[str, BeforeValidator(lambda value: _canonical(value, True))]

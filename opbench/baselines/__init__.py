@@ -31,6 +31,10 @@ class Baseline(NamedTuple):
 
 
 def _has_grids(metadata: Metadata) -> bool:
+    return metadata.x.has_grids and metadata.y.has_grids
+
+
+def _has_points(metadata: Metadata) -> bool:
     return metadata.x.has_values and metadata.y.has_values
 
 
@@ -65,7 +69,7 @@ BASELINES = {
     "deeponet": Baseline("deeponet", TORCH, suits=_has_grids),
     "fno": Baseline("fno", ("neuralop", *TORCH), suits=_has_grids),
     "unet": Baseline("unet", TORCH, suits=_has_grids),
-    "transolver": Baseline("transolver", TORCH, suits=_has_grids),
+    "transolver": Baseline("transolver", TORCH, suits=_has_points),
     "lipschitz-relu": _lipschitz("relu"),
     "lipschitz-fourier": _lipschitz("fourier"),
     "lipschitz-nestnet": _lipschitz("nestnet"),

@@ -8,21 +8,19 @@ on pairs that the dataset's symmetries have moved, and its answers are averaged 
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy.ndimage import map_coordinates
 
 from opbench.base.budgets import Allowance
 from opbench.baselines import fitted, training
 from opbench.baselines.model import Arrays, Effort, Model, count_parameters
+from opbench.baselines.places import GridPlaces, Places, places_of, trained_places
 from opbench.loader import Dataset, obstacle
 from opbench.loader.blinded import context_of
 from opbench.loader.statistics import mean_and_deviation
-from opbench.loader.views import COORDS
 from opbench.sampling.symmetries import Symmetries, permuted
-from opbench.spaces.grid import Grid, Placement
 from opbench.spaces.links import Exp
 from opbench.values import Array
 
@@ -58,33 +56,30 @@ def steps_by_cost(without_points: int, points_per_cost: int, grid: tuple[int, ..
 
 
 class _Operator(torch.nn.Module):
-    """A network on one grid, between physical inputs and solutions."""
+    """A network on one grid or mesh, between physical inputs and solutions."""
 
-    def __init__(self, architecture: Architecture, arrays: Arrays, grid: Grid) -> None:
+    def __init__(self, architecture: Architecture, arrays: Arrays, places: Places) -> None:
         super().__init__()
-        space = fitted.side_of(arrays, "y").box
         symmetries = Symmetries.model_validate_json(str(arrays["symmetries"]))
-        self.moves = symmetries.on_grid(grid, space.is_periodic)
-        self.grid = grid
+        self.moves, self.places = places.moves(symmetries), places
         self.register_buffer("is_log", torch.tensor(arrays["is_log"]))
-        mean = _interpolated(arrays["mean"], _trained_grid(arrays), grid, space.is_periodic)
-        position = np.empty((0, *grid.shape))
+        mean = places.carried(arrays["mean"], trained_places(arrays))
+        position = np.empty((0, *places.shape))
         if not (symmetries.any_shift and architecture.is_convolutional):
-            channels = COORDS["periodic" if space.is_periodic else "linear"]
-            axes = np.meshgrid(*grid.axes, indexing="ij")
             standard = (mean - arrays["mean"].mean()) / (arrays["mean"].std() or 1)
-            position = np.array([*standard, *(c for axis in axes for c in channels(axis))])
+            position = np.array([*standard, *places.channels])
         constants = {key: arrays[key] for key in ("x_mean", "x_std", "spread", "anchors")}
         # An output that is anchored to an input has no need of its mean.
         unanchored = (mean.T * (1 - arrays["anchors"].sum(1))).T
-        for name, values in (constants | {"mean": unanchored, "position": position}).items():
+        constants |= {"mean": unanchored, "position": position, "weights": places.root_weights}
+        for name, values in constants.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
         inputs, trained = len(arrays["x_mean"]) + len(position), arrays["mean"].shape[1:]
-        self.network = architecture.build(Shape(inputs, len(mean), trained, space.is_periodic))
+        self.network = architecture.build(Shape(inputs, len(mean), trained, places.periodic))
 
     def tensor(self, values: Array) -> Any:
         return torch.tensor(
-            _layers(values, self.grid), dtype=torch.float32, device=self.mean.device
+            _layers(values, self.places), dtype=torch.float32, device=self.mean.device
         )
 
     def forward(self, x: Any) -> Any:
@@ -95,7 +90,7 @@ class _Operator(torch.nn.Module):
 
     def loss(self, x: Array, y: Array) -> Any:
         """The mean of the errors' norms. Its gradient keeps its size as they fall."""
-        error = (self(self.tensor(x)) - self.tensor(y)) / self.spread
+        error = (self(self.tensor(x)) - self.tensor(y)) / self.spread * self.weights
         return error.flatten(1).norm(dim=1).mean() / math.sqrt(error[0].numel())
 
     @torch.no_grad()
@@ -110,51 +105,44 @@ class _Operator(torch.nn.Module):
         return np.concatenate(answers)
 
 
-def _trained_grid(arrays: Arrays) -> Grid:
-    return Grid(arrays["mean"].shape[1:], cast(Placement, str(arrays["placement"])))
-
-
-def _interpolated(fields: Array, own: Grid, grid: Grid, periodic: bool) -> Array:
-    """From their own grid to another, by quintic splines."""
-    if grid == own:
-        return fields
-    axes = zip(grid.axes, own.axes, own.steps, strict=True)
-    places = np.meshgrid(*((new - old[0]) * steps for new, old, steps in axes), indexing="ij")
-    mode = "grid-wrap" if periodic and own.placement != "vertex" else "nearest"
-    return np.array([map_coordinates(field, places, order=5, mode=mode) for field in fields])
-
-
-def _training_view(train: Dataset, suits_any_grid: bool) -> Dataset:
-    """On the data's own grid. Only data in a basis is ever given on a coarser one."""
+def _training_view(train: Dataset, architecture: Architecture) -> Dataset:
+    """On the data's own grid or mesh. Only data in a basis is ever given on a coarser grid."""
+    if train.metadata.y.own_mesh and not architecture.is_convolutional:
+        return train.on_mesh()
     space, shape = train.metadata.y.box, train.metadata.y.natural_shape
     if space.own_grid:
         return train.on_grid()
-    if suits_any_grid:
+    if architecture.suits_any_grid:
         shape = tuple(min(side, MAX_SIDES[space.dim]) for side in shape)
     # Between walls, a grid at k/N has one of them and not the other, and so no reflections.
     return train.on_grid(shape, centred=not space.is_periodic)
 
 
-def _layers(values: Array, grid: Grid) -> Array:
+def _layers(values: Array, places: Places) -> Array:
     """With one axis for the channels and the times."""
-    return values.reshape(len(values), -1, *grid.shape)
+    return values.reshape(len(values), -1, *places.shape)
 
 
 def _parts(view: Dataset, key: str) -> Iterator[Array]:
-    return (_layers(part, view.grid) for part in view.parts(key))
+    return (_layers(part, places_of(view)) for part in view.parts(key))
 
 
 def _scales(view: Dataset, symmetries: Symmetries) -> Arrays:
-    metadata, points = view.metadata, tuple(range(1, 1 + len(view.grid.shape)))
+    metadata, places = view.metadata, places_of(view)
+    points = tuple(range(1, 1 + len(places.shape)))
     ranges = [(part.min(0).min(points), part.max(0).max(points)) for part in _parts(view, "x")]
     least, most = np.min(ranges, (0, 1)), np.max(ranges, (0, 1))
-    is_exp = [field.link == Exp() for field in metadata.x.fields for _ in range(field.functions)]
+    is_exp = [
+        field.link == Exp() and not field.along
+        for field in metadata.x.fields
+        for _ in range(field.layers)
+    ]
     is_log = is_exp | ((least > 0) & (most > HIGH_CONTRAST * least))
     is_log = np.expand_dims(is_log, points)
     x_mean, x_std = mean_and_deviation(np.log(x, x.copy(), where=is_log) for x in _parts(view, "x"))
 
     plain = np.sum([part.sum(0, float, keepdims=True) for part in _parts(view, "y")], 0) / len(view)
-    moves = symmetries.on_grid(view.grid, metadata.y.box.is_periodic)
+    moves = places.moves(symmetries)
     mean = np.mean([sign * permuted(plain, indices) for indices, sign in moves], 0)[0]
     if symmetries.any_shift:
         mean[:] = mean.mean(points, keepdims=True)
@@ -178,20 +166,21 @@ def fit(
     """`steps` takes the place of a named budget. Without `symmetric`, no symmetry is used."""
     from opbench.baselines.descent import descend  # predicting needs no optimiser
 
-    context, view = context_of(train), _training_view(train, architecture.suits_any_grid)
+    context, view = context_of(train), _training_view(train, architecture)
     symmetries = train.symmetries if symmetric else Symmetries()
     arrays = fitted.record(train) | _scales(view, symmetries)
     arrays |= {"symmetries": np.array(symmetries.model_dump_json())}
-    arrays |= {"placement": np.array(view.grid.placement)}
+    places = places_of(view)
+    arrays |= {"placement": np.array(view.grid.placement)} if view.is_on_grid else {}
 
     held = training.held_out(len(view))
     fitting, checking = view.subset(slice(max(1, len(view) - held))), view[-held:]
     per_epoch = math.ceil(len(fitting) / architecture.batch)
-    standard = min(architecture.standard_steps(view.grid.shape), MAX_EPOCHS * per_epoch)
+    standard = min(architecture.standard_steps(places.shape), MAX_EPOCHS * per_epoch)
     allowance = Allowance.of(standard, budget or context.budget, steps)
 
     with training.seeded(train) as device:
-        operator = _Operator(architecture, arrays, view.grid).to(device)
+        operator = _Operator(architecture, arrays, places).to(device)
 
     def losses(first: int) -> Iterator[Any]:
         first_epoch, skipped = divmod(first, per_epoch)
@@ -203,7 +192,7 @@ def fit(
         for step, batch in enumerate(batches, start=first):
             draw = np.random.default_rng([context.seed, step]).integers(len(operator.moves))
             indices, sign = operator.moves[draw]
-            x, y = (permuted(_layers(batch[key], view.grid), indices) for key in "xy")
+            x, y = (permuted(_layers(batch[key], places), indices) for key in "xy")
             loss = operator.loss(x, sign * y)
             # Or else the untrained network would be kept, as the best on the held-out samples.
             yield loss if loss < DIVERGED else loss * math.nan
@@ -212,7 +201,7 @@ def fit(
     def held_out_error() -> float:
         return float(operator.loss(checking["x"], checking["y"]))
 
-    rate = architecture.rates[len(view.grid.shape)]
+    rate = architecture.rates[len(places.shape)]
     earlier = descend(operator.network, losses, held_out_error, allowance.steps, rate, context)
     network = operator.network.cpu()
     effort = Effort(allowance, len(operator.moves) > 1, earlier)
@@ -221,19 +210,26 @@ def fit(
     )
 
 
+def _answers(architecture: Architecture, arrays: Arrays, view: Dataset) -> Array:
+    with training.seeded(view) as device:
+        operator = _Operator(architecture, arrays, places_of(view))
+        training.restored(operator.network, arrays)
+        operator.to(device)
+    return np.concatenate([operator.averaged(x) for x in _parts(view, "x")])
+
+
 def predict(architecture: Architecture, arrays: Arrays, inputs: Dataset) -> Array:
     fitted.require_same_domain(arrays, inputs)
-    own, space = fitted.side_of(arrays, "y"), inputs.metadata.y.box
-    grid = _trained_grid(arrays)
+    own, trained = fitted.side_of(arrays, "y"), trained_places(arrays)
+    if not isinstance(trained, GridPlaces):
+        return _answers(architecture, arrays, inputs.on_mesh()).reshape(len(inputs), -1)
+    space, grid = inputs.metadata.y.box, trained.grid
     wanted = space.own_grid or space.grid(grid.shape)
     if architecture.suits_any_grid and space.own_grid:
         grid = wanted
-    with training.seeded(inputs) as device:
-        operator = _Operator(architecture, arrays, grid)
-        training.restored(operator.network, arrays)
-        operator.to(device)
-    values = np.concatenate([operator.averaged(x) for x in _parts(inputs.on_grid(grid), "x")])
+    values = _answers(architecture, arrays, inputs.on_grid(grid))
     if grid != wanted and not (space.own_grid or own.box.own_grid):
         return own.span.encode(values.astype(float), grid)
-    values = np.array([_interpolated(each, grid, wanted, space.is_periodic) for each in values])
+    given, asked = (GridPlaces(each, space.is_periodic) for each in (grid, wanted))
+    values = np.array([asked.carried(each, given) for each in values])
     return values.reshape(len(values), *own.value_axes, *wanted.shape)

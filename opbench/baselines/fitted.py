@@ -27,8 +27,8 @@ def side_of(arrays: Arrays, key: str) -> Side:
 
 
 def require_same_domain(arrays: Arrays, inputs: Dataset) -> None:
-    own, other = side_of(arrays, "y").box, inputs.metadata.y.box
-    if (own.dim, own.is_periodic) != (other.dim, other.is_periodic):
+    own, other = side_of(arrays, "y"), inputs.metadata.y
+    if (own.fields[0].domain, own.own_mesh) != (other.fields[0].domain, other.own_mesh):
         raise InputError("This model was fitted on another domain; fit it again.")
     for key, side in (("x", inputs.metadata.x), ("y", inputs.metadata.y)):
         if side_of(arrays, key).value_axes != side.value_axes:

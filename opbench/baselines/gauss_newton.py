@@ -28,7 +28,9 @@ NUMBERS_AT_ONCE = 2**22  # of the derivatives
 
 def suits(metadata: Metadata) -> bool:
     origin = metadata.origin
-    if not (isinstance(origin, Sensed) and origin.by.resolved.mesh):
+    if not (
+        isinstance(origin, Sensed) and origin.by.resolved.mesh and origin.by.resolved.is_scalar
+    ):
         return False
     drawn = origin.by.resolved.input
     return drawn.measure.law != "ball" and drawn.field.link.kind != "threshold" and not drawn.grid

@@ -62,12 +62,12 @@ def _form(values: Array, x: Side) -> tuple[tuple[int, ...], Grid | None]:
     if values.dtype.kind in "fiu" and values.size:
         if len(shape) in (1, 2) and shape[-1] == x.size:
             return shape[:-1], None
-        if x.has_values:
+        if x.has_grids:
             before, sides = shape[: -x.box.dim], shape[-x.box.dim :]
             is_bare = x.value_axes == (1,) and len(before) == 1 and x.box.dim > 1
             if before[1:] == x.value_axes or is_bare:
                 return before[:1], x.box.grid(sides)
-    if x.has_values:
+    if x.has_grids:
         axes = ", ".join([*map(str, x.value_axes), *"N" * x.box.dim])
         wanted += f", or (n, {axes}) for values on a grid"
     raise InputError(

@@ -62,11 +62,13 @@ def make_parser() -> Parser:
     export = add("export", "write a dataset in another project's layout")
     export.add_argument("dataset", help=DATASET)
     export.add_argument("out", help="a file; for neuraloperator, a folder")
-    export.add_argument("--format", help="hdf5, npz, neuraloperator or pdebench (default: by OUT)")
+    export.add_argument(
+        "--format", help="hdf5, npz, neuraloperator, pdebench or vtk (default: by OUT)"
+    )
     export.add_argument("--grid", metavar="N", type=_grid, help="values on a grid, as 64 or 64x32")
     _placement_flags(export)
     export.add_argument("--dtype", help="float32 or float64 (default: the store's)")
-    export.add_argument("--split", help="one split (default: all; for pdebench, train)")
+    export.add_argument("--split", help="one split (default: all; for pdebench and vtk, train)")
     export.add_argument("--n", help="the first N training samples")
     export.add_argument("--noisy", action="store_true", help="with the recipe's noise")
     _noise_flags(export)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
 import matplotlib
@@ -13,7 +14,7 @@ from pydantic import Field
 
 from opbench.access.describe import describe
 from opbench.access.load import Location, load, splits_of
-from opbench.display import figures
+from opbench.display import figures, meshes
 from opbench.loader import Dataset, obstacle
 from opbench.spaces.links import Exp
 from opbench.values import Array, Count, checked
@@ -51,7 +52,9 @@ def plot(
         dataset = load(dataset, split, min(size, DECAY_SAMPLES), **noise)
     data = dataset.subset(slice(DECAY_SAMPLES)).as_coefficients().in_frame("orthonormal")
     with matplotlib.rc_context(figures.STYLE):
-        if data.metadata.y.has_values:
+        if data.metadata.y.own_mesh:
+            figure = _on_mesh(data, samples)
+        elif data.metadata.y.has_values:
             figure = _functions(data, samples)
         else:
             figure = _matrices(data, samples) if data.y_space.dim == 2 else _scatter(data)
@@ -107,7 +110,9 @@ def _channels(fields: Dataset) -> list[_Column]:
         )
         owners = [field for field in side.fields for _ in field.channels]
         for number, (name, field) in enumerate(zip(side.channels, owners, strict=True)):
-            title = whole.title if len(side.channels) == 1 else f"{whole.title} {name}"
+            if field.along:  # the places show it
+                continue
+            title = whole.title if len(side.channels) == 1 else f"{whole.title}\n{name}"
             title += f"\nat $t$ = {side.times[-1]:g}" if side.times else ""
             columns.append(
                 _Column(title, whole.role, values[:, number], scale[:, number], field.link == Exp())
@@ -142,6 +147,26 @@ def _functions(data: Dataset, samples: int) -> Figure:
         parts[0].supxlabel("the slice $z = 1/2$", fontsize=9)
     if has_decay:
         _decay(parts[1].subplots(), data)
+    return figure
+
+
+def _on_mesh(data: Dataset, samples: int) -> Figure:
+    view, mesh = data.subset(slice(samples)).on_mesh(), data.metadata.y.own_mesh
+    assert mesh
+    columns = _channels(view)
+    cells, (places, *values) = meshes.flattened(
+        mesh, view.positions, *(own.values for own in columns)
+    )
+    figure, (part,) = _layout(len(view), len(columns), beside=False)
+
+    def draw(axes: Any, sample: int, column: int, **style: Any) -> Any:
+        return meshes.draw_on_cells(
+            axes, places[sample, :2], cells, values[column][sample], **style
+        )
+
+    _panels(part, columns, draw)
+    if mesh.dim == 3:
+        part.supxlabel("the middle slice across $z$", fontsize=9)
     return figure
 
 
@@ -192,18 +217,29 @@ def _curves(part: Any, x: Array, columns: list[_Column], masks: dict[str, Array]
 
 
 def _images(part: Any, columns: list[_Column], placing: dict[str, Any]) -> None:
+    def draw(axes: Any, sample: int, column: int, **style: Any) -> Any:
+        ticks = [0, 1] if placing else []
+        image = axes.imshow(columns[column].values[sample], **style, **placing)
+        axes.set(xticks=ticks, yticks=ticks)
+        return image
+
+    _panels(part, columns, draw, is_centred=not placing)  # a matrix's entries lie about zero
+
+
+def _panels(
+    part: Any, columns: list[_Column], draw: Callable[..., Any], is_centred: bool = False
+) -> None:
     rows = len(columns[0].values)
     grid = part.subplots(rows, len(columns), sharex=True, sharey=True, squeeze=False)
     for sample, row in enumerate(grid):
-        for axes, column in zip(row, columns, strict=True):
+        for number, (axes, column) in enumerate(zip(row, columns, strict=True)):
             low, high = column.scale[sample].min(), column.scale[sample].max()
-            if not placing:  # a matrix's entries lie about zero
+            if is_centred:
                 low, high = -max(-low, high), max(-low, high)
             steep = column.is_logarithmic and high > 30 * low > 0
             norm = (LogNorm if steep else Normalize)(low, high)
-            image = axes.imshow(column.values[sample], STYLES[column.role][1], norm, **placing)
-            ticks = [0, 1] if placing else []
-            axes.set(title="" if sample else column.title, xticks=ticks, yticks=ticks)
+            image = draw(axes, sample, number, cmap=STYLES[column.role][1], norm=norm)
+            axes.set_title("" if sample else column.title)
             axes.spines[:].set(visible=True, linewidth=0.5)
             if column.role != "set":
                 beside = axes.inset_axes((1.04, 0, 0.05, 1))

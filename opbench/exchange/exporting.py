@@ -3,7 +3,7 @@
 import math
 import os
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from opbench.base.extras import require
 from opbench.base.limits import require_disk
 from opbench.errors import InputError, unknown
 from opbench.exchange.export_metadata import ExportMetadata
+from opbench.exchange.vtk import sample_files, write_vtk
 from opbench.loader import Dataset
 from opbench.spaces import Nodal
 from opbench.spaces.grid import GridSize, asked_placement
@@ -94,7 +95,38 @@ WRITERS: dict[str, Callable[[Splits, ExportMetadata, Path], None]] = {
     "neuraloperator": _neuraloperator,
     "pdebench": _pdebench,
 }
-SUFFIXES = {".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz"}
+FORMATS = [*WRITERS, "vtk"]
+SUFFIXES = {".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz", ".pvd": "vtk"}
+VTK_SAMPLES = 16
+
+
+def _require_new(paths: Iterable[Path], overwrite: bool) -> None:
+    for path in paths:
+        if path.is_dir() or (path.exists() and not overwrite):
+            remedy = "name a file" if path.is_dir() else "choose another name, or pass --overwrite"
+            raise InputError(f"{path} exists; {remedy}.")
+
+
+def _require_room(splits: Iterable[Dataset], out: Path) -> None:
+    sizes = (
+        math.prod(data.shape(key)) * np.dtype(data.dtype).itemsize
+        for data in splits
+        for key in "xy"
+    )
+    require_disk(sum(sizes), out)
+
+
+def _export_vtk(data: Dataset, out: Path, overwrite: bool) -> list[Path]:
+    if out.suffix.lower() != ".pvd":
+        raise InputError(f"ParaView opens a collection by its suffix; name it {out.stem}.pvd.")
+    if out.with_suffix("").is_file():
+        raise InputError(
+            f"{out.with_suffix('')} is a file, where the samples would go; choose another name."
+        )
+    _require_new([out, *sample_files(data, out)], overwrite)
+    _require_room([data], out)
+    write_vtk(data, out)
+    return [out]
 
 
 def export(
@@ -116,26 +148,29 @@ def export(
     Args:
         dataset: A store, or a recipe's name or file.
         out: A file, or for neuraloperator a folder.
-        format: "hdf5", "npz", "neuraloperator" or "pdebench". The default follows `out`'s suffix.
+        format: "hdf5", "npz", "neuraloperator", "pdebench" or "vtk". The default follows `out`'s
+            suffix, which is .pvd for VTK.
         grid: Write values on this grid. Without it, hdf5 and npz hold coefficients. Data that
             is stored on a grid is written only at its own nodes.
         centred: As in `Dataset.on_grid`. It is PDEBench's default.
         endpoint: As in `Dataset.on_grid`.
         dtype: As in `load`.
-        split: Write this one alone. A PDEBench file holds one, train by default.
-        n: Write only the first n samples of train, or of `split`.
+        split: Write this one alone. PDEBench and VTK hold one, train by default.
+        n: Write only the first n samples of train, or of `split`. For VTK the default is 16.
         overwrite: Replace files that exist.
         **noise: `load`'s noisy, sigma, noise_level and noise. Without them, y is clean.
     """
     out = Path(out).expanduser()
     format = format or SUFFIXES.get(out.suffix.lower())
     if format is None:
-        raise InputError(f"The name {out} suggests no format; give --format {' | '.join(WRITERS)}.")
-    if format not in WRITERS:
-        raise unknown("format", format, WRITERS)
+        raise InputError(f"The name {out} suggests no format; give --format {' | '.join(FORMATS)}.")
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
     if format == "neuraloperator":
         require("torch", "The neuraloperator format")
-    split = split or ("train" if format == "pdebench" else None)
+    split = split or ("train" if format in ("pdebench", "vtk") else None)
+    if format == "vtk" and n is None:
+        n = min(VTK_SAMPLES, splits_of(dataset).get(str(split), 1))
     splits = {
         name: load(dataset, name, n if name in (split, "train") else None, dtype=dtype, **noise)
         for name in ([split] if split else splits_of(dataset) or ["train"])
@@ -149,13 +184,19 @@ def export(
         )
 
     nodal, placement = None, asked_placement(centred, endpoint)
-    needs_grid = placement or format in ("neuraloperator", "pdebench")
+    if format == "vtk" and y.own_mesh and not (grid or placement):
+        return _export_vtk(first.on_mesh(), out, overwrite)
+    needs_grid = placement or format in ("neuraloperator", "pdebench", "vtk")
+    if format == "vtk" and placement is None and not y.box.own_grid:
+        endpoint = True  # so that the cells fill the box
     if grid is not None or needs_grid or y.own_grid:
         centred = centred or (format == "pdebench" and placement is None)
         fields = first.subset([0]).on_grid(grid, centred=centred, endpoint=endpoint)
         y.box.require_known_on(fields.grid)
         splits = {name: data.on_grid(fields.grid) for name, data in splits.items()}
         nodal = Nodal.of(y.box, fields.grid)
+    if format == "vtk":
+        return _export_vtk(splits[str(split)], out, overwrite)
     note = partial(ExportMetadata, dataset=first.metadata, noise=first.noise, grid=nodal)
 
     files = {out: splits}
@@ -163,12 +204,8 @@ def export(
         size = "x".join(map(str, nodal.shape if len(set(nodal.shape)) > 1 else nodal.shape[:1]))
         stem = Path(first.metadata.name).name
         files = {out / f"{stem}_{name}_{size}.pt": {name: data} for name, data in splits.items()}
-    for path in files:
-        if path.is_dir() or (path.exists() and not overwrite):
-            remedy = "name a file" if path.is_dir() else "choose another name, or pass --overwrite"
-            raise InputError(f"{path} exists; {remedy}.")
-    numbers = sum(math.prod(data.shape(key)) for data in splits.values() for key in "xy")
-    require_disk(numbers * np.dtype(first.dtype).itemsize, out)
+    _require_new(files, overwrite)
+    _require_room(splits.values(), out)
 
     for path, chosen in files.items():
         with replacing(path) as unfinished:

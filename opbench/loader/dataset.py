@@ -16,11 +16,12 @@ from opbench.loader.inverse import SENSORS, inverted, sensing, sensor_noise
 from opbench.loader.observations import KEYS
 from opbench.loader.selection import Batch, Selection, precision_of, read_only
 from opbench.loader.statistics import Statistics, mean_and_deviation
-from opbench.loader.views import AtPoints, Coefficients, OnGrid, Values, View
+from opbench.loader.views import AtPoints, Coefficients, OnGrid, OnMesh, Values, View
 from opbench.sampling.noise import Noise
 from opbench.sampling.symmetries import Symmetries
 from opbench.spaces import Side
 from opbench.spaces.grid import Grid, GridSize
+from opbench.spaces.simplices import Simplices
 from opbench.spaces.transform import Transform
 from opbench.store import Metadata
 from opbench.values import Array, Count, Natural, Real, checked
@@ -321,7 +322,47 @@ class Dataset:
 
     def at_points(self, points: ArrayLike) -> Self:
         """Exact values at points of shape (P, dim). The arrays have shape (n, channels, P)."""
-        return self._viewed(AtPoints(self._observations, self.metadata.y.box.check_points(points)))
+        space = self.metadata.y.fields[0].space.as_functions()
+        return self._viewed(AtPoints(self._observations, space.check_points(points)))
+
+    def on_mesh(self) -> Self:
+        """Values at the nodes of the data's mesh. The arrays have shape (n, channels, nodes)."""
+        return self._viewed(OnMesh(self._observations))
+
+    @property
+    def _mesh(self) -> Simplices:
+        if not isinstance(self._view, OnMesh):
+            raise InputError("This view has no mesh; call on_mesh first.")
+        return self._view.mesh
+
+    @property
+    def positions(self) -> Array:
+        """Each sample's nodes, where its random shapes have moved them: (n, dim, nodes)."""
+        x, unmoved = self.metadata.x, self._mesh.points.T.astype(self.dtype)
+        moves = (self.x[:, x.layers[field.name]] - unmoved for field in x.fields if field.along)
+        return np.asarray(sum(moves, np.broadcast_to(unmoved, (len(self), *unmoved.shape))))
+
+    @property
+    def cells(self) -> Array:
+        """The nodes of each triangle or tetrahedron, with shape (cells, dim + 1)."""
+        return self._mesh.cells.astype(np.int64)
+
+    @property
+    def edges(self) -> Array:
+        """The two nodes of each edge, in both directions, with shape (2, edges)."""
+        edges = self._mesh.edges.T
+        return np.hstack([edges, edges[::-1]]).astype(np.int64)
+
+    @property
+    def weights(self) -> Array:
+        """Each node's share of the mesh's volume, which the norm weighs it by."""
+        return self._mesh.weights.astype(self.dtype)
+
+    @property
+    def boundaries(self) -> dict[str, Array]:
+        """The nodes on each named part of the boundary."""
+        named = self._mesh.boundaries.items()
+        return {name: np.unique(facets).astype(np.int64) for name, facets in named}
 
     def _viewed(self, view: View) -> Self:
         return self._like(Selection(view, self._selection.samples, self.dtype))
@@ -385,9 +426,10 @@ class Dataset:
         """The equation's right-hand side at those places, with the shape of one sample's y."""
         coordinates = self._values("source").coordinates
         origin = self.metadata.origin.solved_by("The source of imported data is not known.")
-        if "source" not in origin.resolved.problem:
-            raise InputError(f"{origin.problem} is in closed form, and has no source.")
-        values = formulas.evaluate(origin.resolved.problem["source"], coordinates)
+        formula = origin.resolved.formulas.get("f", origin.resolved.problem.get("source"))
+        if formula is None:
+            raise InputError(f"{origin.problem} has no source that is a fixed formula.")
+        values = formulas.evaluate(formula, coordinates)
         return values[None].astype(self.dtype)
 
     @property

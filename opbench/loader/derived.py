@@ -56,7 +56,7 @@ def _frame(kind: str, space: Space) -> Space:
         return space.span
     needed = FRAMES[kind].span_kind
     if space.span.model_dump()["kind"] != needed:
-        can = space.has_values and not space.own_grid and space.on_box().is_periodic
+        can = space.has_grids and not space.own_grid and space.on_box().is_periodic
         remedy = f"generate them with output.kind = {kind}" if can else "use them as they are"
         raise InputError(
             f"The {kind} frame has the span of a {needed} basis, and these outputs have "

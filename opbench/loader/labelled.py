@@ -35,7 +35,7 @@ def _coefficients(view: Coefficients, arrays: Mapping[str, Array]) -> tuple[Vari
 def _values(view: Values, arrays: Mapping[str, Array]) -> tuple[Variables, Variables]:
     """A side of one channel has no dimension for it."""
     metadata = view.observations.metadata
-    places = names = axis_names(metadata.y.box.dim)
+    places = names = axis_names(metadata.y.fields[0].space.dim)
     coordinates: Variables = {}
     if isinstance(view, OnGrid):
         coordinates |= dict(zip(names, view.grid.axes, strict=True))

@@ -1,4 +1,4 @@
-"""The forms that samples can be given in: coefficients, grids, and scattered points.
+"""The forms that samples can be given in: coefficients, grids, scattered points and meshes.
 
 A view turns stored rows into the arrays "x", "y" and "y_clean".
 """
@@ -15,7 +15,7 @@ import numpy as np
 from opbench.errors import InputError, unknown
 from opbench.loader import obstacle
 from opbench.loader.observations import Observations, Rows
-from opbench.spaces import BoxSpace, Field, Side
+from opbench.spaces import BoxSpace, Field, FunctionSpace, Side
 from opbench.spaces.grid import Grid
 from opbench.spaces.links import IDENTITY
 from opbench.store import Metadata
@@ -114,25 +114,25 @@ class Values(View):
         self.observations, self.coordinates, self.channels = observations, coordinates, channels
         self.points = np.broadcast_shapes(*(axis.shape for axis in coordinates))
         metadata = observations.metadata
-        self.physical = [field.physical(coordinates) for field in metadata.x.fields]
+        self.physical = [field.shown(coordinates) for field in metadata.x.fields]
         self.inputs = [
-            self.decoding(field.space.on_box(), _suits_single_precision(metadata, field))
+            self.decoding(field.space.as_functions(), _suits_single_precision(metadata, field))
             for field in metadata.x.fields
         ]
         self.outputs = [self._decodings(field) for field in metadata.y.fields]
 
     def _decodings(self, field: Field) -> _Decodings:
-        shown = self.shown_modes(field.space.on_box())
+        shown = self.shown_modes(field.space.as_functions())
         of_nodes = self.decoding(field.nodal) if field.nodal else None
         return _Decodings(
-            self.decoding(field.space.span.on_box()), of_nodes, None if shown.all() else shown
+            self.decoding(field.space.span.as_functions()), of_nodes, None if shown.all() else shown
         )
 
     @abstractmethod
-    def decoding(self, space: BoxSpace, single: bool = False) -> Decoding:
+    def decoding(self, space: FunctionSpace, single: bool = False) -> Decoding:
         """The function from a space's coefficients to its values at the points."""
 
-    def shown_modes(self, space: BoxSpace) -> Array:
+    def shown_modes(self, space: FunctionSpace) -> Array:
         """A mask of the modes whose noise it shows."""
         return np.ones(space.span.modes, bool)
 
@@ -236,11 +236,11 @@ class OnGrid(Values):
     def over(self, observations: Observations) -> Self:
         return type(self)(observations, self.grid, self.coords)
 
-    def shown_modes(self, space: BoxSpace) -> Array:
-        return space.resolved_by(self.grid.steps)
+    def shown_modes(self, space: FunctionSpace) -> Array:
+        return space.on_box().resolved_by(self.grid.steps)
 
-    def decoding(self, space: BoxSpace, single: bool = False) -> Decoding:
-        return grid_decoding(space, self.grid, single)
+    def decoding(self, space: FunctionSpace, single: bool = False) -> Decoding:
+        return grid_decoding(space.on_box(), self.grid, single)
 
     def describe(self) -> str:
         is_known = self.side("y").box.is_known_on(self.grid)
@@ -255,8 +255,26 @@ class AtPoints(Values):
     def over(self, observations: Observations) -> Self:
         return type(self)(observations, self.places)
 
-    def decoding(self, space: BoxSpace, single: bool = False) -> Decoding:
+    def decoding(self, space: FunctionSpace, single: bool = False) -> Decoding:
         return space.evaluator(self.places)
 
     def describe(self) -> str:
         return f"at {len(self.places):,} points"
+
+
+class OnMesh(AtPoints):
+    def __init__(self, observations: Observations) -> None:
+        mesh = observations.metadata.y.own_mesh
+        if mesh is None:
+            raise InputError("This data has no mesh; use on_grid or at_points.")
+        self.mesh = mesh
+        super().__init__(observations, mesh.points)
+
+    def over(self, observations: Observations) -> Self:
+        return type(self)(observations)
+
+    def decoding(self, space: FunctionSpace, single: bool = False) -> Decoding:
+        return np.asarray if space.own_mesh else super().decoding(space)
+
+    def describe(self) -> str:
+        return f"at the {self.mesh.describe()}"

@@ -85,6 +85,8 @@ def require_comparable(
                 f"{label} has another domain, or other channels, than {train.name}; test on a "
                 "dataset that shares them."
             )
+    if own.y.own_mesh != train.y.own_mesh:
+        raise InputError(f"{label} has another mesh than {train.name}; test on one that shares it.")
     if grid:
         own.y.box.require_known_on(own.y.box.grid(grid))
         return

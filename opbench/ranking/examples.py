@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from opbench.base.tables import printable
-from opbench.display import figures
+from opbench.display import figures, meshes
 from opbench.ranking.results import Result
 from opbench.recipes.resolved import fingerprint
 from opbench.scoring import Score, Scorer
@@ -26,6 +26,12 @@ def chosen(predictions: Predictions, score: Score, scorer: Scorer) -> Examples |
         return None
     errors = np.array(score.relative_errors)
     numbers = np.argsort(errors)[[round(share * (len(errors) - 1)) for share in PLACES.values()]]
+    if side.own_mesh:
+        view, nodes = scorer.test.subset(numbers).on_mesh(), len(side.own_mesh.points)
+        arrays = view.positions, view.y[:, 0], predictions.values[numbers, :nodes]
+        cells, flat = meshes.flattened(side.own_mesh, *arrays)
+        sides = dict(zip(["places", "truth", "prediction"], flat, strict=True))
+        return sides | {"numbers": numbers, "errors": errors[numbers], "cells": cells}
     fields, values = (
         scorer.test.subset(numbers).on_grid(predictions.grid),
         predictions.values[numbers],
@@ -75,14 +81,17 @@ def _block(part: Any, examples: Examples) -> None:
         panels[0].set_ylabel(f"{place}: sample {number}\nrelative error {error:.1e}")
         for axes, (name, values) in zip(panels, columns.items(), strict=True):
             axes.set_title("" if row else name)
-            if values.ndim == 1:
+            if values.ndim == 1 and "cells" not in examples:
                 axes.plot(examples["x"], values, color=figures.BLUE, linewidth=1.2)
                 continue
             reach = np.abs(values).max()
             low, high = (-reach, reach) if name == "Error" else (truth.min(), truth.max())
             colours = "RdBu_r" if name == "Error" else "viridis"
-            image = axes.imshow(
-                values.T, colours, vmin=low, vmax=high, origin="lower", extent=(0, 1, 0, 1)
-            )
-            axes.set(xticks=[0, 1], yticks=[0, 1])
+            style = {"cmap": colours, "vmin": low, "vmax": high}
+            if "cells" in examples:
+                places = examples["places"][row, :2]
+                image = meshes.draw_on_cells(axes, places, examples["cells"], values, **style)
+            else:
+                image = axes.imshow(values.T, origin="lower", extent=(0, 1, 0, 1), **style)
+                axes.set(xticks=[0, 1], yticks=[0, 1])
             part.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.05, 1)))

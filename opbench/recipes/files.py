@@ -1,5 +1,6 @@
 """Finding and reading recipes, and changing their keys."""
 
+import json
 import os
 import re
 import tomllib
@@ -8,18 +9,22 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 import opbench_datasets
-from opbench.base.limits import MAX_PROBLEM_BYTES, MAX_RECIPE_BYTES, readable
+from opbench.base.limits import MAX_MESH_BYTES, MAX_PROBLEM_BYTES, MAX_RECIPE_BYTES, readable
 from opbench.base.userfiles import UserFile
 from opbench.errors import InputError, unknown
 from opbench.recipes.resolved import Resolution, fingerprint
-from opbench.recipes.schema import KEYS, TABLES, Recipe, flatten
+from opbench.recipes.schema import KEYS, TABLES, NamedInput, Recipe, flatten
+from opbench.spaces.shared_meshes import with_own_meshes
 from opbench.values import DOTTED_THOUSANDS, explained
 
 BUILT_IN = Path(opbench_datasets.__file__).parent
 # The user's own problems, by kind. Only a recipe that this process read adds one, so a store's
 # metadata can never cause a file to be run.
 PROBLEM_FILES: dict[str, UserFile] = {}
+MESH_FILES: dict[str, Path] = {}  # likewise, by the name that a recipe's domain.file is given
 SHORTHANDS = {
     "problem": "problem.kind",
     "noise": "noise.kind",
@@ -53,15 +58,22 @@ def read_recipe(name_or_path: str | os.PathLike[str], changes: Mapping[str, Any]
         keys.pop("noise.sigma", None)
         keys.pop("noise.level", None)
     own_cells = str(keys.get("mesh.cells"))
-    keys |= changed
+    if changed.keys() & {"domain.shape", "domain.file"}:
+        keys = {key: value for key, value in keys.items() if not key.startswith("domain.")}
+    for key, value in changed.items():
+        _set(keys, key, value)
+    if file := keys.get("domain.file"):
+        folder = Path() if "domain.file" in changed else path.parent
+        keys["domain.file"] = _name_mesh(folder / Path(str(file)).expanduser())
     if ".py" in str(kind := keys.get("problem.kind")):
         keys["problem.kind"] = _name_file(
             str(kind), Path() if "problem.kind" in changed else path.parent
         )
     tables: dict[str, Any] = {}
     for key, value in keys.items():
-        table, _, name = key.rpartition(".")
+        table, _, name = key.partition(".") if "." in key else ("", "", key)
         (tables.setdefault(table, {}) if table else tables)[name] = value
+    _check_input_keys(tables.get("inputs", {}))
     with explained():
         recipe = Recipe.model_validate(tables)
     pins_mesh = "mesh.cells" in changed and str(recipe.mesh.cells) != own_cells
@@ -71,6 +83,35 @@ def read_recipe(name_or_path: str | os.PathLike[str], changes: Mapping[str, Any]
     return recipe
 
 
+def _set(keys: dict[str, Any], key: str, value: Any) -> None:
+    """A key within a table's entry, as inputs.a.radius, leaves the entry's other keys alone."""
+    if key.count(".") < 2:
+        keys[key] = value
+        return
+    table, entry, inner = key.split(".", 2)
+    before = keys.get(f"{table}.{entry}")
+    keys[f"{table}.{entry}"] = (before if isinstance(before, dict) else {}) | {inner: value}
+
+
+def _check_input_keys(inputs: dict[str, Any]) -> None:
+    for name, entry in inputs.items():
+        known = NamedInput.model_fields
+        if isinstance(entry, dict) and (foreign := entry.keys() - known.keys()):
+            raise unknown(f"key of inputs.{name}", min(foreign), known)
+
+
+def _name_mesh(path: Path) -> str:
+    """A name that follows the file's content, as the data does, and not its place."""
+    try:
+        if path.stat().st_size > MAX_MESH_BYTES:
+            raise InputError(f"{path} is larger than {readable(MAX_MESH_BYTES)}; coarsen the mesh.")
+        name = f"{path.name}@{xxhash.xxh3_64_hexdigest(path.read_bytes())}"
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}; check domain.file.") from None
+    MESH_FILES[name] = path.resolve()
+    return name
+
+
 def shipped_resolution(recipe: Recipe) -> Resolution | None:
     """Built-in recipes come resolved. So do copies with other sizes, seeds or noise, and those that
     write out what resolving chose."""
@@ -78,9 +119,8 @@ def shipped_resolution(recipe: Recipe) -> Resolution | None:
     for name in built_in():
         own = _built_in_physics(name)
         if all(asked.get(key) == value for key, value in own.items()):
-            shipped = Resolution.model_validate_json(
-                (BUILT_IN / name / "resolved.json").read_bytes()
-            )
+            stored = json.loads((BUILT_IN / name / "resolved.json").read_bytes())
+            shipped = Resolution.model_validate(with_own_meshes(stored))
             chosen = shipped.resolved.as_keys() | own
             if all(chosen.get(key) == value for key, value in asked.items()):
                 return shipped
@@ -170,8 +210,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _known_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
     spelt = {SHORTHANDS.get(key, key): value for key, value in keys.items()}
     for key in spelt:
-        if key in TABLES:
+        if key in (*TABLES, "inputs"):
             raise InputError(f"{key} is a table; set one of its keys, as {key}.KEY.")
-        if key not in KEYS and key.rpartition(".")[0] != "problem":
+        if key not in KEYS and key.partition(".")[0] not in ("problem", "inputs"):
             raise unknown("key", key, [*KEYS, "problem.kind", "problem.source"])
     return spelt

@@ -4,8 +4,10 @@ import hashlib
 import json
 from typing import Any, Literal, Self
 
+from pydantic import Field as Key
 from pydantic import field_validator, model_validator
 
+from opbench.base.formulas import Formula
 from opbench.base.limits import MIN_TOLERANCE
 from opbench.errors import InputError
 from opbench.recipes.schema import Cells, Degree, flatten
@@ -15,6 +17,7 @@ from opbench.spaces import Field, Nodal, Side
 from opbench.spaces.elements import Line
 from opbench.spaces.fields import NO_OFFSET
 from opbench.spaces.links import IDENTITY, Link
+from opbench.spaces.simplices import Simplices
 from opbench.values import Array, NonNegative, Positive, Value
 
 Precision = Literal["float32", "float64"]
@@ -37,6 +40,17 @@ class Mesh(Value):
 
     def describe(self, dim: int) -> str:
         return f"Q{self.degree} on {' x '.join([str(self.cells)] * dim)} cells"
+
+
+BOX, FILE = "box", "file"
+
+
+class Domain(Value):
+    """That of a system: the unit cube, a built-in shape, or the mesh of a user's file."""
+
+    shape: str
+    divisions: int | None = None
+    simplices: Simplices | None = None  # a file's
 
 
 class Input(Value):
@@ -74,6 +88,10 @@ class Resolved(Value):
     mesh: Mesh | None = None  # a map in closed form has none
     tolerance: Positive
     dtype: Precision
+    # The rest belongs to systems.
+    domain: Domain | None = None
+    formulas: dict[str, Formula] = Key(default_factory=dict)  # the inputs that are not random
+    sensitivity: Positive | None = None  # a sample that is nearer to a resonance is checked
 
     @field_validator("problem")
     @classmethod
@@ -110,8 +128,14 @@ class Resolved(Value):
 
     @property
     def is_scalar(self) -> bool:
-        """Whether it takes one function to one function, as an equation on a mesh does."""
-        return self.drawn.functions == self.y.functions == 1
+        """Whether it takes one function to one function, and is no system."""
+        return self.drawn.functions == self.y.functions == 1 and not self.domain
+
+    def describe_mesh(self, mesh: Mesh) -> str:
+        if not self.y.own_mesh:
+            return mesh.describe(self.dim)
+        split = f", each edge split into {mesh.cells}" if mesh.cells > 1 else ""
+        return f"P{mesh.degree} on {len(self.y.own_mesh.cells):,} cells{split}"
 
     @property
     def input(self) -> Input:
@@ -139,6 +163,9 @@ class Resolved(Value):
 
     def as_keys(self) -> dict[str, Any]:
         """The recipe that writes out every choice, as dotted keys."""
+        if self.domain:
+            assert self.mesh
+            return flatten({"problem": self.problem, "mesh": self.mesh.model_dump()})
         x, y = (
             space.model_dump() if space.has_values and not space.own_grid else {}
             for space in (self.input.field.space, self.output.field.space)

@@ -11,6 +11,7 @@ from opbench.sampling.measures import Law
 from opbench.sampling.noise import KINDS, NoiseKind, Sigma
 from opbench.spaces import BASES, FRAMES
 from opbench.spaces.base import Dimension, Modes, SobolevIndex
+from opbench.spaces.fields import Name
 from opbench.spaces.links import Exponent, InputLink, Levels
 from opbench.spaces.wavelet import VanishingMoments
 from opbench.values import Count, Natural, Positive, Seed, Value
@@ -25,6 +26,9 @@ def _known_space(kind: str) -> str:
 Degree = Annotated[Count, Field(le=MAX_DEGREE)]
 Cells = Annotated[Count, Field(le=MAX_NODES_PER_AXIS)]
 Size = Annotated[Natural, Field(le=MAX_SAMPLES)]
+Radius = Annotated[Positive, Field(ge=1e-12, le=1e12)]
+Tau = Annotated[Positive, Field(le=1e6)]
+RANDOM = "random"
 
 
 class ProblemTable(Value):
@@ -55,8 +59,50 @@ class OutputTable(SpaceTable):
 class MeasureTable(Value):
     law: Law = "uniform"
     smoothness: SobolevIndex | None = None
-    radius: Annotated[Positive, Field(ge=1e-12, le=1e12)] | None = None
-    tau: Annotated[Positive, Field(le=1e6)] | None = None
+    radius: Radius | None = None
+    tau: Tau | None = None
+
+
+class NamedInput(Value):
+    """An entry of [inputs]: a formula, or the keys in which it differs from [input] and [measure]."""
+
+    formula: Formula | None = None
+    kind: str | None = None
+    modes: Modes | None = None
+    offset: Formula | None = None
+    link: InputLink | None = None
+    levels: Levels | None = None
+    along: tuple[Formula, ...] | None = None
+    law: Law | None = None
+    smoothness: SobolevIndex | None = None
+    radius: Radius | None = None
+    tau: Tau | None = None
+    mean_zero: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return given
+        return {} if str(given).strip().lower() == RANDOM else {"formula": given}
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if self.formula and len(self.model_dump(exclude_none=True)) > 1:
+            raise ValueError("an input is a formula or is random; give offset for a random one")
+        return self
+
+
+class DomainTable(Value):
+    shape: str | None = None
+    divisions: Annotated[Count, Field(ge=4, le=256, multiple_of=4)] | None = None
+    file: str | None = None
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if bool(self.shape) == bool(self.file) or (self.file and self.divisions):
+            raise ValueError("give a shape, perhaps with its divisions, or else a file")
+        return self
 
 
 class MeshTable(Value):
@@ -93,6 +139,8 @@ class Recipe(Value):
         ProblemTable,
         BeforeValidator(lambda table: {"kind": table} if isinstance(table, str) else table),
     ]
+    domain: DomainTable | None = None  # the unit cube, without one
+    inputs: dict[Name, NamedInput] | None = None
     input: InputTable = InputTable()
     measure: MeasureTable = MeasureTable()
     output: OutputTable = OutputTable()
@@ -115,13 +163,14 @@ class Recipe(Value):
 
 
 TABLES: dict[str, type[Value]] = {
+    "domain": DomainTable,
     "input": InputTable,
     "measure": MeasureTable,
     "output": OutputTable,
     "mesh": MeshTable,
     "noise": NoiseTable,
 }
-KEYS = [key for key in Recipe.model_fields if key not in TABLES] + [
+KEYS = [key for key in Recipe.model_fields if key not in (*TABLES, "inputs")] + [
     f"{name}.{key}" for name, table in TABLES.items() for key in table.model_fields
 ]
 

@@ -33,11 +33,13 @@ class Measure(Value):
     smoothness: SobolevIndex
     radius: Positive
     tau: Positive | None = None
+    mean_zero: bool = False  # the first mode, which is the constant, is not drawn
 
     def scale(self, space: Any) -> Array:
         """For a space whose modes have a `frequency`: a basis, or matrices."""
         if self.tau is None:
-            return self.radius * space.frequency ** (space.sobolev - self.smoothness)
+            scale = self.radius * space.frequency ** (space.sobolev - self.smoothness)
+            return np.append(0, scale[1:]) if self.mean_zero else scale
         eigenvalues = np.pi**2 * (space.index**2).sum(1)
         deviations = (eigenvalues + self.tau**2) ** (-self.smoothness / 2)
         return self.radius * deviations * (eigenvalues > 0) / space.weight

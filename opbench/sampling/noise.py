@@ -18,7 +18,7 @@ from typing import Annotated
 import numpy as np
 import pydantic
 
-from opbench.errors import unknown
+from opbench.errors import InputError, unknown
 from opbench.sampling.philox import Stream
 from opbench.spaces import Field, Side
 from opbench.values import Array, NonNegative, Value
@@ -69,6 +69,11 @@ class Noise(Value):
     @classmethod
     def on(cls, side: Side, kind: str, sigma: float) -> "Noise":
         decays = KINDS[kind].profile is not np.ones
+        if decays and side.own_mesh:
+            raise InputError(
+                f"{kind} noise falls from coarse modes to fine ones, and a mesh's nodes have no such "
+                "order; use white or pointwise noise."
+            )
         return cls(kind=kind, sigma=sigma, in_waves=decays and side.order is None)
 
     @classmethod

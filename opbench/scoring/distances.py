@@ -193,6 +193,21 @@ class BetweenGrids(Distance):
         return squares._replace(y=l2, l2=l2)
 
 
+class AtGridPoints(Distance):
+    """At the prediction's points, and with what those leave out of the truth."""
+
+    def __init__(self, field: Field, grid: Grid) -> None:
+        super().__init__(field)
+        self.grid = grid
+        self.encoder, self.decoder = self.space.encoder(grid), self.space.decoder(grid.axes)
+
+    def __call__(self, values: Array, truth: Truth) -> Squares:
+        exact = self.decoder.decode(truth.y)
+        left_out, difference = _squared(self.encoder.encode(exact) - truth.y), values - exact
+        l2 = _grid_squares(difference, self.grid) + left_out
+        return Squares(l2, l2, None, (_sums(difference) / difference[0].size) ** 2)
+
+
 class _OfInterpolant(Distance):
     """Values on a grid, as a function that meets the boundary condition of a basis."""
 
@@ -302,8 +317,16 @@ class Multilinear(_OfInterpolant):
 
 
 # By a space's `measured_by`.
-OF_COEFFICIENTS = {"entries": InEntries, "nodes": InEntries, "waves": InBasis, "hats": InBasis}
-ON_GRIDS: dict[str, Any] = {"nodes": BetweenGrids, "waves": InWaves, "hats": Multilinear}
+OF_COEFFICIENTS = {
+    **dict.fromkeys(["entries", "nodes", "points"], InEntries),
+    **dict.fromkeys(["waves", "hats"], InBasis),
+}
+ON_GRIDS: dict[str, Any] = {
+    "nodes": BetweenGrids,
+    "points": AtGridPoints,
+    "waves": InWaves,
+    "hats": Multilinear,
+}
 
 
 def of_coefficients(field: Field) -> InEntries:

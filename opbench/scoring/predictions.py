@@ -79,6 +79,8 @@ def read_predictions(given: Any, test: Dataset, form: Form | None) -> Prediction
     precision = "bfloat16" if "bfloat16" in str(getattr(given, "dtype", "")) else precision
 
     side, rows = test.metadata.y, values.reshape(len(values), -1)
+    if side.own_mesh:
+        return Predictions(_at_nodes(values, side), None, precision)
     if side.functions > 1 or side.times:
         if values.shape == test.shape("y") and values.ndim == 2:
             rows = values = test.padded(values)
@@ -97,6 +99,17 @@ def read_predictions(given: Any, test: Dataset, form: Form | None) -> Prediction
             _check_not_a_grid(rows, test)
         return Predictions(rows, None, precision)
     return Predictions(rows.reshape(len(rows), -1, *grid.shape), grid, precision)
+
+
+def _at_nodes(values: Array, side: Side) -> Array:
+    """Rows, from values on a mesh. Graph libraries put the channels last."""
+    shape = side.functions, side.size // side.functions
+    if values.shape[1:] not in (shape, shape[::-1], (side.size,)):
+        raise InputError(
+            f"Each prediction has shape {values.shape[1:]}; give {shape}, for the channels "
+            f"{', '.join(side.channels)} at the mesh's nodes."
+        )
+    return (values.mT if values.shape[1:] == shape[::-1] else values).reshape(len(values), -1)
 
 
 def _entries(values: Array, space: Shaped, form: Form | None) -> Array:

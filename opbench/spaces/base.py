@@ -19,6 +19,7 @@ from opbench.base.limits import MAX_MODES, MAX_MODES_PER_AXIS
 from opbench.errors import InputError
 from opbench.spaces.elements import Line
 from opbench.spaces.grid import Grid, GridSize, Placement, asked_placement
+from opbench.spaces.simplices import Simplices
 from opbench.spaces.transform import PointEvaluator, Transform
 from opbench.values import Array, Count, Real, Value, Whole
 
@@ -34,6 +35,7 @@ class Space(Value):
     modes: Modes
 
     has_values: ClassVar[bool] = False
+    has_grids: ClassVar[bool] = False
     # How the distance between two of its vectors is measured, as a key in `scoring.distances`.
     measured_by: ClassVar[str]
 
@@ -57,8 +59,12 @@ class Space(Value):
     @abstractmethod
     def describe(self) -> str: ...
 
+    def as_functions(self) -> "FunctionSpace":
+        """This space, for a caller that needs points."""
+        return self.on_box()
+
     def on_box(self) -> "BoxSpace":
-        """This space, for a caller that needs grids or points."""
+        """This space, for a caller that needs grids."""
         raise InputError(
             "These samples are not functions, and have no grid or points; take their entries as "
             "they are stored, with no grid, and no format that needs one."
@@ -67,6 +73,11 @@ class Space(Value):
     @property
     def own_grid(self) -> Grid | None:
         """The grid that its coefficients are the values on, if they are."""
+        return None
+
+    @property
+    def own_mesh(self) -> Simplices | None:
+        """The mesh that its coefficients are the values on, if they are."""
         return None
 
     @property
@@ -120,8 +131,9 @@ class Space(Value):
             kinds = [span.model_dump(exclude={"modes", "sobolev"}) for span in (ours, theirs)]
             if kinds[0] != kinds[1]:
                 raise InputError(
-                    f"Coefficients in the space {kinds[1]} do not carry over to {kinds[0]}; use "
-                    "values on a grid, or fit the model to data in this space."
+                    f"Coefficients in the space {kinds[1]!s:.150} do not carry over to "
+                    f"{kinds[0]!s:.150}; use values on a grid, or fit the model to data in this "
+                    "space."
                 )
             converted = ours.rows((converted * theirs.weight)[:, : ours.modes])[0] / ours.weight
         return self.from_span(converted)
@@ -141,6 +153,9 @@ class FunctionSpace(Space):
     """Functions on a domain."""
 
     has_values = True
+
+    def as_functions(self) -> Self:
+        return self
 
     @property
     def is_periodic(self) -> bool:
@@ -169,16 +184,22 @@ class FunctionSpace(Space):
             raise InputError(f"The points have shape {places.shape}; give (P, {self.dim}).")
         if not np.isfinite(places).all():
             raise InputError("Some points are NaN or infinite; remove them.")
-        if not self.is_periodic and (np.abs(places - 0.5) > 0.5).any():
-            raise InputError("This data is not periodic; give points between 0 and 1.")
         return places
 
 
 class BoxSpace(FunctionSpace):
     """Functions on the unit cube, or on the torus."""
 
+    has_grids = True
+
     def on_box(self) -> Self:
         return self
+
+    def check_points(self, points: ArrayLike) -> Array:
+        places = super().check_points(points)
+        if not self.is_periodic and (np.abs(places - 0.5) > 0.5).any():
+            raise InputError("This data is not periodic; give points between 0 and 1.")
+        return places
 
     def describe(self) -> str:
         space = self.model_dump()

@@ -19,10 +19,12 @@ from opbench.spaces.grid import Grid
 from opbench.spaces.kinds import AnySpace
 from opbench.spaces.links import IDENTITY, Link
 from opbench.spaces.nodal import Nodal
+from opbench.spaces.simplices import Simplices
 from opbench.values import Array, Natural, Positive, Value
 
 # A name is part of a path in the store.
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
+NAME = r"^[A-Za-z][A-Za-z0-9_]{0,63}$"
+Name = Annotated[str, StringConstraints(pattern=NAME)]
 INPUT, OUTPUT = "input", "u"  # the names of fields that nobody has named
 NO_OFFSET = "0.0"  # as a formula is normalised
 
@@ -43,6 +45,8 @@ class Field(Value):
     times: tuple[float, ...] = ()
     offset: formulas.Formula = NO_OFFSET  # this and the link are for inputs
     link: Link = IDENTITY
+    # An input of shape moves each point by its value times this vector, and is shown as the result.
+    along: tuple[formulas.Formula, ...] = ()
     nodal: Nodal | None = None  # where its values are stored too, if it is too rough for its modes
     bound: LowerBound | None = None
     unit: Positive = 1  # among several outputs: its typical norm, which the side's norm divides by
@@ -54,7 +58,13 @@ class Field(Value):
 
     @property
     def channels(self) -> list[str]:
-        return [f"{self.name}_{component}" for component in self.components] or [self.name]
+        components = self.components or formulas.COORDINATES[: len(self.along)]
+        return [f"{self.name}_{component}" for component in components] or [self.name]
+
+    @property
+    def layers(self) -> int:
+        """How many values a sample has at a point."""
+        return len(self.channels) * (len(self.times) or 1)
 
     @property
     def axes(self) -> dict[str, int]:
@@ -71,7 +81,7 @@ class Field(Value):
     def domain(self) -> tuple[int, bool] | None:
         """Its dimension, and whether it is periodic. A vector has none."""
         space = self.space
-        return (space.dim, space.on_box().is_periodic) if space.has_values else None
+        return (space.dim, space.as_functions().is_periodic) if space.has_values else None
 
     @property
     def size(self) -> int:
@@ -84,6 +94,14 @@ class Field(Value):
     def _physical(self, offset: Array, decoded: Array) -> Array:
         return self.link(decoded + offset.astype(decoded.dtype, copy=False))
 
+    def shown(self, coordinates: Sequence[Array]) -> Callable[[Array], Array]:
+        """The same, but a shape gives the places that it moves the coordinates to."""
+        physical = self.physical(coordinates)
+        if not self.along:
+            return physical
+        vector = np.array([formulas.evaluate(each, coordinates) for each in self.along])
+        return partial(_moved, physical, np.array(coordinates), vector)
+
     def on_nodes(self, nodes: Nodal) -> Self:
         """The same field, as its values there."""
         kept = self.model_dump(exclude={"space", "offset", "link", "nodal"})
@@ -95,6 +113,12 @@ class Field(Value):
         if self.times:
             parts.append(f"{len(self.times)} times, {self.times[0]:g} to {self.times[-1]:g}")
         return "; ".join(parts)
+
+
+def _moved(
+    physical: Callable[[Array], Array], places: Array, vector: Array, decoded: Array
+) -> Array:
+    return np.asarray(places + physical(decoded)[:, None] * vector)
 
 
 class Side(Value):
@@ -159,8 +183,8 @@ class Side(Value):
 
     @property
     def layers(self) -> dict[str, slice]:
-        """Where each field lies among a sample's scalar functions."""
-        return self._consecutive([field.functions for field in self.fields])
+        """Where each field lies among a sample's values at a point."""
+        return self._consecutive([field.layers for field in self.fields])
 
     def _consecutive(self, lengths: list[int]) -> dict[str, slice]:
         ends = itertools.pairwise(itertools.accumulate(lengths, initial=0))
@@ -210,6 +234,15 @@ class Side(Value):
     @property
     def has_values(self) -> bool:
         return all(field.space.has_values for field in self.fields)
+
+    @property
+    def has_grids(self) -> bool:
+        return all(field.space.has_grids for field in self.fields)
+
+    @property
+    def own_mesh(self) -> Simplices | None:
+        """The mesh that its rows are the values on, if they are."""
+        return self.fields[0].space.own_mesh
 
     @property
     def box(self) -> BoxSpace:

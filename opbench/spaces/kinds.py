@@ -8,15 +8,20 @@ from opbench.spaces.base import Basis
 from opbench.spaces.euclidean import Euclidean
 from opbench.spaces.fourier import Fourier
 from opbench.spaces.frame import Frame
+from opbench.spaces.legendre import Legendre
+from opbench.spaces.meshed import Angular, BoxCosine, MeshNodes
 from opbench.spaces.nodal import Nodal
 from opbench.spaces.pyramid import Pyramid
 from opbench.spaces.sine import Cosine, Sine
 from opbench.spaces.spline import Biorthogonal, Spline
 from opbench.spaces.wavelet import Wavelet
 
-Orthonormal = Fourier | Wavelet | Spline | Sine | Cosine
+Orthonormal = Fourier | Wavelet | Spline | Sine | Cosine | Legendre
 Oblique = Biorthogonal | Pyramid
-AnySpace = Annotated[Orthonormal | Oblique | Nodal | Euclidean, Field(discriminator="kind")]
+Meshed = MeshNodes | BoxCosine | Angular
+AnySpace = Annotated[
+    Orthonormal | Oblique | Meshed | Nodal | Euclidean, Field(discriminator="kind")
+]
 
 
 def _by_kind(spaces: Any) -> dict[str, Any]:

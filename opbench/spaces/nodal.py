@@ -164,7 +164,7 @@ class Nodal(Shaped, Separable):
             pair, shares = self._stencil(size, self.placement, coordinates)
             nodes = (nodes[:, :, None] * size + pair[:, None]).reshape(len(points), -1)
             weights = (weights[:, :, None] * shares[:, None]).reshape(len(points), -1)
-        return partial(_interpolate, nodes, weights)
+        return partial(interpolate, nodes, weights)
 
 
 def _position(size: int, placement: Placement, points: Array) -> Array:
@@ -174,5 +174,5 @@ def _position(size: int, placement: Placement, points: Array) -> Array:
     return np.where(np.abs(position - position.round()) < 1e-9, position.round(), position)
 
 
-def _interpolate(nodes: Array, weights: Array, rows: Array) -> Array:
+def interpolate(nodes: Array, weights: Array, rows: Array) -> Array:
     return np.einsum("npc,pc->np", rows[:, nodes], weights)

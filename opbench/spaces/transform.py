@@ -84,6 +84,12 @@ class Transform:
             values[:, chosen] = part
         return values
 
+    def matrix_at_points(self) -> Any:
+        """The same as a matrix of shape (modes, points), for a basis without stages."""
+        places = np.unravel_index(self.slots, [factor.shape[1] for factor in self.factors])
+        columns = (factor[:, j] for factor, j in zip(self.factors, places, strict=True))
+        return (math.prod(columns) * self.weight).T
+
     def encode(self, values: Any) -> Any:
         box = along_axes([factor.T for factor in self.factors], values)
         box = _in_stages([stage.T for stage in self.stages][::-1], box)
@@ -104,9 +110,7 @@ class PointEvaluator:
         is_small = self.modes * len(decoder.factors[0]) <= MAX_MATRIX
         is_plain = not decoder.stages and decoder.elements is None
         if self.matrix is None and self.rows >= MANY_ROWS and is_small and is_plain:
-            places = np.unravel_index(decoder.slots, [f.shape[1] for f in decoder.factors])
-            columns = (f[:, j] for f, j in zip(decoder.factors, places, strict=True))
-            self.matrix = (math.prod(columns) * decoder.weight).T
+            self.matrix = decoder.matrix_at_points()
         if self.matrix is None:
             return decoder.decode_at_points(coefficients)
         return coefficients @ self.matrix

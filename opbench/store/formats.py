@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from opbench.recipes import Resolved
 from opbench.recipes.resolved import fingerprint
 from opbench.spaces import Side
+from opbench.spaces.shared_meshes import with_own_meshes, with_shared_meshes
 from opbench.store import format1
 from opbench.store.format1 import BeyondFormatError
 from opbench.store.metadata import Metadata
@@ -32,7 +33,8 @@ def sparse(value: Any) -> Any:
 def read(attribute: dict[str, Any], details: dict[str, Any]) -> Metadata:
     if attribute.get("format") != LATEST:
         return format1.read(attribute, details)
-    return Metadata.model_validate({k: v for k, v in attribute.items() if k != "format"})
+    keys = {key: value for key, value in attribute.items() if key != "format"}
+    return Metadata.model_validate(with_own_meshes(keys))
 
 
 def write(metadata: Metadata) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -40,7 +42,7 @@ def write(metadata: Metadata) -> tuple[dict[str, Any], dict[str, Any]]:
     try:
         return format1.write(metadata)
     except BeyondFormatError:
-        return {"format": LATEST, **sparse(metadata)}, {}
+        return {"format": LATEST, **with_shared_meshes(sparse(metadata))}, {}
 
 
 def every_key(metadata: Metadata) -> dict[str, Any]:
@@ -53,7 +55,7 @@ def every_key(metadata: Metadata) -> dict[str, Any]:
             "label_error": metadata.label_error,
             "truncation_error": metadata.truncation_error,
         }
-        return {"format": LATEST, **metadata.model_dump(mode="json"), **errors}
+        return {"format": LATEST, **_naming_meshes(metadata.model_dump(mode="json"))[0], **errors}
 
 
 def data_hash(resolved: Resolved) -> str:

@@ -31,6 +31,9 @@ def describe_modes(metadata: Metadata) -> dict[str, tuple[list[str], Array]]:
             arrays[weight] = [mode], field.space.weight
             if key == "x" and (scales := metadata.origin.scale(field)) is not None:
                 arrays[scale] = [mode], scales
+        if mesh := side.own_mesh:
+            arrays["mesh_points"] = ["mesh_node", "mesh_axis"], mesh.points
+            arrays["mesh_cells"] = ["mesh_cell", "mesh_corner"], mesh.cells
         if side.times:
             arrays[f"{key}_time"] = [f"{key}_time"], np.array(side.times)
     return arrays

@@ -1,16 +1,16 @@
 """What a method of solving gives the operator that users call. Everything here is flat rows."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from opbench.errors import InputError
 from opbench.recipes.resolved import Errors
 from opbench.spaces import Side
 from opbench.spaces.grid import Grid
 from opbench.values import Array
-from opbench_generators.function.linear import Linear
+from opbench_generators.operators.ladder import Part, Solved, over
+from opbench_generators.solvers.linear_maps import Linear
 
 
 class Options(NamedTuple):
@@ -20,30 +20,6 @@ class Options(NamedTuple):
     solver: str | None = None
     solver_tolerance: float | None = None
     refines: bool = True  # or else foreign inputs stay on the recipe's mesh, with an unknown error
-
-
-class Solved(Protocol):
-    """Some inputs with their solutions. Directions have shape (inputs or 1, directions, size)."""
-
-    @property
-    def y(self) -> Array: ...
-
-    @property
-    def nbytes(self) -> int: ...
-
-    def __getitem__(self, chosen: slice | Array) -> Self: ...
-
-    def jvp(self, directions: Array) -> Array: ...
-
-    def vjp(self, directions: Array) -> Array: ...
-
-
-class Part(NamedTuple):
-    """The samples of a batch that were solved alike."""
-
-    samples: Array  # their numbers
-    solved: Solved
-    errors: Array | None = None  # where they were measured
 
 
 class Residual(NamedTuple):
@@ -87,16 +63,6 @@ class Function(Protocol):
         """With `measure`, every part has its errors."""
 
     def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]: ...
-
-
-def refuse_unless(is_sound: Array, samples: Array, flaw: str) -> None:
-    if not is_sound.all():
-        raise InputError(f"Sample {samples[is_sound.argmin()]} {flaw}.")
-
-
-def over(numerator: Array, denominator: Array) -> Array:
-    """The quotient, or the numerator where there is nothing to divide by."""
-    return np.asarray(numerator / np.where(denominator > 0, denominator, 1))
 
 
 def as_error(part: Part, y: Array, in_l2: Linear) -> Residual:

@@ -11,10 +11,11 @@ from opbench.recipes.resolved import Errors
 from opbench.spaces import Side
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.function.base import Options, Part, Residual, Solved, as_error
-from opbench_generators.function.linear import scaling
+from opbench_generators.function.base import Options, Residual, as_error
 from opbench_generators.operators.closed_form import ClosedFormOperator
+from opbench_generators.operators.ladder import Part, Solved
 from opbench_generators.problems import make_problem
+from opbench_generators.solvers.linear_maps import scaling
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from opbench.spaces.elements import Line
 from opbench.spaces.transform import Transform
 from opbench.values import Array
 from opbench_generators.function.base import Gradients, Squares
-from opbench_generators.function.linear import decoding
 from opbench_generators.solvers.base import Discretisation, Linearised
+from opbench_generators.solvers.linear_maps import decoding
 
 
 class Complementarity:

@@ -10,8 +10,8 @@ from opbench.spaces.links import Threshold
 from opbench.values import Array
 from opbench_generators.function.base import Gradients, Squares
 from opbench_generators.function.level import Level, OnMesh
-from opbench_generators.function.linear import Linear
 from opbench_generators.solvers.base import Linearised
+from opbench_generators.solvers.linear_maps import Linear
 
 
 class DualNorm:

@@ -4,12 +4,14 @@ from typing import cast
 
 import numpy as np
 
+from opbench.recipes.resolved import Input
 from opbench.sampling.noise import typical_norm
 from opbench.spaces import Basis
 from opbench.values import Array
-from opbench_generators.function.linear import decoding
+from opbench_generators.operators.base import batch_length
 from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.operators.samples import PROBE, naming
+from opbench_generators.solvers.linear_maps import Linear
 
 MIN_PROBES, MAX_PROBES, PROBE_NODES = 256, 4096, 2**23
 SOLVED_PROBES = 16
@@ -30,24 +32,23 @@ def typical_solution(operator: FiniteElementOperator) -> float:
 class Envelope:
     """The most that any probe has: of energy in each octave of modes, and of swing up and down."""
 
-    def __init__(self, operator: FiniteElementOperator) -> None:
-        resolved, discretisation = operator.resolved, operator.discretisation
-        space = cast(Basis, resolved.input.field.space)
+    def __init__(self, drawn: Input, to_nodes: Linear, nodes: int, tolerance: float) -> None:
+        space = cast(Basis, drawn.field.space)
         octaves = np.log2(space.frequency).astype(int)
         # A mode that the measure never draws weighs so much that any of it is foreign.
-        scale = resolved.input.measure.scale(space)
+        scale = drawn.measure.scale(space)
         scale = np.where(scale > 0, scale, 1e-6 * scale.max())
         self.bands = (octaves[:, None] == np.unique(octaves)) / scale[:, None] ** 2
-        to_nodes = decoding(space.decoder([discretisation.line.nodes] * space.dim))
-        count = int(np.clip(PROBE_NODES // discretisation.nodes, MIN_PROBES, MAX_PROBES))
+        count = int(np.clip(PROBE_NODES // nodes, MIN_PROBES, MAX_PROBES))
+        step = batch_length(nodes)
         sizes, self.largest = [], np.zeros(space.modes)
-        for samples in operator.batches(count):
-            x = resolved.draw(0, PROBE, samples)
+        for samples in np.split(np.arange(count), range(step, count, step)):
+            x = drawn.measure.draw(drawn.field, 0, PROBE, samples)
             decoded, self.largest = to_nodes.apply(x), np.maximum(self.largest, np.abs(x).max(0))
             sizes.append(np.column_stack([self._energies(x), decoded.max(1), -decoded.min(1)]))
         *energies, self.up, self.down = MARGIN * np.concatenate(sizes).max(0)
         self.most_energies, self.weight = np.array(energies), space.weight
-        self.harmless = HARMLESS * resolved.tolerance * max(self.up, self.down)
+        self.harmless = HARMLESS * tolerance * max(self.up, self.down)
 
     def _energies(self, x: Array) -> Array:
         return np.asarray(np.sqrt(np.square(x, dtype=float) @ self.bands))

@@ -14,11 +14,10 @@ import numpy as np
 
 from opbench.errors import SolveError
 from opbench.values import Array
-from opbench_generators.function.base import refuse_unless
-from opbench_generators.function.ends import InputCoefficients, OutputCoefficients
 from opbench_generators.operators.base import UnsolvedError
 from opbench_generators.operators.finite_element import FiniteElementOperator
-from opbench_generators.solvers.base import Linearised, WholeSolver
+from opbench_generators.solvers.base import Linearised, WholeSolver, refuse_unless
+from opbench_generators.solvers.ends import InputCoefficients, OutputCoefficients
 
 TOUCHING = 1e-12  # a gap that is rounding, relative to the bound's largest value
 

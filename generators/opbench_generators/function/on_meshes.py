@@ -1,9 +1,4 @@
-"""An equation as a function: each input is solved on the coarsest mesh that meets the tolerance.
-
-Level 0 is the recipe's mesh, and each further level is finer. A familiar input stays on level 0.
-Any other is also solved on the levels on either side, which gives its error, and moves up until
-that is small enough.
-"""
+"""A scalar equation as a function. A familiar input stays on the recipe's mesh."""
 
 import math
 from dataclasses import replace
@@ -13,64 +8,58 @@ from typing import cast
 import numpy as np
 
 from opbench.base.limits import most_refined_side, require_memory
-from opbench.errors import SolveError
-from opbench.recipes import Mesh
 from opbench.recipes.resolved import Errors, rounded
 from opbench.spaces import Basis, Side
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.function.base import Options, Part, Residual, Solved, as_error, over
-from opbench_generators.function.ends import OutputValues, ends
+from opbench_generators.function.base import Options, Residual, as_error
 from opbench_generators.function.familiar import FAINT, Envelope, typical_solution
 from opbench_generators.function.level import Level, OnMesh
 from opbench_generators.function.residual import ResidualNorm
 from opbench_generators.operators.base import BYTES_PER_NUMBER
 from opbench_generators.operators.finite_element import FiniteElementOperator, discretise
+from opbench_generators.operators.ladder import (
+    DOUBLE_TOLERANCE,
+    TIGHTER,
+    Ladder,
+    Part,
+    Solved,
+)
 from opbench_generators.resolution.probe import truncation_error
 from opbench_generators.resolution.refine import RMS_SHARE
 from opbench_generators.resolution.richardson import (
-    coarser_cells,
-    finer_cells,
-    hidden_factor,
     with_cells,
 )
+from opbench_generators.solvers.ends import InputCoefficients, OutputValues, input_end, output_end
 
-TIGHTER = 10  # than on level 0, are the solves on finer ones
-# Inputs in double precision are solved so closely that finite differences can be taken, as far as
-# rounding allows on their mesh.
-DOUBLE_TOLERANCE, ROUNDING = 1e-11, 1e-15
+ROUNDING = 1e-15  # times a mesh's condition, is as closely as it can be solved on
 POINTS_AT_ONCE = 2**23
 TIGHTEST = 1e-13
 
 
-class FiniteElementFunction:
+class FiniteElementFunction(Ladder):
     def __init__(self, origin: Generated, options: Options, is_double: bool) -> None:
         self.resolved, self.options, self.is_double = origin.resolved, options, is_double
-        self.inputs, self.outputs = ends(origin.resolved, options)
+        x_grid = options.x_grid or self.resolved.x.own_grid
+        self.inputs = input_end(self.resolved.input.field, x_grid, self.resolved.tolerance)
+        self.outputs = output_end(self.resolved.output.field, options.y_grid)
         # A pinned mesh may miss the tolerance on its own measure, and so may pinned modes.
         (errors,) = origin.errors.values()
         self.goal = max(origin.resolved.tolerance, errors.label / RMS_SHARE)
         self.trusts_probes = not (options.y_grid and errors.truncation > self.goal)
         if not self.inputs.has_modes:
             # The recipe's mesh is fine for the sake of sharp interfaces, which a grid has blurred.
-            self.resolved = with_cells(self.resolved, self._mesh(-1).cells)
+            self.resolved = with_cells(self.resolved, self.mesh(-1).cells)
         self.level = cache(self._level)
         operator, dim = self.level(0).operator, self.resolved.dim
         points = [math.prod(grid.shape) for grid in (options.x_grid, options.y_grid) if grid]
         self.batch = min(operator.batch, max(1, POINTS_AT_ONCE // max(points, default=1)))
+        self.most_cells = most_refined_side(dim) // self.mesh(0).degree
         most_nodes = (2 * most_refined_side(dim)) ** dim
         self.bytes_per_thread = BYTES_PER_NUMBER * most_nodes if operator.threaded else None
 
-    def _mesh(self, number: int) -> Mesh:
-        assert self.resolved.mesh
-        if number == 0:
-            return self.resolved.mesh
-        below = self._mesh(max(0, number - 1))
-        cells = finer_cells(below) if number > 0 else coarser_cells(below)
-        return Mesh.model_construct(degree=below.degree, cells=cells)
-
     def _level(self, number: int) -> Level:
-        mesh = self._mesh(number)
+        mesh = self.mesh(number)
         resolved = with_cells(self.resolved, mesh.cells)
         require_memory(
             FiniteElementOperator.memory_per_thread(resolved, None),
@@ -88,7 +77,7 @@ class FiniteElementFunction:
             self.options.solver,
             discretisation=replace(discretisation, tolerance=tolerance),
         )
-        refinement = mesh.cells / self._mesh(0).cells
+        refinement = mesh.cells / self.mesh(0).cells
         return Level(number, operator, self.inputs, self.outputs, refinement, self.is_double)
 
     @cached_property
@@ -101,7 +90,11 @@ class FiniteElementFunction:
 
     @cached_property
     def envelope(self) -> Envelope:
-        return Envelope(self.level(0).operator)
+        level = self.level(0)
+        to_nodes = InputCoefficients(self.resolved.input.field).to_nodes(level.line)
+        return Envelope(
+            self.resolved.input, to_nodes, level.discretisation.nodes, self.resolved.tolerance
+        )
 
     def _is_familiar(self, series: Array, decoded: Array) -> Array:
         if not (self.inputs.has_modes and self.trusts_probes):
@@ -117,62 +110,17 @@ class FiniteElementFunction:
             return [Part(samples, solved)]
         norms = np.sqrt(np.vecdot(solved.solutions, solved.solutions) / level.discretisation.nodes)
         is_familiar = self._is_familiar(series, decoded) & (norms >= FAINT * self.typical)
-        if measure:
-            return self._checked(solved, samples, is_familiar)
-        if is_familiar.all():
-            return [Part(samples, solved)]
-        foreign = ~is_familiar
-        parts = self._checked(solved[foreign], samples[foreign], is_familiar[foreign])
-        return (
-            [*parts, Part(samples[is_familiar], solved[is_familiar])]
-            if is_familiar.any()
-            else parts
-        )
+        return (self.checked if measure else self.refined)(solved, samples, is_familiar)
 
     def solve_on(self, number: int, x: Array, samples: Array) -> OnMesh:
         level = self.level(number)
         return level.solve(x, level.to_nodes.apply(self.inputs.series(x, samples)), samples)
 
-    def _checked(self, solved: OnMesh, samples: Array, is_familiar: Array) -> list[Part]:
-        parts, number, norms = [], 0, self.outputs.norms
-        coarser = self.solve_on(-1, solved.x, samples).y
-        while len(samples):
-            finer = self.solve_on(number + 1, solved.x, samples)
-            own, reference = solved.y, finer.y
-            far, near = norms(coarser - reference), norms(own - reference)
-            below, mesh, above = (self._mesh(number + step) for step in (-1, 0, 1))
-            cells = below.cells, mesh.cells, above.cells
-            errors = over(near * hidden_factor(far, near, cells, mesh.degree)[0], norms(reference))
-            series = self.inputs.series(solved.x, samples)
-            is_seen = self.inputs.is_seen(series, finer.level.line)
-            is_done = is_familiar | (is_seen & (errors <= self.goal))
-            if is_done.any():
-                parts.append(Part(samples[is_done], solved[is_done], errors[is_done]))
-            left = ~is_done
-            if left.any():
-                self._require_hope(number, series[left], samples[left], errors[left])
-            coarser, solved = own[left], finer[left]
-            samples, is_familiar, number = samples[left], is_familiar[left], number + 1
-        return parts
+    def norms(self, y: Array) -> Array:
+        return self.outputs.norms(y)[None]
 
-    def _require_hope(self, number: int, series: Array, samples: Array, errors: Array) -> None:
-        """Refuse at the last mesh, or once the elements' best order could not meet the goal."""
-        mesh, dim = self._mesh(number), self.resolved.dim
-        most = max(most_refined_side(dim) // mesh.degree, self._mesh(1).cells)
-        # The error has no order until the mesh sees the input.
-        is_seen = self.inputs.is_seen(series, self.level(number).line)
-        is_too_slow = is_seen & ~(errors * (mesh.cells / most) ** (2 * mesh.degree) <= self.goal)
-        is_hopeless = is_too_slow | (self._mesh(number + 1).cells > most)
-        if is_hopeless.any():
-            first = is_hopeless.argmax()
-            flaw = (
-                f"gives an error of {errors[first]:.1e}" if is_seen[first] else "misses its details"
-            )
-            raise SolveError(
-                f"Sample {samples[first]} is too rough for a tolerance of {self.goal:.2g}: "
-                f"{mesh.describe(dim)} {flaw}, and refinement stops at {most} cells; smooth the "
-                "input, or set a looser tolerance."
-            )
+    def is_seen(self, number: int, x: Array, samples: Array) -> Array:
+        return self.inputs.is_seen(self.inputs.series(x, samples), self.level(number).line)
 
     def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]:
         """No fixed norm tracks the error for a foreign input, so that is solved."""

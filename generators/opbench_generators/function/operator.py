@@ -15,8 +15,9 @@ from opbench.spaces.grid import Grid, GridSize
 from opbench.store.origin import Generated
 from opbench.values import Array, Count, checked
 from opbench_generators.function import make_function
-from opbench_generators.function.base import Function, Options, Part, Residual
+from opbench_generators.function.base import Function, Options, Residual
 from opbench_generators.function.rows import Layout, Rows
+from opbench_generators.operators.ladder import Part
 
 REMEMBERED_BYTES = 2**27
 DIRECTIONS_AT_ONCE = 32

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from opbench.values import Array
-from opbench_generators.function.base import Residual, over
+from opbench_generators.function.base import Residual
 from opbench_generators.function.complementarity import Complementarity
 from opbench_generators.function.dual_norm import DualNorm
-from opbench_generators.function.ends import OutputCoefficients
 from opbench_generators.function.level import Level
+from opbench_generators.operators.ladder import over
+from opbench_generators.solvers.ends import OutputCoefficients
 
 
 class _Size(NamedTuple):

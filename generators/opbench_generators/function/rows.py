@@ -10,7 +10,7 @@ from opbench.errors import InputError
 from opbench.spaces import Side
 from opbench.spaces.grid import Grid
 from opbench.values import Array
-from opbench_generators.function.base import refuse_unless
+from opbench_generators.solvers.base import refuse_unless
 
 
 class Rows(NamedTuple):
@@ -28,14 +28,18 @@ class Rows(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """That of one sample. On a grid, an axis for the one channel may come before it."""
+    """That of one sample. An axis for a lone channel may come before it."""
 
     shape: tuple[int, ...]
     is_grid: bool
+    has_channels: bool = False
 
     @classmethod
     def of(cls, side: Side, grid: Grid | None) -> "Layout":
-        return cls(grid.shape, is_grid=True) if grid else cls((side.size,), is_grid=False)
+        if grid is None:
+            return cls((side.size,), is_grid=False)
+        channels = side.value_axes if side.functions > 1 else ()
+        return cls((*channels, *grid.shape), is_grid=True, has_channels=bool(channels))
 
     @property
     def size(self) -> int:
@@ -55,10 +59,11 @@ class Layout(NamedTuple):
         ):
             return Rows(values.reshape(-1, self.size), values.shape[:-1], (), is_flat=True)
         leading, own = values.shape[: -len(self.shape)], values.shape[-len(self.shape) :]
-        channel = (1,) if self.is_grid and leading[-1:] == (1,) else ()
+        lacks_channel = self.is_grid and not self.has_channels
+        channel = (1,) if lacks_channel and leading[-1:] == (1,) else ()
         leading = leading[: len(leading) - len(channel)]
         if own != self.shape or len(leading) > most_axes:
-            sample = ", ".join(map(str, (1, *self.shape) if self.is_grid else self.shape))
+            sample = ", ".join(map(str, (1, *self.shape) if lacks_channel else self.shape))
             other = "on_grid(size) for another grid" if self.is_grid else "on_grid for values"
             raise InputError(
                 f"{name} has shape {values.shape}; give (n, {sample}) or one sample of that, and "

@@ -9,7 +9,7 @@ import numpy as np
 from opbench.base.limits import reuse_freed_memory
 from opbench.base.progress import Progress
 from opbench.errors import SolveError
-from opbench.recipes import Resolved
+from opbench.recipes import Recipe, Resolved
 from opbench.spaces import Field
 from opbench.values import Array
 from opbench_generators.solvers.base import SharedSolvers
@@ -65,6 +65,10 @@ class SolutionOperator(ABC):
     @abstractmethod
     def __call__(self, x: Array) -> Solution: ...
 
+    def of_samples(self, x: Array, samples: Array) -> Solution:
+        """The same, for an operator that names a sample that it refuses."""
+        return self(x)
+
     @classmethod
     @abstractmethod
     def choose_solver(cls, problem: Any, dim: int, asked: str | None, progress: Progress) -> str:
@@ -76,7 +80,7 @@ class SolutionOperator(ABC):
         return None
 
     @classmethod
-    def signature(cls, problem: Any, dim: int) -> str | None:
+    def signature(cls, recipe: Recipe) -> str | None:
         """A hash of a user's problem as it comes out, whichever files or packages went into it."""
         return None
 

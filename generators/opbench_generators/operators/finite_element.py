@@ -3,7 +3,7 @@
 import numpy as np
 
 from opbench.base.progress import Progress
-from opbench.recipes import Resolved
+from opbench.recipes import Recipe, Resolved
 from opbench.spaces.links import IDENTITY, hoelder_exponent
 from opbench.values import Array
 from opbench_generators import solvers
@@ -15,7 +15,7 @@ from opbench_generators.operators.base import (
     batch_length,
     values_on,
 )
-from opbench_generators.problems import Problem, make_problem
+from opbench_generators.problems import Problem, make_problem, problem_of
 from opbench_generators.resolution.features import seeing_side
 from opbench_generators.solvers.base import Discretisation, SharedSolvers
 from opbench_generators.solvers.forms import abstract_forms
@@ -99,11 +99,11 @@ class FiniteElementOperator(SolutionOperator):
 
     @classmethod
     def checking_solver(cls) -> str | None:
-        return None if solvers.missing_library(solvers.MOST_GENERAL) else solvers.MOST_GENERAL
+        return solvers.checking_solver()
 
     @classmethod
-    def signature(cls, problem: Problem, dim: int) -> str:
-        forms = abstract_forms(problem, dim)
+    def signature(cls, recipe: Recipe) -> str:
+        forms = abstract_forms(problem_of(recipe), recipe.dim)
         return str((forms.a - forms.L).signature())
 
     @classmethod

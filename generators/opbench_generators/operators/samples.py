@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from opbench.errors import SolveError
+from opbench.errors import OpbenchError, SolveError
 from opbench.store import Metadata, Store
 from opbench.values import Array
 from opbench_generators.operators.base import SolutionOperator, UnsolvedError
@@ -27,6 +27,8 @@ def naming(split: str, samples: Array) -> Iterator[None]:
             f"The {error.solver} solver did not converge for {split} sample "
             f"{samples[error.position]}; {remedy}."
         ) from None
+    except OpbenchError as error:
+        raise type(error)(str(error).replace("Sample", f"{split.title()} sample", 1)) from None
 
 
 def clean_samples(
@@ -35,7 +37,7 @@ def clean_samples(
     """The rows of the numbered samples by role, in the precision of their store."""
     x = operator.resolved.draw(seed, split, samples)
     with naming(split, samples):
-        solution = operator(x)
+        solution = operator.of_samples(x, samples)
     rows = {"x": operator.as_stored(x), "y_clean": solution.y, "y_field": solution.nodal}
     dtype = operator.resolved.dtype
     return {role: each.astype(dtype, copy=False) for role, each in rows.items() if each is not None}

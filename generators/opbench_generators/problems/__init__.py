@@ -10,16 +10,25 @@ from typing import Any
 
 from opbench.base.userfiles import UserFile
 from opbench.errors import InputError, unknown
+from opbench.recipes import Recipe, Resolved
 from opbench.recipes.files import PROBLEM_FILES
 from opbench.values import from_table
-from opbench_generators.problems.base import Definition, Problem
-from opbench_generators.problems.darcy import Darcy
+from opbench_generators.problems.base import SYSTEM, Definition, Problem
+from opbench_generators.problems.base import Unknown as Unknown
+from opbench_generators.problems.darcy import Darcy, DarcyWithFlux
+from opbench_generators.problems.elasticity import Elasticity
+from opbench_generators.problems.helmholtz import Helmholtz
 from opbench_generators.problems.obstacle import Obstacle
+from opbench_generators.problems.reaction_diffusion import ReactionDiffusion
 from opbench_generators.problems.regression import Regression
 from opbench_generators.problems.singular_values import SingularValues
 
 PROBLEMS: dict[str, type[Definition]] = {
     "darcy": Darcy,
+    "darcy-flux": DarcyWithFlux,
+    "reaction-diffusion": ReactionDiffusion,
+    "helmholtz": Helmholtz,
+    "elasticity": Elasticity,
     "obstacle": Obstacle,
     "regression": Regression,
     "singular-values": SingularValues,
@@ -69,7 +78,9 @@ def _from_file(kind: str, code: UserFile) -> type[Problem]:
     sys.modules[kind] = home = ModuleType(kind)
     with code.active():
         found.model_rebuild()
-        wrapped = type(name, (found,), {"__module__": kind, "forms": code.active()(found.forms)})
+        own = ["forms"] if found.outputs is Problem.outputs else ["forms", "outputs"]
+        methods = {method: code.active()(getattr(found, method)) for method in own}
+        wrapped = type(name, (found,), {"__module__": kind, **methods})
     setattr(home, name, wrapped)
     return wrapped
 
@@ -79,3 +90,18 @@ def make_problem(table: Mapping[str, Any], dim: int) -> Any:
     keys = dict(table)
     problem = problem_class(keys.pop("kind"))
     return from_table(problem, "problem", problem.default_keys(dim) | keys)
+
+
+def problem_of(recipe: Recipe) -> Any:
+    """A domain of its own is never a torus, unless the recipe mistakenly says so."""
+    problem = make_problem(recipe.problem.model_dump(), recipe.dim)
+    if recipe.domain and isinstance(problem, Problem) and problem.boundary is None:
+        return problem.model_copy(update={"boundary": "natural"})
+    return problem
+
+
+def method_of(given: Recipe | Resolved) -> str:
+    """How it is resolved and solved."""
+    if isinstance(given, Resolved):
+        return SYSTEM if given.domain else problem_class(given.problem["kind"]).method
+    return str(problem_of(given).method_in(given))

@@ -1,12 +1,12 @@
 """What an equation tells opbench. It states its weak form, and knows nothing of solvers."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from opbench.base.formulas import Formula
-from opbench.recipes import Mesh
+from opbench.base.formulas import Formula, FormulaOfInputs
+from opbench.recipes import Mesh, Recipe
 from opbench.sampling.measures import Measure
 from opbench.spaces import Space
 from opbench.values import Value
@@ -18,6 +18,22 @@ SMOOTH_SOURCES = {
     2: "4*pi**2 * (2*sin(2*pi*x)*cos(2*pi*y) + cos(2*pi*x) + sin(4*pi*y))",
     3: "4*pi**2 * (2*sin(2*pi*x)*cos(2*pi*y) + cos(2*pi*x) + sin(4*pi*y) + sin(2*pi*z))",
 }
+
+
+# What an unknown is set to: one formula, one for each channel, or either by the name of an unknown.
+Channels = FormulaOfInputs | tuple[FormulaOfInputs, ...]
+Setting = Channels | dict[str, Channels]
+SYSTEM = "system"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unknown:
+    """One of the functions that a problem solves for."""
+
+    vector: bool = False  # it has a component for each axis
+    complex: bool = False
+    lower_degree: bool = False  # by one, as the pressure of Taylor-Hood elements has
+    mean_zero: bool = False  # the equation fixes it only up to a constant
 
 
 class Fields(NamedTuple):
@@ -56,6 +72,9 @@ class Definition(Value):
 
     method: ClassVar[str]  # how it is resolved and solved: a key of OPERATORS and RESOLVERS
 
+    def method_in(self, recipe: Recipe) -> str:
+        return self.method
+
     @classmethod
     def default_keys(cls, dim: int) -> dict[str, Any]:
         """Those whose defaults depend on the dimension."""
@@ -63,20 +82,38 @@ class Definition(Value):
 
 
 class Problem(Definition):
-    """Find u with a(u, v) = L(v) for all v, on the unit cube. The fields are its recipe keys."""
+    """Find u with a(u, v) = L(v) for all v. The fields are its recipe keys."""
 
     source: Formula
-    boundary: Literal["periodic", "dirichlet"] | None = None  # periodic, unless u = 0 on the walls
-    first_guess: Formula | None = None  # where Newton's method starts, if not at zero
+    # The torus, walls on which u = 0, or walls on which the form's own condition holds.
+    boundary: Literal["periodic", "dirichlet", "natural"] | None = None
+    dirichlet: dict[str, Setting] | None = None  # by the name of a part of the boundary
+    first_guess: Setting | None = None  # where Newton's method starts, if not at zero
 
+    unknowns: ClassVar[Mapping[str, Unknown]] = {"u": Unknown()}
     contact: ClassVar[float | None] = None  # if set, u >= input, and touches it below this gap
     method = "finite_element"
 
     @abstractmethod
     def forms(
-        self, u: Expression, v: Expression, fields: Fields, dx: Expression
+        self, u: Expression, v: Expression, fields: Any, dx: Expression
     ) -> tuple[Expression, Expression]:
-        """a and L."""
+        """a and L. With several unknowns, u and v are tuples."""
+
+    def outputs(self, u: Expression, fields: Any) -> dict[str, Expression]:
+        """What a sample stores, by name."""
+        return dict(zip(self.unknowns, u if len(self.unknowns) > 1 else [u], strict=True))
+
+    def method_in(self, recipe: Recipe) -> str:
+        """The special method is for one input and one scalar, on the torus or between walls."""
+        is_plain = (
+            not (recipe.domain or recipe.inputs or self.dirichlet)
+            and (self.periodic or (self.boundary == "dirichlet" and not self.is_bounded))
+            and self.unknowns == Problem.unknowns
+            and type(self).outputs is Problem.outputs
+            and isinstance(self.first_guess, str | None)
+        )
+        return self.method if is_plain else SYSTEM
 
     @classmethod
     def defaults(cls, dim: int) -> Defaults:
@@ -104,7 +141,7 @@ class Problem(Definition):
 
     @property
     def periodic(self) -> bool:
-        return self.boundary != "dirichlet"
+        return self.boundary in (None, "periodic") and not self.dirichlet
 
     @property
     def mean_zero(self) -> bool:

@@ -2,8 +2,10 @@
 
     -div(a grad u) = f on the unit torus,   u and f of mean zero
 
-or on the unit cube with u = 0 on its boundary. The input is the permeability a.
+or on any domain with walls. The input is the permeability a.
 """
+
+from typing import Any
 
 from ufl import grad, inner
 
@@ -49,6 +51,11 @@ class Darcy(Problem):
         if not are_smooth(self.source, spaces.offset, dim=x.dim):
             return None
         return _theorem(x.dim, measure, y.sobolev)[1] or None
+
+
+class DarcyWithFlux(Darcy):
+    def outputs(self, u: Expression, fields: Any) -> dict[str, Expression]:
+        return {"u": u, "flux": -fields.input * grad(u)}
 
 
 def _theorem(d: int, measure: Measure, t0: float) -> tuple[float, float]:

@@ -17,13 +17,14 @@ from opbench_generators.problems.closed_form import ClosedForm
 
 PROBES, PROBE_NUMBERS = 1024, 2**21
 TOLERANCE = 1e-6
+OF_MESHES = "input.", "inputs.", "output.", "domain.", "mesh.", "measure.tau"
 
 
 def _problem(recipe: Recipe) -> ClosedForm:
     kind, table = recipe.problem.kind, recipe.problem.model_dump()
-    changed = recipe.physics().items() - Recipe(problem=recipe.problem).physics().items()
-    for key, _ in changed:
-        if key.startswith(("input.", "output.", "mesh.", "measure.tau")):
+    usual = Recipe(problem=recipe.problem).physics()
+    for key, value in recipe.physics().items():
+        if value != usual.get(key) and key.startswith(OF_MESHES):
             raise InputError(f"{key} does not apply to {kind}, which has no mesh; remove it.")
     if "smoothness" in problem_class(kind).model_fields and recipe.measure.smoothness is not None:
         table["smoothness"] = recipe.measure.smoothness  # as --smoothness sets it

@@ -1,5 +1,6 @@
 """A recipe's first resolution: the problem's defaults filled in, and its conditions checked."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
@@ -22,7 +23,7 @@ from opbench.spaces.elements import Line
 from opbench.spaces.fields import INPUT, OUTPUT, LowerBound
 from opbench.spaces.links import IDENTITY, input_link, output_link
 from opbench.spaces.spline import Biorthogonal
-from opbench.values import explained
+from opbench.values import Array, explained
 from opbench_generators.problems import Problem, make_problem
 from opbench_generators.problems.base import Defaults
 from opbench_generators.resolution.features import seeing_side
@@ -53,7 +54,10 @@ def with_defaults(recipe: Recipe) -> Resolved:
     side_for_formulas(named_formulas(problem, x), recipe.dim, mesh, tolerance)
     if problem.mean_zero:
         _check_mean_zero(problem.source, recipe.dim)
-    measure = unit.model_copy(update={"radius": _radius(recipe.measure.radius, unit, x, problem)})
+    radius = default_radius(
+        recipe.measure.radius, unit, x, problem.input_floor, lattice(recipe.dim)
+    )
+    measure = unit.model_copy(update={"radius": radius})
     # A map of the solution can no longer be compared with the bound.
     if problem.contact and not recipe.output.hoelder:
         y = y.but(bound=LowerBound(input=INPUT, gap=problem.contact))
@@ -117,7 +121,7 @@ def _input(recipe: Recipe, problem: Problem, defaults: Defaults, measure: Measur
             "input.grid to store values."
         )
     r0 = problem.input_sobolev(recipe.dim, measure, recipe.output.sobolev or 0)
-    space = _basis("input", table, recipe.dim, kind, defaults.input_side, r0)
+    space = basis_of("input", table, recipe.dim, kind, defaults.input_side, r0)
     if measure.tau and (table.kind or kind) != "cosine":
         raise InputError("measure.tau is a covariance in cosines; set input.kind to cosine.")
     link, offset = input_link(table.link, table.levels), table.offset or defaults.offset
@@ -133,10 +137,9 @@ def _nodal(name: str, grid: int, dim: int, problem: Problem) -> Nodal:
 
 def _output(recipe: Recipe, problem: Problem, defaults: Defaults) -> Any:
     table, kind = recipe.output, defaults.basis if problem.periodic else "sine"
-    if problem.is_bounded and (not problem.periodic or table.kind == "nodal"):
+    if problem.is_bounded and table.kind == "nodal":
         raise InputError(
-            "A random obstacle needs the torus, and its nodal field is stored beside its modes; "
-            "leave out problem.boundary and output.kind."
+            "A random obstacle's nodal field is stored beside its modes; leave out output.kind."
         )
     if table.hoelder and (table.sobolev or 0) >= table.hoelder + 1 / 2:
         raise InputError(
@@ -153,7 +156,7 @@ def _output(recipe: Recipe, problem: Problem, defaults: Defaults) -> Any:
     frame = FRAMES.get(table.kind or kind)
     if frame:
         table = table.model_copy(update={"kind": frame.span_kind})
-    span = _basis("output", table, recipe.dim, kind, defaults.output_side, 0)
+    span = basis_of("output", table, recipe.dim, kind, defaults.output_side, 0)
     if span.is_periodic != problem.periodic or not (problem.periodic or span.vanishes_on_walls):
         raise InputError(
             f"The {recipe.output.kind} basis does not meet this boundary condition; set "
@@ -163,7 +166,7 @@ def _output(recipe: Recipe, problem: Problem, defaults: Defaults) -> Any:
         return frame.over(span) if frame else span
 
 
-def _basis(name: str, table: SpaceTable, dim: int, kind: str, side: int, sobolev: float) -> Any:
+def basis_of(name: str, table: SpaceTable, dim: int, kind: str, side: int, sobolev: float) -> Any:
     basis = (BASES | {"biorthogonal": Biorthogonal})[table.kind or kind]
     if table.kind not in (None, kind):
         side = power_of_two_within(side)  # a power of two suits every basis
@@ -177,21 +180,28 @@ def _basis(name: str, table: SpaceTable, dim: int, kind: str, side: int, sobolev
         return basis.model_validate(defaults | given)
 
 
-def _radius(asked: float | None, unit: Measure, x: Field, problem: Problem) -> float:
-    if problem.input_floor is None or x.link != IDENTITY:
+def lattice(dim: int) -> Sequence[Array]:
+    return np.meshgrid(
+        *[Line(round(CHECK_POINTS ** (1 / dim))).nodes] * dim, indexing="ij", sparse=True
+    )
+
+
+def default_radius(
+    asked: float | None, unit: Measure, x: Field, floor: float | None, places: Sequence[Array]
+) -> float:
+    """An input with a floor must stay positive at these coordinates."""
+    if floor is None or x.link != IDENTITY:
         return asked or 1.0
     if unit.law == "normal":
         raise InputError(
             "A normal law lets the permeability reach zero; set input.link to exp, or "
             "measure.law to uniform."
         )
-    line = Line(round(CHECK_POINTS ** (1 / x.space.dim)))
-    lattice = np.meshgrid(*[line.nodes] * x.space.dim, indexing="ij", sparse=True)
-    least = float(formulas.evaluate(x.offset, lattice).min())
-    if least <= (0 if asked else problem.input_floor):
+    least = float(formulas.evaluate(x.offset, places).min())
+    if least <= (0 if asked else floor):
         raise InputError(
             f"input.offset falls to {least:.3g}, which leaves the permeability no room above "
-            f"problem.a_min = {problem.input_floor:g}; raise the offset."
+            f"problem.a_min = {floor:g}; raise the offset."
         )
     reach = unit.reach(x.space)
     if asked and asked * reach >= least:
@@ -200,7 +210,7 @@ def _radius(asked: float | None, unit: Measure, x: Field, problem: Problem) -> f
             f"{least / reach:.4g}, or set input.link to exp."
         )
     # Rounded, so that every platform agrees on it.
-    return asked or float(f"{(least - problem.input_floor) / reach:.9g}")
+    return asked or float(f"{(least - floor) / reach:.9g}")
 
 
 def _check_mean_zero(source: str, dim: int) -> None:

@@ -65,12 +65,12 @@ def _labels(discretisation: Discretisation, space: Space, solutions: Array) -> I
         yield space.to_orthonormal(discretisation.encode(space, part))
 
 
-def _squares(*arrays: Array) -> Array:
+def squared_norms(*arrays: Array) -> Array:
     """The squared norms of each array's rows."""
     return np.array([np.vecdot(rows, rows) for rows in arrays])
 
 
-def _relative(errors: Array, norms: Array, factor: float = 1) -> Spread:
+def spread(errors: Array, norms: Array, factor: float = 1) -> Spread:
     """From the squared norms of the errors, and of the truths."""
     squares = errors / np.where(norms > 0, norms, norms.mean())
     return Spread(factor * math.sqrt(squares.mean()), factor * math.sqrt(squares.max()))
@@ -81,7 +81,8 @@ def signals(resolved: Resolved, shared: SharedSolvers | None) -> tuple[float, fl
     operator, space = FiniteElementOperator(resolved, shared=shared), resolved.y.space.span
     solutions = _solutions(operator, _affordable(operator, SIGNAL_NODES))
     squares = [
-        _squares(y, y * space.weight) for y in _labels(operator.discretisation, space, solutions)
+        squared_norms(y, y * space.weight)
+        for y in _labels(operator.discretisation, space, solutions)
     ]
     own, l2 = map(typical_norm, np.sqrt(np.hstack(squares)))
     return own, l2
@@ -139,15 +140,15 @@ class Probe:
         parts = zip(*(self._labels(which, space) for which in range(3)), strict=True)
         coarse_errors, errors, norms = np.hstack(
             [
-                _squares(coarse - reference, labels.astype(self.dtype) - reference, reference)
+                squared_norms(coarse - reference, labels.astype(self.dtype) - reference, reference)
                 for coarse, labels, reference in parts
             ]
         )
         if not norms.any():
             raise InputError("The stored modes of every solution are zero; raise output.modes.")
-        far, near = _relative(coarse_errors, norms).rms, _relative(errors, norms).rms
+        far, near = spread(coarse_errors, norms).rms, spread(errors, norms).rms
         factor, order = hidden_factor(far, near, self.cells, self.mesh.degree)
-        return _relative(errors, norms, float(factor)), float(order)
+        return spread(errors, norms, float(factor)), float(order)
 
     def truncation_error(self, space: Space) -> Spread:
         return truncation_error(self.discretisations[2], self.solutions[2], space, self.data_side)
@@ -165,7 +166,7 @@ def truncation_error(
             values.reshape(len(values), -1) * np.sqrt(finest.weights)
             for values in (stored, finest.outputs(solutions))
         )
-        return _relative(*_squares(stored - truth, truth))
+        return spread(*squared_norms(stored - truth, truth))
     wide = space.with_side(2 * max(space.side, data_side, MIN_TAIL_SIDE // space.dim))
-    squares = [_squares(y[:, space.modes :], y) for y in _labels(finest, wide, solutions)]
-    return _relative(*np.hstack(squares))
+    squares = [squared_norms(y[:, space.modes :], y) for y in _labels(finest, wide, solutions)]
+    return spread(*np.hstack(squares))

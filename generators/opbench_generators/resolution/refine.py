@@ -26,13 +26,13 @@ RMS_SHARE, WORST_SHARE = 0.8, 3
 CUSP_ORDER = 3  # beyond what the error can show across the cusp of a Hoelder map
 
 
-def _excess(errors: Spread, tolerance: float) -> float:
+def excess_of(errors: Spread, tolerance: float) -> float:
     """The factor by which the errors must still fall."""
     return max(errors.rms / RMS_SHARE, errors.worst / WORST_SHARE) / tolerance
 
 
 def resolve_once(recipe: Recipe, shared: SharedSolvers | None, progress: Progress) -> Resolution:
-    return remembered(recipe, lambda: resolve(recipe, shared, progress))
+    return remembered(recipe, with_defaults(recipe), lambda: resolve(recipe, shared, progress))
 
 
 def resolve(recipe: Recipe, shared: SharedSolvers | None, progress: Progress) -> Resolution:
@@ -41,26 +41,23 @@ def resolve(recipe: Recipe, shared: SharedSolvers | None, progress: Progress) ->
     tolerance, asked = resolved.tolerance, resolved.output.field.space
     y: Any = asked.span
     probe = Probe(resolved, shared, progress)
+    most = most_refined_side(resolved.dim) // probe.mesh.degree
     require_stable(resolved, probe.solutions[1])
     while True:
         error, order = probe.label_error(y)
         progress.say(f"  {probe.mesh.describe(resolved.dim)}, {y.modes:,} modes: {error.rms:.1e}")
-        if _excess(error, tolerance) > 1 and recipe.mesh.cells is None:
-            resolved = on_mesh(resolved, _finer(probe.mesh, resolved, error, order))
+        if excess_of(error, tolerance) > 1 and recipe.mesh.cells is None:
+            resolved = on_mesh(resolved, finer(resolved, error, order, most))
             probe = Probe(resolved, shared, progress)
             continue
         truncation = probe.truncation_error(y)
         # On a pinned mesh, modes below its own error are not worth keeping.
-        if _excess(truncation, max(tolerance, error.rms)) <= 1 or recipe.output.modes is not None:
+        if excess_of(truncation, max(tolerance, error.rms)) <= 1 or recipe.output.modes is not None:
             break
         if y.own_grid:  # a grid is pinned
             break
-        y = _wider(y, truncation.rms, tolerance)
-    if recipe.tolerance is not None and error.rms > tolerance:
-        raise InputError(
-            f"{probe.mesh.describe(resolved.dim)} gives a label error of {error.rms:.1e}, above "
-            f"the tolerance of {tolerance:g}; leave out either the cells or the tolerance."
-        )
+        y = wider(y, truncation.rms, tolerance)
+    require_met(recipe, resolved, error)
     resolved = with_output(resolved, space=asked.over(y) if isinstance(asked, Frame) else y)
     signal, l2_signal = map(rounded, signals(resolved, shared))
     errors = Errors(
@@ -78,6 +75,16 @@ def resolve(recipe: Recipe, shared: SharedSolvers | None, progress: Progress) ->
     )
 
 
+def require_met(recipe: Recipe, resolved: Resolved, error: Spread) -> None:
+    """A pinned mesh may miss a tolerance that was asked for along with it."""
+    assert resolved.mesh
+    if recipe.tolerance is not None and error.rms > recipe.tolerance:
+        raise InputError(
+            f"{resolved.describe_mesh(resolved.mesh)} gives a label error of {error.rms:.1e}, above "
+            f"the tolerance of {recipe.tolerance:g}; leave out either the cells or the tolerance."
+        )
+
+
 def _kappa(resolved: Resolved) -> float | None:
     if resolved.output.link != IDENTITY:
         return None
@@ -86,30 +93,32 @@ def _kappa(resolved: Resolved) -> float | None:
     return problem.kappa(Bases(x.space, y.space, x.offset, x.link.kind), resolved.input.measure)
 
 
-def _finer(mesh: Mesh, resolved: Resolved, error: Spread, order: float) -> Mesh:
-    excess = _excess(error, resolved.tolerance)
-    most = most_refined_side(resolved.dim) // mesh.degree
+def finer(resolved: Resolved, error: Spread, order: float, most: int) -> Mesh:
+    """The next mesh to try, which has at most `most` cells."""
+    assert resolved.mesh
+    mesh, excess = resolved.mesh, excess_of(error, resolved.tolerance)
     # Even the best order that this degree can show would not get there.
-    best = 2 * mesh.degree if resolved.output.link == IDENTITY else CUSP_ORDER
+    best = 2 * mesh.degree if resolved.outputs[0].link == IDENTITY else CUSP_ORDER
     if excess * (mesh.cells / most) ** best > 1 or mesh.cells >= most:
         raise InputError(
-            f"A tolerance of {resolved.tolerance:g} is out of reach: {mesh.describe(resolved.dim)} "
-            f"gives {error.rms:.1e}, falling at order {order:.1f}, and refinement stops at {most} "
-            "cells; loosen --tolerance, or pin a mesh with --cells."
+            f"A tolerance of {resolved.tolerance:g} is out of reach: "
+            f"{resolved.describe_mesh(mesh)} gives {error.rms:.1e}, falling at order {order:.1f}, "
+            f"and refinement stops at {most} cells; loosen --tolerance, or pin a mesh with "
+            "--cells."
         )
     # Q1 doubles, so that a stored field holds the usual grids.
     growth = 2 if mesh.degree == 1 else min(2, 1.03 * excess ** (1 / order))
     return Mesh(degree=mesh.degree, cells=min(most, math.ceil(mesh.cells * growth)))
 
 
-def _wider(space: Basis, truncation: float, tolerance: float) -> Basis:
-    wider = space.with_side(space.side + 2 * math.ceil(space.side / 16))
+def wider(space: Basis, truncation: float, tolerance: float) -> Basis:
+    larger = space.with_side(space.side + 2 * math.ceil(space.side / 16))
     most = min(MAX_MODES_PER_AXIS, MAX_MODES ** (1 / space.dim))
     # Large sets of modes are slow to try.
     hopeless = truncation * (space.side / most) ** space.best_order > tolerance
-    if wider.modes > MAX_MODES or wider.side > MAX_MODES_PER_AXIS or hopeless:
+    if larger.modes > MAX_MODES or larger.side > MAX_MODES_PER_AXIS or hopeless:
         raise InputError(
             f"A tolerance of {tolerance:g} is out of reach: {truncation:.1e} of the solution lies "
             f"beyond {space.modes:,} modes; loosen --tolerance, or pin output.modes."
         )
-    return wider
+    return larger

@@ -13,11 +13,10 @@ import opbench
 import opbench_generators
 from opbench.base.atomic import replacing
 from opbench.base.cachefolder import resolutions
-from opbench.recipes import Recipe, Resolution
+from opbench.recipes import Recipe, Resolution, Resolved
 from opbench.recipes.resolved import fingerprint
 from opbench_generators.operators import form_signature
-from opbench_generators.problems import Problem, make_problem
-from opbench_generators.resolution.defaults import with_defaults
+from opbench_generators.problems import Problem, problem_of
 
 
 @cache
@@ -28,18 +27,20 @@ def _code() -> str:
     return xxhash.xxh3_64_hexdigest(b"".join(map(Path.read_bytes, files)))
 
 
-def _behaviour(recipe: Recipe) -> list[object]:
+def _behaviour(recipe: Recipe, first: Resolved) -> list[object]:
     """What a user's class comes out as, whichever files or packages went into it."""
     if (signature := form_signature(recipe)) is None:
         return []
-    problem: Problem = make_problem(recipe.problem.model_dump(), recipe.dim)
+    problem: Problem = problem_of(recipe)
     law = problem.law and np.asarray(problem.law(np.geomspace(1e-4, 1e4, 33))).tolist()
     traits = problem.mean_zero, problem.is_isotropic(), problem.is_odd()
-    return [signature, law, traits, with_defaults(recipe).model_dump(mode="json")]
+    return [signature, law, traits, first.model_dump(mode="json")]
 
 
-def remembered(recipe: Recipe, resolve: Callable[[], Resolution]) -> Resolution:
-    path = resolutions() / f"{fingerprint([recipe.physics(), _behaviour(recipe), _code()])}.json"
+def remembered(recipe: Recipe, first: Resolved, resolve: Callable[[], Resolution]) -> Resolution:
+    """`first` is the recipe with its defaults, before anything was measured."""
+    key = fingerprint([recipe.physics(), _behaviour(recipe, first), _code()])
+    path = resolutions() / f"{key}.json"
     with suppress(OSError, ValidationError):
         return Resolution.model_validate_json(path.read_bytes())
     resolution = resolve()

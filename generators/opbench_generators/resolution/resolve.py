@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from opbench.base.progress import SILENT, Progress
 from opbench.recipes import Recipe, Resolution
-from opbench_generators.problems import problem_class
-from opbench_generators.resolution import closed_form, refine
+from opbench_generators.problems import SYSTEM, method_of
+from opbench_generators.resolution import closed_form, refine, system
 from opbench_generators.solvers.base import SharedSolvers
 
 RESOLVERS: dict[str, Callable[..., Resolution]] = {
     "finite_element": refine.resolve_once,
+    SYSTEM: system.resolve_once,
     "closed_form": closed_form.resolve,
 }
 
@@ -17,4 +18,4 @@ RESOLVERS: dict[str, Callable[..., Resolution]] = {
 def resolve(
     recipe: Recipe, shared: SharedSolvers | None = None, progress: Progress = SILENT
 ) -> Resolution:
-    return RESOLVERS[problem_class(recipe.problem.kind).method](recipe, shared, progress)
+    return RESOLVERS[method_of(recipe)](recipe, shared, progress)

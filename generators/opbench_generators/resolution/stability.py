@@ -3,6 +3,8 @@
 One that du/dt = -F(u) moves away from is seldom that, and shows that there are probably others.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 
@@ -37,31 +39,34 @@ def require_stable(resolved: Resolved, solutions: Array) -> None:
     u = along_axes([given.basis(mesh.line.nodes)] * dim, solutions[:SAMPLES])
     solver = solvers.make_solver(solvers.MOST_GENERAL, mesh)
     for a, solution in zip(inputs, u, strict=True):
-        rate = _least_rate(mesh, solver.linearise(a.reshape(1, -1), solution.reshape(1, -1)))
-        if rate < 0:
-            raise InputError(
-                f"From u = 0, Newton's method finds an unstable solution (a disturbance grows at "
-                f"the rate {-rate:.2g}), so the equation probably has others; set "
-                "problem.first_guess to a formula near the one that you want, or to 0 to keep this."
-            )
+        _require_decay(mesh, solver.linearise(a.reshape(1, -1), solution.reshape(1, -1)))
 
 
-def _least_rate(mesh: Discretisation, equation: Linearised) -> float:
-    """The least real part among the eigenvalues of dF/du that are nearest to zero."""
-    rough = np.random.default_rng(0).normal(size=(1, 1, mesh.nodes)) * mesh.is_free
-    # A form may be written with either sign.
-    sign = np.sign(np.vdot(rough, equation.by_solution(rough)))
-
+def _require_decay(mesh: Discretisation, equation: Linearised) -> None:
     def inverse(v: Array) -> Array:
         loads = mesh.centred(mesh.weights * v, transposed=True)
         return mesh.centred(equation.solve(loads[None, None])[0, 0])
 
-    count = min(RATES, int(mesh.is_free.sum()) - 3)
+    require_decay(lambda v: equation.by_solution(v[None, None]), inverse, mesh.is_free)
+
+
+def require_decay(
+    product: Callable[[Array], Array], inverse: Callable[[Array], Array], is_free: Array
+) -> None:
+    """Test the eigenvalues of dF/du that are nearest to zero. `inverse` includes the mass."""
+    rough = np.random.default_rng(0).normal(size=len(is_free)) * is_free
+    sign = np.sign(np.vdot(rough, product(rough)))  # a form may be written with either
+    count = min(RATES, int(is_free.sum()) - 3)
     if count < 1:
-        return 0.0
-    operator = LinearOperator((mesh.nodes,) * 2, inverse, dtype=float)
+        return
+    operator = LinearOperator((len(is_free),) * 2, inverse, dtype=float)
     try:
-        inverses = eigs(operator, count, v0=rough.ravel(), tol=1e-3, return_eigenvectors=False)
+        inverses = eigs(operator, count, v0=rough, tol=1e-3, return_eigenvectors=False)
     except ArpackError:  # dF/du is singular, which shows nothing either way
-        return 0.0
-    return float((sign / inverses).real.min())
+        return
+    if (rate := (sign / inverses).real.min()) < 0:
+        raise InputError(
+            f"From u = 0, Newton's method finds an unstable solution (a disturbance grows at the "
+            f"rate {-rate:.2g}), so the equation probably has others; set problem.first_guess to "
+            "a formula near the one that you want, or to 0 to keep this."
+        )

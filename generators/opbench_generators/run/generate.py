@@ -25,7 +25,7 @@ from opbench.values import Count, checked
 from opbench_generators.operators import choose_solver, make_operator, operator_class
 from opbench_generators.operators.base import SolutionOperator
 from opbench_generators.operators.samples import PROBE, clean_samples, difference, draw_samples
-from opbench_generators.problems import PROBLEMS
+from opbench_generators.problems import PROBLEMS, SYSTEM, method_of
 from opbench_generators.resolution.plan import plan
 from opbench_generators.run.blocks import Gap, fill, find_gaps
 from opbench_generators.run.given import GivenInputs
@@ -89,7 +89,7 @@ def generate(
         raise InputError("inputs is a file's path; save the array first, as by numpy.save.")
     given = None if inputs is None else GivenInputs(Path(inputs), x_key, placement)
     path = (f"{name}-{given.path.stem}.zarr" if given else f"{name}.zarr") if out is None else out
-    per_sample = ranks.on_all(lambda: _ranks_per_sample(ranks_per_sample, chosen, ranks))
+    per_sample = ranks.on_all(lambda: _ranks_per_sample(ranks_per_sample, wanted, chosen, ranks))
     where = {"--out": os.path.abspath(os.path.expanduser(path)), "--overwrite": overwrite}
     how = {"--solver": chosen, "--ranks-per-sample": per_sample, "--inputs": given}
     ranks.require_same(flatten(wanted.model_dump()) | where | how)
@@ -116,8 +116,10 @@ def generate(
     return Path(path).expanduser()
 
 
-def _ranks_per_sample(asked: int, solver: str, ranks: Ranks) -> int:
+def _ranks_per_sample(asked: int, recipe: Recipe, solver: str, ranks: Ranks) -> int:
     count: int = checked(Count, "ranks_per_sample", asked)
+    if count > 1 and method_of(recipe) == SYSTEM:
+        raise InputError("A system's samples are solved whole; leave out --ranks-per-sample.")
     if count > 1 and (solver != "dolfinx" or ranks.size % count):
         raise InputError(
             f"--ranks-per-sample {count} needs --solver dolfinx, and mpiexec with a multiple of "
@@ -231,7 +233,7 @@ class Run:
         return self.operator
 
     def _threads(self, metadata: Metadata) -> int:
-        per_thread = operator_class(metadata.origin.problem).memory_per_thread
+        per_thread = operator_class(_resolved(metadata)).memory_per_thread
         each = per_thread(_resolved(metadata), self.shared) * self.ranks.neighbours
         affordable = available_memory() // (2 * each)
         threads: int = self.threads or max(1, min(self.ranks.cores, affordable))

@@ -61,7 +61,11 @@ class GivenInputs(NamedTuple):
             if self.placement:
                 raise InputError(f"{self.path} holds no grid; leave out --centred and --endpoint.")
             return None
-        if x.has_values and x.functions == 1:
+        if x.has_grids and x.functions > 1:
+            if sample[:1] == x.value_axes and len(sample) == x.box.dim + 1:
+                return x.box.grid(Grid(sample[1:], self.placement or x.box.usual_placement))
+            wanted += f", or (n, {x.functions}, {', '.join('N' * x.box.dim)}) for values on a grid"
+        elif x.has_grids:
             space = x.box
             sides = tuple(side for side in sample if side > 1)
             # On a line, only the channel's axis tells a grid from too few coefficients.

@@ -23,12 +23,12 @@ from opbench.store.destination import Destination
 from opbench.store.origin import Labelled
 from opbench.values import Array
 from opbench_generators.function import make_function
-from opbench_generators.function.base import refuse_unless
 from opbench_generators.function.stored import as_stored, equation_of
 from opbench_generators.resolution.plan import plan, recipe_noise
 from opbench_generators.run.blocks import Gap, fill, find_gaps
 from opbench_generators.run.given import GivenInputs, OpenInputs
 from opbench_generators.run.ranks import Ranks
+from opbench_generators.solvers.base import refuse_unless
 
 PROBES = 64  # spread over the file, for the truncation error and the signal
 

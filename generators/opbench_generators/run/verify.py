@@ -102,7 +102,7 @@ class _Check(NamedTuple):
 
 def _check(metadata: Metadata, asked: str | None) -> _Check:
     origin, resolved = metadata.origin, equation_of(metadata).resolved
-    kind, problem = operator_class(origin.problem), make_problem(resolved.problem, resolved.dim)
+    kind, problem = operator_class(resolved), make_problem(resolved.problem, resolved.dim)
     solver = kind.choose_solver(problem, resolved.dim, asked or kind.checking_solver(), SILENT)
     with threadpool_limits(1):
         if origin.can_be_drawn_again:

@@ -39,6 +39,18 @@ def missing_library(name: str) -> str | None:
     return next((each for each in SOLVERS[name].libraries if find_spec(each) is None), None)
 
 
+def require_installed(name: str) -> None:
+    if library := missing_library(name):
+        raise InputError(
+            f"The {name} solver needs {library}, which is not installed; use --solver {FASTEST}, "
+            "or the conda environment of environment.yml."
+        )
+
+
+def checking_solver() -> str | None:
+    return None if missing_library(MOST_GENERAL) else MOST_GENERAL
+
+
 def usable(problem: Problem, dim: int) -> list[str]:
     """The installed solvers that can run a problem."""
     installed = (name for name in SOLVERS if not missing_library(name))
@@ -48,11 +60,7 @@ def usable(problem: Problem, dim: int) -> list[str]:
 def choose(problem: Problem, dim: int, asked: str | None) -> tuple[str, str | None]:
     """The solver to use, and why that is not the fastest, unless it was asked for."""
     if asked is not None:
-        if library := missing_library(asked):
-            raise InputError(
-                f"The {asked} solver needs {library}, which is not installed; use --solver "
-                f"{FASTEST}, or the conda environment of environment.yml."
-            )
+        require_installed(asked)
         if reason := SOLVERS[asked].why_not(problem, dim):
             raise InputError(
                 f"The {asked} solver cannot run this form, since {reason}; use --solver "

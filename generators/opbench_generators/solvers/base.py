@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from opbench.base import formulas
+from opbench.errors import InputError
 from opbench.spaces import Space
 from opbench.spaces.elements import Line
 from opbench.spaces.links import IDENTITY, Link
@@ -21,6 +22,11 @@ CELLS = {1: "interval", 2: "quadrilateral", 3: "hexahedron"}
 def lobatto_rule(degree: int) -> dict[str, Any]:
     """UFL's description of the quadrature rule whose points are the element's nodes."""
     return {"quadrature_rule": "GLL", "quadrature_degree": 2 * degree - 1}
+
+
+def refuse_unless(is_sound: Array, samples: Array, flaw: str) -> None:
+    if not is_sound.all():
+        raise InputError(f"Sample {samples[is_sound.argmin()]} {flaw}.")
 
 
 @dataclass(frozen=True)

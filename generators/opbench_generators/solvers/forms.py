@@ -12,6 +12,7 @@ from opbench.errors import InputError
 from opbench_generators.problems.base import Expression, Fields, Problem
 from opbench_generators.solvers.base import CELLS, lobatto_rule
 
+FOR_WALLS = 'set problem.dirichlet, or problem.boundary to "natural"'
 NOT_A_PAIR = "must return a(u, v) and L(v), each times dx"
 
 
@@ -39,6 +40,10 @@ def abstract_forms(problem: Problem, dim: int) -> Forms:
         if flaw is None:  # what a form compiler would stumble over
             compute_form_data(a - L, do_apply_geometry_lowering=True)
     except (Exception, ArityMismatch) as error:
+        if isinstance(error, AttributeError) and isinstance(error.obj, Fields):
+            is_of_walls = error.name in ("ds", "normal")
+            remedy = FOR_WALLS if is_of_walls else f"give the recipe inputs.{error.name}"
+            raise InputError(f"{name} uses fields.{error.name}; {remedy}.") from None
         raise InputError(
             f"{name} failed: {error!r:.200}; u and v are real scalars, and each term must be "
             "linear in v."
@@ -52,13 +57,13 @@ def _flaw(residual: Expression, problem: Problem, fields: Fields) -> str | None:
     kinds = {integral.integral_type() for integral in residual.integrals()}
     if "exterior_facet" in kinds:
         reason = "the torus has no boundary" if problem.periodic else "v = 0 on the walls"
-        return f"has a term in ds, but {reason}; remove it, as flux conditions are not supported"
+        return f"has a term in ds, but {reason}; remove it, or {FOR_WALLS}"
     if kinds != {"cell"}:
         return "has a term on facets or at points, which no solver assembles; use dx alone"
     if any(integral.subdomain_id() != "everywhere" for integral in residual.integrals()):
         return "names a subdomain, and the mesh has none; use dx, times a conditional of position"
     if extract_type(residual, ComplexValue) or extract_type(residual, Imag):
-        return "is complex, and opbench solves for one real unknown; write a real equation"
+        return "is complex; declare unknowns = {'u': opbench.Unknown(complex=True)}"
     if residual.constants():
         return "has a ufl.Constant, which has no value; use a number, or a key of the problem"
     if fields.law in residual.coefficients() and not problem.law:

@@ -42,7 +42,10 @@ TEMPLATES = {
 
 def position_formulas(problem: Problem, dim: int) -> list[str]:
     forms = abstract_forms(problem, dim)
-    residual = forms.a - forms.L
+    return formulas_in(forms.a - forms.L)
+
+
+def formulas_in(residual: Expression) -> list[str]:
     if not extract_type(residual, classes.SpatialCoordinate):
         return []
     integrals = expand_indices(expand_derivatives(residual)).integrals()

@@ -93,18 +93,22 @@ class Domain:
         return dolfinx_mpc.assemble_matrix(form, self.constraint, self.walls, A=matrix)
 
     def compile(self, form: Expression) -> Any:
-        """Under a lock, so that processes neither race nor trip over a killed one's files."""
-        with ExitStack() as held:
-            folder = self.comm.bcast(_forms_folder(held) if self.comm.rank == 0 else None)
-            if self.comm.rank == 0:  # dolfinx compiles there, and the other ranks wait for it
-                held.enter_context(FileLock(folder / "lock"))
-                for source in folder.glob("*.c"):
-                    if not source.with_suffix(".c.cached").exists():
-                        source.unlink()
-            options = {"cache_dir": folder, "cffi_extra_compile_args": COMPILER_FLAGS}
-            compiled = fem.form(form, jit_options=options)
-            self.comm.Barrier()  # a temporary folder must outlast every rank's use of it
-            return compiled
+        return compile_form(form, self.comm)
+
+
+def compile_form(form: Expression, comm: Any, dtype: type = float) -> Any:
+    """Under a lock, so that processes neither race nor trip over a killed one's files."""
+    with ExitStack() as held:
+        folder = comm.bcast(_forms_folder(held) if comm.rank == 0 else None)
+        if comm.rank == 0:  # dolfinx compiles there, and the other ranks wait for it
+            held.enter_context(FileLock(folder / "lock"))
+            for source in folder.glob("*.c"):
+                if not source.with_suffix(".c.cached").exists():
+                    source.unlink()
+        options = {"cache_dir": folder, "cffi_extra_compile_args": COMPILER_FLAGS}
+        compiled = fem.form(form, dtype=np.dtype(dtype).type, jit_options=options)
+        comm.Barrier()  # a temporary folder must outlast every rank's use of it
+        return compiled
 
 
 def _forms_folder(held: ExitStack) -> Path:

@@ -98,7 +98,7 @@ class NonlinearSolver(Differentiable):
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         rows = inputs.reshape(len(inputs), -1)
         guess = self.discretisation.problem.first_guess
-        start = formulas.evaluate(guess or "0", self.discretisation.coordinates).ravel()
+        start = formulas.evaluate(str(guess or 0), self.discretisation.coordinates).ravel()
         solutions, converged = self.level(rows, np.broadcast_to(start, rows.shape))
         if start.any():
             # The goal was set by the guess's size and residual, and those may be far too large.

@@ -1,4 +1,4 @@
-"""The two ends of the function: how users' rows reach a mesh's nodes, and come back from them.
+"""The two ends of a solver: how users' rows reach a mesh's nodes, and come back from them.
 
 An input's *series* is what the offset and the link are applied to. For coefficients it is those,
 and for values on a grid it is the values with the link and the offset undone.
@@ -14,17 +14,15 @@ import numpy as np
 from opbench.base import formulas
 from opbench.base.limits import MAX_MODES_PER_AXIS, MAX_NODES_PER_AXIS
 from opbench.errors import InputError
-from opbench.recipes import Resolved
-from opbench.spaces import Basis, Field, Nodal
+from opbench.spaces import Basis, BoxSpace, Field, Nodal
 from opbench.spaces.elements import Line
 from opbench.spaces.fields import NO_OFFSET
 from opbench.spaces.grid import Grid
 from opbench.spaces.links import Exp, Threshold
 from opbench.spaces.transform import Transform
 from opbench.values import Array
-from opbench_generators.function.base import Options, refuse_unless
-from opbench_generators.function.linear import Linear, decoding, encoding, scaling
-from opbench_generators.solvers.base import Discretisation
+from opbench_generators.solvers.base import Discretisation, refuse_unless
+from opbench_generators.solvers.linear_maps import Linear, decoding, encoding, scaling
 
 SEEN = 5  # a mesh sees an input if it misses no value by more than this many tolerances
 
@@ -35,6 +33,11 @@ class InputCoefficients:
 
     def __init__(self, field: Field) -> None:
         self.field = field
+
+    @property
+    def size(self) -> int:
+        """Of a row."""
+        return self.field.space.modes
 
     def series(self, x: Array, samples: Array) -> Array:
         return x
@@ -81,6 +84,10 @@ class InputValues(InputCoefficients):
         coordinates = np.meshgrid(*grid.axes, indexing="ij", sparse=True)
         self.offset = formulas.evaluate(field.offset, coordinates).ravel()
 
+    @property
+    def size(self) -> int:
+        return math.prod(self.grid.shape)
+
     def series(self, x: Array, samples: Array) -> Array:
         with np.errstate(all="ignore"):
             series = self.field.link.inverse(x) - self.offset
@@ -125,7 +132,16 @@ class InputValues(InputCoefficients):
 
 class OutputCoefficients:
     def __init__(self, field: Field) -> None:
-        self.field, self.space = field, field.space.on_box()
+        self.field = field
+
+    @property
+    def size(self) -> int:
+        """Of one function's row."""
+        return self.field.space.modes
+
+    @property
+    def space(self) -> BoxSpace:
+        return self.field.space.on_box()
 
     def from_nodes(self, line: Line, refinement: float) -> Linear:
         """`refinement` is the mesh's cells over those of the recipe's."""
@@ -135,7 +151,7 @@ class OutputCoefficients:
         return decoding(self.space.decoder([line.nodes] * self.space.dim))
 
     def norms(self, y: Array) -> Array:
-        return np.asarray(np.linalg.norm(self.space.to_orthonormal(y), axis=1))
+        return np.asarray(np.linalg.norm(self.field.space.to_orthonormal(y), axis=1))
 
     def in_l2(self, mesh: Discretisation) -> Linear:
         """To rows whose Euclidean norm is that of L2."""
@@ -146,6 +162,10 @@ class OutputValues(OutputCoefficients):
     def __init__(self, field: Field, grid: Grid) -> None:
         super().__init__(field.but(space=field.nodal or field.space.span))
         self.grid = grid
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.grid.shape)
 
     def from_nodes(self, line: Line, refinement: float) -> Linear:
         if self.space.own_grid:
@@ -167,13 +187,19 @@ class OutputValues(OutputCoefficients):
         return scaling(Nodal.of(self.space, self.grid).to_orthonormal(np.ones(1)))
 
 
-def ends(resolved: Resolved, options: Options) -> tuple[InputCoefficients, OutputCoefficients]:
-    x, y = resolved.input.field, resolved.output.field
-    x_grid, y_grid = options.x_grid or resolved.x.own_grid, options.y_grid
-    if any(max(grid.steps) > MAX_NODES_PER_AXIS for grid in (x_grid, y_grid) if grid):
+def _require_meshable(grid: Grid | None) -> None:
+    if grid and max(grid.steps) > MAX_NODES_PER_AXIS:
         raise InputError(
             f"The operator's grids have at most {MAX_NODES_PER_AXIS:,} steps along an axis, as its "
             "meshes have; use a coarser one."
         )
-    inputs = InputValues(x, x_grid, resolved.tolerance) if x_grid else InputCoefficients(x)
-    return inputs, OutputValues(y, y_grid) if y_grid else OutputCoefficients(y)
+
+
+def input_end(field: Field, grid: Grid | None, tolerance: float) -> InputCoefficients:
+    _require_meshable(grid)
+    return InputValues(field, grid, tolerance) if grid else InputCoefficients(field)
+
+
+def output_end(field: Field, grid: Grid | None) -> OutputCoefficients:
+    _require_meshable(grid)
+    return OutputValues(field, grid) if grid else OutputCoefficients(field)

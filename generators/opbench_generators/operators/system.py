@@ -1,0 +1,126 @@
+"""The solution operator of a system."""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from opbench.base.progress import Progress
+from opbench.recipes import Recipe, Resolved
+from opbench.spaces.links import IDENTITY
+from opbench.values import Array
+from opbench_generators import solvers
+from opbench_generators.operators.base import Solution, SolutionOperator
+from opbench_generators.operators.ladder import TIGHTER, Ladder
+from opbench_generators.problems import Problem
+from opbench_generators.resolution.system_defaults import with_defaults
+from opbench_generators.solvers.base import SharedSolvers
+from opbench_generators.solvers.batched.lanes import LANES
+from opbench_generators.systems.domains import count_nodes, most_cells
+from opbench_generators.systems.stage import Ends, Solved, Stage, equation_of
+
+SOLVER_SHARE = 1 / 20  # of the tolerance
+BATCH = 4 * LANES
+MAX_AFFINE_NUMBERS = 2**24
+BYTES_PER_UNKNOWN, MOST_BYTES_IN_LANES = 12_000, 6 * 10**8  # of one thread's work arrays
+BYTES_PER_UNKNOWN_ALONE = {1: 500, 2: 3000, 3: 30_000}  # of a sample that is solved by itself
+SINGLE_TOLERANCE = 2e-5  # down to this, drawn inputs are taken to the nodes in single precision
+
+
+class SystemLadder(Ladder):
+    def __init__(
+        self, resolved: Resolved, solver: str, tolerance: float, ends: Ends | None = None
+    ) -> None:
+        """`tolerance` is the solver's own."""
+        self.resolved, self.solver, self.tolerance = resolved, solver, tolerance
+        self.ends, self.equation = ends or Ends.as_stored(resolved), equation_of(resolved)
+        self.goal, self.stage = resolved.tolerance, cache(self._stage)
+        # The next level must be solved too.
+        self.most_cells = most_cells(resolved, self.mesh(0).degree, len(self.equation.scalars)) // 2
+
+    def _stage(self, number: int) -> Stage:
+        tolerance = self.tolerance / (TIGHTER if number > 0 else 1)
+        return Stage(
+            self.resolved, self.equation, self.mesh(number), tolerance, self.solver, self.ends
+        )
+
+    def solve_on(self, number: int, x: Array, samples: Array) -> Solved:
+        return self.stage(number).solve(x, samples)
+
+    def norms(self, y: Array) -> Array:
+        return self.ends.norms(y)
+
+    def is_seen(self, number: int, x: Array, samples: Array) -> Array:
+        stage = self.stage(number)
+        pairs = zip(self.ends.inputs, stage.series(x, samples), strict=True)
+        return np.asarray(np.all([stage.elements.sees(*pair) for pair in pairs], 0))
+
+    def is_calm(self, solved: Solved) -> Array:
+        """Whether each sample is no nearer to a resonance than the probes were."""
+        return np.asarray(solved.sensitivity <= (self.resolved.sensitivity or np.inf))
+
+
+def in_drawn_precision(resolved: Resolved, x: Array) -> Array:
+    return x.astype(np.float32 if resolved.tolerance >= SINGLE_TOLERANCE else float)
+
+
+class SystemOperator(SolutionOperator):
+    def __init__(
+        self, resolved: Resolved, solver: str | None = None, shared: SharedSolvers | None = None
+    ) -> None:
+        super().__init__(resolved)
+        solver = solver or solvers.FASTEST
+        self.ladder = SystemLadder(resolved, solver, SOLVER_SHARE * resolved.tolerance)
+        self.stage, self.threaded = self.ladder.stage(0), solver == solvers.FASTEST
+        self.batch = BATCH if self.stage.width > 1 else 4
+        has_links = any(field.link != IDENTITY for field in resolved.drawn.fields)
+        is_small = resolved.drawn.size * resolved.y.size <= MAX_AFFINE_NUMBERS
+        self.is_affine = (
+            self.threaded and is_small and not has_links and self.ladder.equation.is_affine
+        )
+        self.batch *= 4 if self.is_affine else 1
+
+    @cached_property
+    def _affine(self) -> tuple[Array, Array]:
+        """The solution at zero, and the derivative there."""
+        size = self.resolved.drawn.size
+        centre = self.stage.solve(np.zeros((1, size)), np.zeros(1, int))
+        units = (np.eye(min(BATCH, size - first), size, first) for first in range(0, size, BATCH))
+        matrix = np.vstack([centre.jvp(each[None])[0] for each in units])
+        return centre.y, in_drawn_precision(self.resolved, matrix)
+
+    def __call__(self, x: Array) -> Solution:
+        return self.of_samples(x, np.arange(len(x)))
+
+    def of_samples(self, x: Array, samples: Array) -> Solution:
+        x = in_drawn_precision(self.resolved, x)
+        if self.is_affine:
+            return Solution(x @ self._affine[1] + self._affine[0])
+        solved = self.stage.solve(x, samples, keep=False)
+        y, is_calm = solved.y, self.ladder.is_calm(solved)
+        if not is_calm.all():
+            for part in self.ladder.checked(solved[~is_calm], samples[~is_calm], is_calm[~is_calm]):
+                y[np.isin(samples, part.samples)] = part.solved.y
+        return Solution(y)
+
+    @classmethod
+    def choose_solver(
+        cls, problem: Problem, dim: int, asked: str | None, progress: Progress
+    ) -> str:
+        """Both run any system."""
+        solvers.require_installed(asked or solvers.FASTEST)
+        return asked or solvers.FASTEST
+
+    @classmethod
+    def checking_solver(cls) -> str | None:
+        return solvers.checking_solver()
+
+    @classmethod
+    def signature(cls, recipe: Recipe) -> str:
+        return equation_of(with_defaults(recipe)).signature
+
+    @classmethod
+    def memory_per_thread(cls, resolved: Resolved, shared: SharedSolvers | None) -> int:
+        assert resolved.mesh
+        unknowns = count_nodes(resolved, resolved.mesh) * resolved.y.functions
+        in_lanes = min(MOST_BYTES_IN_LANES, BYTES_PER_UNKNOWN * unknowns)
+        return int(max(in_lanes, BYTES_PER_UNKNOWN_ALONE[resolved.dim] * unknowns))

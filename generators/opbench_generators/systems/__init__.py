@@ -1,0 +1,1 @@
+"""Equations with any boundary conditions, inputs, unknowns and domain. See docs/solvers.md."""

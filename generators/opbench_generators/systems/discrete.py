@@ -1,0 +1,223 @@
+"""A system on one mesh: its residual, its solution and its outputs, for a few samples at once."""
+
+import itertools
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from opbench.base import formulas
+from opbench.values import Array
+from opbench_generators.solvers.batched.lanes import LANES
+from opbench_generators.solvers.batched.sparse import Sparse
+from opbench_generators.systems.elements import Elements, Parts, Rule, Tables
+from opbench_generators.systems.equation import Equation, Prescribed, Terms
+from opbench_generators.systems.lowering import Symbol
+from opbench_generators.systems.matrices import LaneMatrices, Matrices, Solve
+from opbench_generators.systems.newton import choose, newton, norms
+from opbench_generators.systems.pointwise import Functions, Points, Pointwise, State
+from opbench_generators.systems.statement import MAIN
+
+MAX_ACTIVE_SETS = 2000
+
+
+class Assembled(NamedTuple):
+    """An integral's share of the residual is `testing` times its terms."""
+
+    terms: Pointwise
+    testing: Sparse
+
+
+class Given(NamedTuple):
+    """The unknowns with these numbers are its terms, one after another."""
+
+    terms: Pointwise
+    unknowns: Array
+
+
+class Solutions(NamedTuple):
+    u: Array
+    is_solved: Array
+    solve: Solve  # with a matrix at or near them
+
+
+class Discrete:
+    def __init__(self, equation: Equation, elements: Elements) -> None:
+        self.equation, self.elements = equation, elements
+        self.degrees = [elements.degree - each.lower_degree for each in equation.scalars]
+        self.starts = np.cumsum([0, *map(elements.count, self.degrees)])
+        self.rows = list(itertools.starmap(slice, itertools.pairwise(self.starts)))
+        self.along = {
+            field.name: np.array(
+                [formulas.evaluate(own, [*elements.nodes.T]) for own in field.along]
+            )
+            for field in equation.inputs
+        }
+        self.points = cache(self._points)
+        self.integrals = [self._assembled(*each) for each in equation.integrals]
+        self.dirichlet = [self._given(each) for each in equation.dirichlet]
+        self.guess = [self._given(equation.guess)] if equation.guess else []
+        self.derived = {
+            name: Pointwise(output.terms, self.points(None))
+            for name, output in equation.outputs.items()
+            if output.scalars is None
+        }
+        self.carrying = {degree: Sparse(elements.carrying(degree)) for degree in set(self.degrees)}
+        self.volume = equation.volume and Pointwise(equation.volume, self.points(None))
+
+        cells = elements.cells
+        self.weights = np.hstack([cells.weights @ cells.tables[own, None] for own in self.degrees])
+        scalars = zip(equation.scalars, self.rows, strict=True)
+        self.floating = [rows for scalar, rows in scalars if scalar.mean_zero]
+        self.is_free = np.ones(self.starts[-1], bool)
+        for each in self.dirichlet:
+            self.is_free[each.unknowns] = False
+        # One node holds each scalar that could float, and its mean is removed afterwards.
+        free = np.setdiff1d(np.flatnonzero(self.is_free), [rows.start for rows in self.floating])
+        pairs = zip(equation.integrals, self.integrals, strict=True)
+        self.matrices = Matrices(
+            [(own.tests, each.terms) for own, each in pairs], self.starts, free
+        )
+        self.usual = np.zeros((self.starts[-1], 1))  # where Newton's method starts, without a guess
+        self._constant: dict[int, Solve] = {}
+
+    def _degree_of(self, function: str | int) -> int:
+        return self.degrees[function] if isinstance(function, int) else self.elements.degree
+
+    def _points(self, parts: Parts | None) -> Points:
+        rule = self.elements.facets(parts) if parts else self.elements.cells
+        return Points(rule, self._degree_of, self.along)
+
+    def _assembled(self, parts: Parts | None, tests: list[Symbol], terms: Terms) -> Assembled:
+        points, blocks = self.points(parts), []
+        for test in tests:
+            own = (points.table(test).matrix * points.rule.weights[:, None]).tocoo()
+            places = own.col + self.starts[test.function], own.row
+            blocks.append(sparse.coo_array((own.data, places), (self.starts[-1], own.shape[0])))
+        return Assembled(Pointwise(terms, points), Sparse(sparse.hstack(blocks)))
+
+    def _given(self, prescribed: Prescribed) -> Given:
+        elements, count = self.elements, len(self.elements.nodes)
+        nodes = elements.nodes_on(prescribed.parts) if prescribed.parts else np.arange(count)
+        tables: Tables = {(elements.degree, None): sparse.eye_array(count, format="csr")[nodes]}
+        points = Points(
+            Rule(elements.nodes[nodes], np.ones(len(nodes)), tables), self._degree_of, self.along
+        )
+        unknowns = self.starts[prescribed.scalars, None] + nodes
+        return Given(Pointwise(prescribed.terms, points), unknowns.ravel())
+
+    @cached_property
+    def in_lanes(self) -> LaneMatrices | None:
+        random, count = np.random.default_rng(0), len(self.elements.nodes)
+        inputs = State(
+            {each.name: random.uniform(1, 2, (count, 1)) for each in self.equation.inputs}
+        )
+        return self.matrices.in_lanes(
+            self.state(inputs, 0.1 + random.random(self.usual.shape) / 10)
+        )
+
+    @property
+    def width(self) -> int:
+        """How many samples are solved at once."""
+        return LANES if self.in_lanes else 1
+
+    def scalars(self, u: Array) -> Functions:
+        return {number: u[rows] for number, rows in enumerate(self.rows)}
+
+    def state(self, inputs: State, u: Array) -> State:
+        return inputs.beside(self.scalars(u))
+
+    def residual(self, state: State) -> Array:
+        first, *others = (
+            testing @ terms(state).reshape(-1, state.width) for terms, testing in self.integrals
+        )
+        return sum(others, first)
+
+    def centred(self, u: Array, transposed: bool = False) -> Array:
+        """Without the means that are left open. Transposed, it takes them from a load."""
+        u = u.copy() if self.floating else u
+        for rows in self.floating:
+            shares = self.weights[rows] / self.weights[rows].sum()
+            u[rows] -= np.outer(shares, u[rows].sum(0)) if transposed else shares @ u[rows]
+        return u
+
+    def start(self, inputs: State) -> Array:
+        u = np.repeat(self.usual, inputs.width, axis=1)
+        for terms, unknowns in (*self.guess, *self.dirichlet):
+            u[unknowns] = terms(inputs).reshape(-1, inputs.width)
+        return u
+
+    def factorised(self, state: State, held: Array | None = None) -> Solve:
+        lanes = self.in_lanes if state.width > 1 else None
+        factorise = lanes.factorised if lanes else self.matrices.pivoted
+        if self.equation.in_matrix or held is not None:
+            return factorise(state, held)
+        if state.width not in self._constant:
+            self._constant[state.width] = factorise(state, None)
+        return self._constant[state.width]
+
+    def solve(
+        self, inputs: State, tolerance: float, residual: Callable[[State], Array]
+    ) -> Solutions:
+        """`residual` is this class's own, or the same from another assembler."""
+        solve = partial(self._solve, inputs, tolerance, residual)
+        solutions = solve(self.start(inputs), None)
+        if not self.equation.problem.is_bounded:
+            return solutions._replace(u=self.centred(solutions.u))
+        # Nodes below the obstacle are held on it, and let go once it would have to pull them.
+        bound, is_free = inputs.functions[MAIN], self.is_free[:, None]
+        u, is_solved, held = solutions.u, solutions.is_solved, np.zeros(bound.shape, bool)
+        for _ in range(MAX_ACTIVE_SETS):
+            now = np.where(held, residual(self.state(inputs, u)) >= 0, u < bound) & is_free
+            has_changed = (now != held).any(0) & is_solved
+            if not has_changed.any():
+                break
+            held, solutions = now, solve(np.where(now, bound, u), now)
+            u = choose(has_changed, solutions.u, u)
+            is_solved = is_solved & (solutions.is_solved | ~has_changed)
+        return Solutions(u, is_solved & ~has_changed, solutions.solve)
+
+    def _solve(
+        self,
+        inputs: State,
+        tolerance: float,
+        residual: Callable[[State], Array],
+        start: Array,
+        held: Array | None,
+    ) -> Solutions:
+        latest: list[Solve] = []
+
+        def left(u: Array) -> Array:
+            loads = self.centred(residual(self.state(inputs, u)), transposed=True)
+            return loads if held is None else loads * ~held
+
+        def inverse_at(u: Array) -> Callable[[Array], Array]:
+            latest[:] = [self.factorised(self.state(inputs, u), held)]
+            return partial(_untransposed, latest[0])
+
+        return Solutions(
+            *newton(left, inverse_at, start, tolerance, self.equation.is_linear), *latest
+        )
+
+    def sensitivity(self, solutions: Solutions) -> Array:
+        """How much the inverse matrix magnifies a load like the solution: one over the distance
+        from the nearest resonance that it excites."""
+        u = solutions.u
+        response = solutions.solve(self.centred(self.weights[:, None] * u, transposed=True), False)
+        return np.asarray(norms(self.centred(response)) / norms(u).clip(1e-300))
+
+    def outputs(self, state: State) -> list[Array]:
+        """Each channel at the carriers."""
+        channels = []
+        for name, output in self.equation.outputs.items():
+            for scalar in output.scalars or ():
+                channels.append(self.carrying[self.degrees[scalar]] @ state.functions[scalar])
+            if name in self.derived:
+                channels += map(self.elements.projection.apply, self.derived[name](state))
+        return channels
+
+
+def _untransposed(solve: Solve, loads: Array) -> Array:
+    return solve(loads, False)

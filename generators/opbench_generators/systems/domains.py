@@ -1,0 +1,63 @@
+"""From a recipe's domain to its stored mesh, and to elements on it."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from opbench.base.limits import MAX_UNKNOWNS
+from opbench.errors import InputError, unknown
+from opbench.recipes import Mesh, Recipe, Resolved
+from opbench.recipes.files import MESH_FILES
+from opbench.recipes.resolved import BOX, FILE, Domain
+from opbench.spaces.elements import Line
+from opbench.spaces.simplices import Simplices
+from opbench.values import Array
+from opbench_generators.systems.box import BoxElements
+from opbench_generators.systems.elements import Elements
+from opbench_generators.systems.gmsh import read_gmsh
+from opbench_generators.systems.shapes import DIVISIONS, SHAPES
+from opbench_generators.systems.simplex import SimplexElements
+
+
+def read_domain(recipe: Recipe) -> tuple[Domain, Simplices | None]:
+    """With the mesh that samples are stored on, unless it is the unit cube."""
+    table = recipe.domain
+    if table is None or (table.shape, table.divisions) == (BOX, None):
+        return Domain(shape=BOX), None
+    if recipe.dim == 1 or (table.shape and recipe.dim != 2):
+        raise InputError("A built-in shape has dim = 2, and a file's mesh 2 or 3; change dim.")
+    if table.file:
+        if table.file not in MESH_FILES:
+            raise InputError("This domain is in a file; give its recipe, not the store.")
+        mesh = read_gmsh(MESH_FILES[table.file], recipe.dim)
+        return Domain(shape=FILE, simplices=mesh), mesh
+    if table.shape not in SHAPES:
+        raise unknown("shape", table.shape, SHAPES)
+    divisions = table.divisions or DIVISIONS
+    return Domain(shape=table.shape, divisions=divisions), SHAPES[table.shape].stored(divisions)
+
+
+def count_nodes(resolved: Resolved, mesh: Mesh) -> float:
+    """Roughly."""
+    stored, dim = resolved.y.own_mesh, resolved.dim
+    cubes = len(stored.cells) / math.factorial(dim) if stored else 1
+    return float(cubes * (mesh.cells * mesh.degree) ** dim)
+
+
+def most_cells(resolved: Resolved, degree: int, scalars: int) -> int:
+    """Of the finest mesh that can be solved on."""
+    each = scalars * count_nodes(resolved, Mesh(degree=degree, cells=1))
+    return int((MAX_UNKNOWNS[resolved.dim] / each) ** (1 / resolved.dim))
+
+
+def make_elements(resolved: Resolved, mesh: Mesh, degrees: set[int]) -> Elements:
+    assert resolved.domain
+    shape, divisions, simplices = (value for _, value in resolved.domain)
+    if shape == BOX:
+        line = Line(mesh.cells, mesh.degree, resolved.y.box.is_periodic)
+        return BoxElements(line, resolved.dim, degrees)
+    placed: Callable[[Array], Array] = np.asarray
+    if simplices is None:
+        simplices, placed = SHAPES[shape].straight(divisions), SHAPES[shape].placed
+    return SimplexElements(simplices, placed, mesh.cells, degrees)

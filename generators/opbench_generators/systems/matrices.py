@@ -1,0 +1,200 @@
+"""The matrix dF/du of each sample, assembled and factorised.
+
+It is a sparse linear function of the partial derivatives at the points. It only ever corrects an
+exact residual, so that its own errors cost time, and not accuracy.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from opbench.values import Array
+from opbench_generators.solvers.batched import direct, lanes
+from opbench_generators.solvers.batched.elimination import MAX_WIDTH, Elimination
+from opbench_generators.solvers.batched.sparse import Sparse
+from opbench_generators.systems.lowering import Symbol
+from opbench_generators.systems.pointwise import Pointwise, State
+
+# Beyond these, the lanes would take too much memory, and samples are solved one at a time.
+MAX_PRODUCTS, MAX_ENTRIES, MAX_UPDATES = 2**24, 2**22, 2**24
+# From loads, and whether the matrix is transposed, to a solution that is zero where it is not free.
+Solve = Callable[[Array, bool], Array]
+
+
+class _Block(NamedTuple):
+    """test^T diag(coefficient) trial. The tables have a column for each of all the unknowns."""
+
+    coefficient: int  # where its values at the points begin
+    test: Any  # with the points' weights
+    trial: Any
+
+
+class Matrices:
+    def __init__(
+        self, integrals: Sequence[tuple[list[Symbol], Pointwise]], starts: Array, free: Array
+    ) -> None:
+        """`starts` has each scalar's first unknown, and their total."""
+        self.free, self.total = free, starts[-1]
+        self._coefficients: list[Pointwise] = []
+        self.blocks: list[_Block] = []
+        self.length = 0
+        for tests, terms in integrals:
+
+            def table(symbol: Symbol, terms: Pointwise = terms) -> Any:
+                own = terms.points.table(symbol).matrix
+                arrays = own.data, own.indices + starts[symbol.function], own.indptr
+                return sparse.csr_array(arrays, (own.shape[0], self.total))[:, free]
+
+            partials, weights = terms.terms.by_unknowns, terms.points.rule.weights[:, None]
+            different = list(dict.fromkeys(each.expression for each in partials))
+            for term, symbol, expression in partials:
+                start = self.length + different.index(expression) * terms.count
+                self.blocks.append(
+                    _Block(start, (table(tests[term]) * weights).tocsr(), table(symbol))
+                )
+            self._coefficients += [terms.of(different)] if different else []
+            self.length += len(different) * terms.count
+
+    def coefficients(self, state: State, dtype: type) -> Array:
+        parts = [each(state).reshape(-1, state.width) for each in self._coefficients]
+        return np.concatenate(parts, dtype=dtype)
+
+    def assembled(self, coefficients: Array) -> Any:
+        """For one sample."""
+        return sum(
+            test.T @ (trial * coefficients[start : start + trial.shape[0], None])
+            for start, test, trial in self.blocks
+        )
+
+    def pivoted(self, state: State, held: Array | None = None) -> Solve:
+        """For one sample, by SuperLU. A singular matrix gives NaN."""
+        matrix = self.assembled(self.coefficients(state, float)[:, 0])
+        if held is not None:
+            is_held = held[self.free]
+            matrix = matrix * ~is_held * ~is_held.T + sparse.diags_array(is_held[:, 0] * 1.0)
+        # Ordering a saddle point as if it had a diagonal would be undone by the pivots.
+        options: dict[str, Any] = {
+            "permc_spec": "MMD_AT_PLUS_A",
+            "diag_pivot_thresh": 0.01,
+            "options": {"SymmetricMode": True},
+        }
+        try:
+            factors = splu(matrix.tocsc(), **(options if matrix.diagonal().all() else {}))
+        except RuntimeError:
+            return lambda loads, transposed: np.full(loads.shape, np.nan)
+
+        def solve(loads: Array, transposed: bool) -> Array:
+            out = np.zeros(loads.shape)
+            out[self.free] = factors.solve(loads[self.free], "T" if transposed else "N")
+            return out
+
+        return solve
+
+    def in_lanes(self, trial: State) -> "LaneMatrices | None":
+        """Unless they are too large. `trial` is one sample of arbitrary functions."""
+        products = (np.diff(test.indptr) @ np.diff(own.indptr) for _, test, own in self.blocks)
+        if not len(self.free) or sum(map(int, products)) > 2 * MAX_PRODUCTS:
+            return None
+        pattern = sum(abs(test).T @ abs(own) for _, test, own in self.blocks)
+        pattern = sparse.csr_array(pattern + pattern.T).sign()
+        matrix = self.assembled(self.coefficients(trial, float)[:, 0])
+        is_symmetric = bool(abs(matrix - matrix.T).max() <= 1e-10 * abs(matrix).max())
+        elimination = Elimination(pattern)
+        if (
+            elimination.entries * (2 - is_symmetric) > MAX_ENTRIES
+            or elimination.updates > MAX_UPDATES
+        ):
+            return None
+        return LaneMatrices(self, pattern, elimination, is_symmetric)
+
+
+def _products(block: _Block) -> tuple[Array, Array, Array, Array]:
+    """The row, the column, the point and the weight of each product in a block."""
+    test, trial = block.test.tocoo(), block.trial
+    partners = trial[test.row].tocoo()
+    own = partners.row
+    return test.col[own], partners.col, test.row[own], test.data[own] * partners.data
+
+
+class LaneMatrices:
+    def __init__(
+        self, matrices: Matrices, pattern: Any, elimination: Elimination, is_symmetric: bool
+    ) -> None:
+        self.matrices, self.elimination, place = matrices, elimination, elimination.place
+        self.panels = elimination.panels()
+        self.unknowns = matrices.free[np.argsort(place)].astype(np.uint32)
+        rows, columns = pattern.nonzero()
+        if is_symmetric:
+            is_lower = place[rows] >= place[columns]
+            rows, columns = rows[is_lower], columns[is_lower]
+        self.rows, self.columns = rows, columns
+        self.sides = list(self._sides(place[rows], place[columns], is_symmetric))
+
+    def _sides(
+        self, rows: Array, columns: Array, is_symmetric: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        """For each factor, which entries it takes, and where."""
+        for down, across in [(rows, columns), (columns, rows)][: 2 - is_symmetric]:
+            chosen = np.flatnonzero(down >= across)
+            addresses = self.elimination.address(down[chosen], across[chosen])
+            order = np.argsort(addresses)
+            yield chosen[order].astype(np.uint32), addresses[order].astype(np.uint32)
+
+    @cached_property
+    def assembly(self) -> Sparse:
+        """From the coefficients at the points to the entries."""
+        shape = len(self.rows), self.matrices.length
+        numbers = sparse.csr_array(
+            (np.arange(shape[0]) + 1, (self.rows, self.columns)), (len(self.unknowns),) * 2
+        )
+        total = sparse.csr_array(shape, dtype=np.float32)
+        for block in self.matrices.blocks:
+            rows, columns, points, weights = _products(block)
+            if len(rows):
+                entries = numbers[rows, columns] - 1
+                kept = entries >= 0
+                places = entries[kept], points[kept] + block.coefficient
+                total += sparse.csr_array((weights[kept].astype(np.float32), places), shape)
+        return Sparse(total)
+
+    def factorised(self, state: State, held: Array | None = None) -> Solve:
+        entries = self.assembly @ self.matrices.coefficients(state, np.float32)
+        if held is not None:
+            is_held = held[self.matrices.free]
+            is_cut = is_held[self.rows] | is_held[self.columns]
+            np.copyto(entries, (self.rows == self.columns)[:, None], where=is_cut)
+        factors = lanes.empty(len(self.sides), self.elimination.entries, dtype=np.float32)
+        for factor, (chosen, addresses) in zip(factors, self.sides, strict=True):
+            direct.spread(entries, chosen, addresses, factor)
+        inverses = lanes.empty(len(self.unknowns), dtype=np.float32)
+        scaled = lanes.empty(MAX_WIDTH * (self._tallest + 4), dtype=np.float32)
+        scaled[:] = 0
+        direct.factorise(self.panels, factors, inverses, scaled)
+
+        def solve(loads: Array, transposed: bool) -> Array:
+            lower, upper = (factors[-1], factors[0]) if transposed else (factors[0], factors[-1])
+            work, out = (
+                lanes.empty(len(inverses), dtype=np.float32),
+                lanes.empty(len(loads), dtype=float),
+            )
+            direct.solve(
+                self.panels,
+                lower,
+                upper,
+                inverses,
+                self.unknowns,
+                np.ascontiguousarray(loads),
+                work,
+                out,
+            )
+            return out
+
+        return solve
+
+    @cached_property
+    def _tallest(self) -> int:
+        return int(np.diff(self.panels.row_start).max())
