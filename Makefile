@@ -21,7 +21,7 @@ quick: $(READY)
 	$(RUN) mypy
 	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --quiet $(SLOW:%=--ignore tests/test_%.py) \
 		--ignore tests/solvers/test_bounded.py --ignore tests/ranking --ignore tests/baselines \
-		--ignore tests/function
+		--ignore tests/function --ignore tests/systems
 
 docs: $(READY)
 	$(RUN) NO_MKDOCS_2_WARNING=1 mkdocs build

@@ -12,6 +12,7 @@ sys.path.append(str(HERE / "peers"))
 import darcy_problem
 import darcy_spectral
 import obstacle_petsc
+import systems_dolfinx
 
 SAMPLES = 4
 
@@ -55,4 +56,8 @@ if __name__ == "__main__":
     allowed = {spectral: 2e-6, dolfinx: 2e-6, adjoint: 2e-6, petsc: 1e-3}
     found = {peer.__name__: peer() for peer in allowed}
     assert all(found[peer.__name__] < most for peer, most in allowed.items()), found
+    for recipe in systems_dolfinx.LOOPS:
+        # The stored modes leave out up to a tolerance, and each solver adds its own error.
+        found[recipe] = systems_dolfinx.measure(recipe, 2)["difference"]
+        assert found[recipe] < 2 * opbench.operator(recipe).tolerance, found
     print(json.dumps(found))

@@ -1,7 +1,7 @@
 """The figures of docs/performance.md, on two idle cores.
 
-Usage: run.py [--save] [PART...]. It first checks that the peers give our answers. It prints the
-tables, and with --save keeps them in measured.json, from which tools/ writes the pages.
+Usage: run.py [--save] [--recipe=NAME...] [PART...]. It checks that the peers give our answers, and
+prints the tables. With --save it keeps them in measured.json, from which tools/ writes the pages.
 """
 
 import json
@@ -15,6 +15,7 @@ import cost as cost_against_error
 from harness import HERE, OPBENCH, generation, medians, result, script, timed
 
 MEASURED = HERE / "measured.json"
+RECIPES = [word.partition("=")[2] for word in sys.argv if word.startswith("--recipe=")]
 DATASETS = HERE.parent / "datasets/opbench_datasets"
 
 # Settings that no kernel was tuned for, with how many samples to time.
@@ -34,6 +35,15 @@ SETTINGS = [
     ("obstacle", {"output.kind": "fourier"}, 1024),
     ("obstacle", {"output.kind": "biorthogonal"}, 1024),
 ]
+# With how many samples to time the peer, and opbench.
+SYSTEMS = {
+    "poisson": (512, 100_000),
+    "darcy-channel": (128, 20_000),
+    "reaction-diffusion": (64, 8000),
+    "helmholtz": (48, 6000),
+    "darcy-lshape": (128, 16_000),
+    "elasticity": (12, 3000),
+}
 FIDELITIES = [
     {"cells": 8, "degree": 1, "output.modes": 60},
     {"cells": 2, "output.modes": 200},
@@ -156,6 +166,26 @@ def operator(_):
     table("operator", ["recipe", "`generate`", *columns.values()], rows)
 
 
+def systems(_):
+    rows = []
+    for recipe, (theirs, own) in SYSTEMS.items():
+        runs = []
+
+        def loop(recipe=recipe, theirs=theirs, runs=runs):
+            runs.append(result(script("peers/systems_dolfinx.py", recipe, theirs)))
+            return runs[-1]["ms"]
+
+        times = medians({"peer": loop, "ours": ours(recipe, own)})
+        figures = (
+            f"{times['peer']:.3g}",
+            f"{times['ours']:.3g}",
+            f"{times['peer'] / times['ours']:.1f}",
+        )
+        print(recipe, runs[-1], flush=True)
+        rows.append((recipe, runs[-1]["way"], *figures))
+    table("systems", ["recipe", "the loop's best way", "its ms", "our ms", "speed-up"], rows)
+
+
 def torchfem(_):
     """It needs `pip install torch-fem`."""
     theirs = result(script("peers/darcy_torchfem.py", 64))
@@ -217,8 +247,9 @@ def cost(_):
 
 
 def recipes(_):
-    """The figures of the dataset cards."""
-    for name in sorted(path.parent.name for path in DATASETS.glob("*/recipe.toml")):
+    """The figures of the dataset cards: of the recipes that are named, or else of all."""
+    known = sorted(path.parent.name for path in DATASETS.glob("*/recipe.toml"))
+    for name in RECIPES or known:
         figures = result(script("time_recipe.py", name))
         figures["ms"] = generation(name, figures.pop("samples_to_time"))["ms"]
         rounded = {key: float(f"{value:.3g}") for key, value in figures.items() if value}
@@ -294,6 +325,7 @@ ALL = (
     darcy,
     cores,
     obstacle,
+    systems,
     operator,
     fidelities,
     settings,
@@ -309,6 +341,8 @@ PARTS = {part.__name__: part for part in (*ALL, torchfem)}
 
 if __name__ == "__main__":
     print(result(script("check_peers.py")), flush=True)
-    for name in [word for word in sys.argv[1:] if word != "--save"] or [p.__name__ for p in ALL]:
+    for name in [word for word in sys.argv[1:] if not word.startswith("--")] or [
+        p.__name__ for p in ALL
+    ]:
         with tempfile.TemporaryDirectory() as folder:
             PARTS[name](Path(folder))

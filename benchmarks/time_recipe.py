@@ -16,13 +16,14 @@ from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.resolution.plan import plan
 
 SECONDS = 2
+SYSTEM_SAMPLES = 12_000
 MOST_SAMPLES, NODES_TO_TIME = 16_384, 2**25  # for a timed run of the recipe
 
 
 def main(recipe, keys="{}"):
     resolved = plan(recipe, read_recipe(recipe, json.loads(keys)), SILENT).origin.resolved
-    if not resolved.mesh:
-        print(json.dumps({"samples_to_time": MOST_SAMPLES}))
+    if resolved.domain or not resolved.mesh:  # a system has a peer of its own
+        print(json.dumps({"samples_to_time": SYSTEM_SAMPLES if resolved.domain else MOST_SAMPLES}))
         return
     batched, peer = FiniteElementOperator(resolved), FiniteElementOperator(resolved, "dolfinx")
     nodes = batched.discretisation.nodes

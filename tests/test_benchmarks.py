@@ -13,6 +13,7 @@ def test_the_peer_solvers_give_our_labels():
     assert found["dolfinx"] < 2e-6
     assert found["adjoint"] < 2e-6
     assert found["petsc"] < 1e-3
+    assert max(found[name] for name in ("poisson", "helmholtz", "elasticity")) < 2e-3
 
 
 def test_each_functions_peer_gives_its_answer(tmp_path):

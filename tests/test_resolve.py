@@ -19,12 +19,13 @@ def test_a_built_in_recipe_ships_what_resolving_it_gives(name):
     shipped, measured = shipped_resolution(recipe), resolve(recipe)
     assert data_hash(shipped.resolved) == data_hash(measured.resolved)
     assert (shipped.kappa, shipped.symmetries) == (measured.kappa, measured.symmetries)
-    figures = [
-        (each.errors["u"].label, each.errors["u"].truncation, each.signal)
-        for each in (shipped, measured)
-    ]
-    assert figures[0] == pytest.approx(figures[1], rel=0.05)
-    assert max(figures[0][:2]) <= shipped.resolved.tolerance
+    assert shipped.signal == pytest.approx(measured.signal, rel=0.05)
+    for field, errors in shipped.errors.items():
+        figures = [(each.label, each.truncation) for each in (errors, measured.errors[field])]
+        assert figures[0] == pytest.approx(figures[1], rel=0.05)
+        # A mesh's nodes are given, and what lies between them is not held to the tolerance.
+        held = figures[0][:1] if shipped.resolved.y.own_mesh else figures[0]
+        assert max(held) <= shipped.resolved.tolerance
 
 
 def test_every_default_label_is_within_the_tolerance_of_a_spectral_solution(darcy):

@@ -14,7 +14,7 @@ CELLS = {1: 64, 2: 24, 3: 8}
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in built_in() if shipped_resolution(read_recipe(name)).resolved.mesh]
+    "name", [name for name in built_in() if shipped_resolution(read_recipe(name)).symmetries.maps]
 )
 def test_solving_a_moved_input_gives_the_moved_solution(name):
     recipe = read_recipe(name)

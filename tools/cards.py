@@ -63,6 +63,7 @@ def index(recipes):
         f"# Datasets\n\n{GENERATED}\n",
         "Times are for a sample on one core. Ours include drawing, encoding, noise and writing.",
         "The dolfinx loop is `--solver dolfinx` on the same mesh, with only its solve timed.",
+        "The [systems](../systems.md) have [loops of their own](../performance.md#systems).",
         "Iterations are the most that conjugate gradients needed.",
         "[Performance](../performance.md) names the hardware.\n",
     ]

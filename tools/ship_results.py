@@ -146,6 +146,8 @@ def page(draw: bool) -> str:
     sections = [INTRODUCTION, _best(boards), core.table().as_markdown(), PUBLISHED, *_tasks()]
     for name, board in boards.items():
         names = list(report.CHARTS) if name in suite.DATASETS else ["n", "sigma"]
+        if len({result.setting.n for result in board.results}) == 1:
+            names = ["cost"]
         if draw:
             report.draw(board, PAGE.parent / "images" / name, (".png",), names)
         images = (f"![Error against {axis}](images/{name}_vs_{axis}.png)\n" for axis in names)

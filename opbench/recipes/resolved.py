@@ -165,7 +165,9 @@ class Resolved(Value):
         """The recipe that writes out every choice, as dotted keys."""
         if self.domain:
             assert self.mesh
-            return flatten({"problem": self.problem, "mesh": self.mesh.model_dump()})
+            # A table of conditions has many spellings, and is compared as it was written.
+            plain = {key: own for key, own in self.problem.items() if not isinstance(own, dict)}
+            return flatten({"problem": plain, "mesh": self.mesh.model_dump()})
         x, y = (
             space.model_dump() if space.has_values and not space.own_grid else {}
             for space in (self.input.field.space, self.output.field.space)

@@ -64,7 +64,7 @@ class MeasureTable(Value):
 
 
 class NamedInput(Value):
-    """An entry of [inputs]: a formula, or the keys in which it differs from [input] and [measure]."""
+    """An entry of [inputs]: a formula, or how it differs from [input] and [measure]."""
 
     formula: Formula | None = None
     kind: str | None = None

@@ -71,8 +71,8 @@ class Noise(Value):
         decays = KINDS[kind].profile is not np.ones
         if decays and side.own_mesh:
             raise InputError(
-                f"{kind} noise falls from coarse modes to fine ones, and a mesh's nodes have no such "
-                "order; use white or pointwise noise."
+                f"{kind} noise falls from coarse modes to fine ones, and a mesh's nodes have no "
+                "such order; use white or pointwise noise."
             )
         return cls(kind=kind, sigma=sigma, in_waves=decays and side.order is None)
 

@@ -19,7 +19,7 @@ SPLINE_DEGREE = 3
 
 
 def _splines(placement: Placement, size: int, points: Array) -> Array:
-    """Column k has the values of the spline that is 1 at the grid's point k, and 0 at the others."""
+    """Column k holds the spline that is 1 at the grid's point k, and 0 at the others."""
     from scipy.interpolate import make_interp_spline
 
     if size == 1:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Annotated, ClassVar, Literal, NoReturn, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from opbench.base.limits import MAX_MESH_NODES
@@ -69,13 +70,18 @@ class MeshNodes(_OnMesh):
     def from_orthonormal(self, coordinates: Array) -> Array:
         return np.asarray(coordinates / np.sqrt(self.simplices.weights))
 
+    def check_points(self, points: ArrayLike) -> Array:
+        places = super().check_points(points)
+        if (is_outside := self.simplices.locate(places)[0] < 0).any():
+            first = is_outside.argmax()
+            raise InputError(
+                f"Point {first}, at {places[first].tolist()}, lies outside the mesh; give points "
+                "within it."
+            )
+        return places
+
     def evaluator(self, points: Array) -> Callable[[Array], Array]:
         cells, shares = self.simplices.locate(points)
-        if (cells < 0).any():
-            raise InputError(
-                f"Point {cells.argmin()}, at {points[cells.argmin()].tolist()}, lies outside the "
-                "mesh; give points within it."
-            )
         return partial(interpolate, self.simplices.cells[cells], shares)
 
 

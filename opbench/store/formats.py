@@ -55,7 +55,9 @@ def every_key(metadata: Metadata) -> dict[str, Any]:
             "label_error": metadata.label_error,
             "truncation_error": metadata.truncation_error,
         }
-        return {"format": LATEST, **_naming_meshes(metadata.model_dump(mode="json"))[0], **errors}
+        keys = with_shared_meshes(metadata.model_dump(mode="json"))
+        keys.pop("meshes", None)
+        return {"format": LATEST, **keys, **errors}
 
 
 def data_hash(resolved: Resolved) -> str:

@@ -21,7 +21,7 @@ def test_a_recipes_own_inputs_get_their_stored_labels_and_no_residual(recipe):
     y = op(data.x)
     assert (y.shape, y.dtype) == (data.y.shape, data.y.dtype)
     # darcy-fno stores less of its inputs than it solved for, and float64 is solved more closely.
-    share = {"darcy-fno": 1, "darcy-smooth": 0.5}.get(recipe, 0.01)
+    share = {"darcy-fno": 1, "darcy-smooth": 0.5, "poisson": 0.1}.get(recipe, 0.01)
     assert relative_errors(y, data.y).max() < share * op.tolerance
     assert op.residual(data.x, data.y).mean() < 2 * op.tolerance
 

@@ -95,7 +95,8 @@ class OnMesh:
 
     @property
     def y(self) -> Array:
-        return self.level.from_nodes.apply(self.level.discretisation.outputs(self.solutions))
+        outputs = self.level.discretisation.outputs(self.solutions)
+        return self.level.from_nodes.apply(outputs.astype(float, copy=False))
 
     @cached_property
     def _equation(self) -> Linearised:

@@ -143,7 +143,7 @@ class FiniteElementFunction(Ladder):
         field, own = self.resolved.output.field, cast(OnMesh, solved)
         assert field.nodal
         from_nodes = OutputValues(field, field.nodal.nodes).from_nodes(own.level.line, 1)
-        return from_nodes.apply(own.solutions)
+        return from_nodes.apply(own.solutions.astype(float))
 
     def stored_errors(self, x: Array, samples: Array, y: Side) -> dict[str, Errors]:
         finest = max(cast(OnMesh, part.solved).level.number for part in self.solve(x, samples))

@@ -16,7 +16,7 @@ from opbench_generators.solvers.base import refuse_unless
 class Rows(NamedTuple):
     values: Array  # (rows, size), in the type that they came in
     leading: tuple[int, ...]  # the axes that number them
-    channel: tuple[int, ...]  # (1,) if they came with an axis for that
+    channel: tuple[int, ...]  # (1,) if they came with an axis for their channels
     is_flat: bool = False  # a grid's values came as one row, as a store holds them
 
     def floats(self, chosen: slice | Array, samples: Array, name: str) -> Array:
@@ -69,8 +69,9 @@ class Layout(NamedTuple):
                 f"{name} has shape {values.shape}; give (n, {sample}) or one sample of that, and "
                 f"use {other}."
             )
-        return Rows(values.reshape(-1, self.size), leading, channel)
+        return Rows(values.reshape(-1, self.size), leading, (1,) if self.has_channels else channel)
 
     def shaped(self, results: Array, like: Rows) -> Array:
-        shape = (self.size,) if like.is_flat else (*like.channel, *self.shape)
+        channel = like.channel if self.is_grid and not self.has_channels else ()
+        shape = (self.size,) if like.is_flat else (*channel, *self.shape)
         return results.reshape(*like.leading, *shape)

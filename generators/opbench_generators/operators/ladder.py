@@ -121,6 +121,6 @@ class Ladder(ABC):
             )
             raise SolveError(
                 f"Sample {samples[first]} is too rough for a tolerance of {self.goal:.2g}: "
-                f"{self.resolved.describe_mesh(mesh)} {flaw}, and refinement stops at {most} cells; "
-                "smooth the input, or set a looser tolerance."
+                f"{self.resolved.describe_mesh(mesh)} {flaw}, and refinement stops at {most} "
+                "cells; smooth the input, or set a looser tolerance."
             )

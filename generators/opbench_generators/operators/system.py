@@ -1,5 +1,6 @@
 """The solution operator of a system."""
 
+from collections.abc import Callable
 from functools import cache, cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from opbench_generators.problems import Problem
 from opbench_generators.resolution.system_defaults import with_defaults
 from opbench_generators.solvers.base import SharedSolvers
 from opbench_generators.solvers.batched.lanes import LANES
+from opbench_generators.systems.affine import affine_map
 from opbench_generators.systems.domains import count_nodes, most_cells
 from opbench_generators.systems.stage import Ends, Solved, Stage, equation_of
 
@@ -23,7 +25,8 @@ BATCH = 4 * LANES
 MAX_AFFINE_NUMBERS = 2**24
 BYTES_PER_UNKNOWN, MOST_BYTES_IN_LANES = 12_000, 6 * 10**8  # of one thread's work arrays
 BYTES_PER_UNKNOWN_ALONE = {1: 500, 2: 3000, 3: 30_000}  # of a sample that is solved by itself
-SINGLE_TOLERANCE = 2e-5  # down to this, drawn inputs are taken to the nodes in single precision
+# Down to this tolerance, drawn inputs are decoded, and outputs encoded, in single precision.
+SINGLE_TOLERANCE = 2e-5
 
 
 class SystemLadder(Ladder):
@@ -59,8 +62,8 @@ class SystemLadder(Ladder):
         return np.asarray(solved.sensitivity <= (self.resolved.sensitivity or np.inf))
 
 
-def in_drawn_precision(resolved: Resolved, x: Array) -> Array:
-    return x.astype(np.float32 if resolved.tolerance >= SINGLE_TOLERANCE else float)
+def drawn_precision(resolved: Resolved) -> type:
+    return np.float32 if resolved.tolerance >= SINGLE_TOLERANCE else float
 
 
 class SystemOperator(SolutionOperator):
@@ -80,25 +83,24 @@ class SystemOperator(SolutionOperator):
         self.batch *= 4 if self.is_affine else 1
 
     @cached_property
-    def _affine(self) -> tuple[Array, Array]:
-        """The solution at zero, and the derivative there."""
-        size = self.resolved.drawn.size
-        centre = self.stage.solve(np.zeros((1, size)), np.zeros(1, int))
-        units = (np.eye(min(BATCH, size - first), size, first) for first in range(0, size, BATCH))
-        matrix = np.vstack([centre.jvp(each[None])[0] for each in units])
-        return centre.y, in_drawn_precision(self.resolved, matrix)
+    def _affine(self) -> Callable[[Array], Array]:
+        return affine_map(
+            self.stage, self.resolved, self.stage.tolerance, drawn_precision(self.resolved)
+        )
 
     def __call__(self, x: Array) -> Solution:
         return self.of_samples(x, np.arange(len(x)))
 
     def of_samples(self, x: Array, samples: Array) -> Solution:
-        x = in_drawn_precision(self.resolved, x)
+        drawn: Array = x.astype(drawn_precision(self.resolved))
         if self.is_affine:
-            return Solution(x @ self._affine[1] + self._affine[0])
-        solved = self.stage.solve(x, samples, keep=False)
+            return Solution(self._affine(drawn))
+        solved = self.stage.solve(drawn, samples, keep=False)
         y, is_calm = solved.y, self.ladder.is_calm(solved)
         if not is_calm.all():
-            for part in self.ladder.checked(solved[~is_calm], samples[~is_calm], is_calm[~is_calm]):
+            # A resonance magnifies the input's rounding too.
+            again = self.stage.solve(x[~is_calm].astype(float), samples[~is_calm])
+            for part in self.ladder.checked(again, samples[~is_calm], is_calm[~is_calm]):
                 y[np.isin(samples, part.samples)] = part.solved.y
         return Solution(y)
 

@@ -20,14 +20,14 @@ def require_regular(stage: Stage, x: Array) -> None:
     if not discrete.is_free.any():
         return
     state, matrices = discrete.state(inputs, discrete.start(inputs)), discrete.matrices
-    coefficients = matrices.coefficients(state, float)
-    if not (np.isfinite(coefficients).all() and np.isfinite(discrete.residual(state)).all()):
+    matrix = matrices.assembled(state)
+    if not (np.isfinite(matrix.data).all() and np.isfinite(discrete.residual(state)).all()):
         raise InputError(
             "The equation or its derivative is not finite where solving starts; check its formulas "
             "and the inputs' range, or set problem.first_guess."
         )
     sizes = np.zeros(discrete.usual.shape)
-    sizes[matrices.free, 0] = abs(matrices.assembled(coefficients[:, 0])).max(1).toarray().ravel()
+    sizes[matrices.free, 0] = abs(matrix).max(1).toarray().ravel()
     solve, v = matrices.pivoted(state), np.random.default_rng(0).normal(size=sizes.shape)
     with np.errstate(all="ignore"):
         for _ in range(2):
@@ -56,8 +56,8 @@ def require_meant(solved: Solved) -> None:
             )
             if left > IMBALANCE * loads:
                 raise InputError(
-                    f"The problem is ill-posed: no solution has mean zero, and {left / loads:.1e} of "
-                    "the load is left over; balance the sources and the fluxes, as by "
+                    f"The problem is ill-posed: no solution has mean zero, and {left / loads:.1e} "
+                    "of the load is left over; balance the sources and the fluxes, as by "
                     "inputs.f.mean_zero, or let the unknown have a mean."
                 )
         if is_open and len(equation.scalars) == 1:
@@ -66,7 +66,7 @@ def require_meant(solved: Solved) -> None:
 
 def _require_stable(stage: Stage, state: State) -> None:
     discrete, matrices = stage.discrete, stage.discrete.matrices
-    matrix = matrices.assembled(matrices.coefficients(state, float)[:, 0])
+    matrix = matrices.assembled(state)
     solve, weights = matrices.pivoted(state), np.abs(discrete.weights)
 
     def product(v: Array) -> Array:

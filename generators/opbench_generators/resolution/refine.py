@@ -80,8 +80,9 @@ def require_met(recipe: Recipe, resolved: Resolved, error: Spread) -> None:
     assert resolved.mesh
     if recipe.tolerance is not None and error.rms > recipe.tolerance:
         raise InputError(
-            f"{resolved.describe_mesh(resolved.mesh)} gives a label error of {error.rms:.1e}, above "
-            f"the tolerance of {recipe.tolerance:g}; leave out either the cells or the tolerance."
+            f"{resolved.describe_mesh(resolved.mesh)} gives a label error of {error.rms:.1e}, "
+            f"above the tolerance of {recipe.tolerance:g}; leave out either the cells or the "
+            "tolerance."
         )
 
 

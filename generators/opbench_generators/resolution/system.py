@@ -1,4 +1,4 @@
-"""Resolving a system: refine the mesh and keep more modes until every output meets the tolerance."""
+"""Resolving a system: refine the mesh and keep more modes until each output is accurate."""
 
 from typing import Any
 
@@ -26,7 +26,6 @@ def resolve_once(recipe: Recipe, shared: SharedSolvers | None, progress: Progres
 def resolve(recipe: Recipe, progress: Progress) -> Resolution:
     resolved = with_defaults(recipe)
     equation, tolerance, fields = equation_of(resolved), resolved.tolerance, resolved.y.fields
-    progress.say("Measuring the label error, to choose the mesh and the modes.")
     probe = SystemProbe(resolved, equation, progress)
     # The reference has up to twice the cells.
     most = most_cells(resolved, probe.mesh.degree, len(equation.scalars)) // 2
@@ -34,7 +33,7 @@ def resolve(recipe: Recipe, progress: Progress) -> Resolution:
         errors = {field.name: probe.label_error(field) for field in fields}
         error, order = max(errors.values(), key=lambda each: excess_of(each[0], tolerance))
         listed = ", ".join(f"{name} {own.rms:.1e}" for name, (own, _) in errors.items())
-        progress.say(f"  {resolved.describe_mesh(probe.mesh)}: {listed}")
+        progress.say(f"Label error with {resolved.describe_mesh(probe.mesh)}: {listed}")
         if excess_of(error, tolerance) > 1 and recipe.mesh.cells is None:
             resolved = resolved.but(mesh=finer(resolved, error, order, most))
             probe = SystemProbe(resolved, equation, progress)

@@ -117,8 +117,8 @@ def _input(
     given = NamedInput(**shared["input"] | shared["measure"] | own.model_dump(exclude_none=True))
     if given.along and (not mesh or len(given.along) != recipe.dim):
         raise InputError(
-            f"inputs.{name}.along moves the nodes of a mesh; give it {recipe.dim} formulas, and the "
-            "recipe a domain."
+            f"inputs.{name}.along moves the nodes of a mesh; give it {recipe.dim} formulas, and "
+            "the recipe a domain."
         )
     is_main = name == MAIN and not given.along
     is_centred = not is_main or (given.link or "identity") != "identity"

@@ -15,7 +15,7 @@ from opbench.spaces.simplices import Simplices
 from opbench.values import Array
 from opbench_generators.operators.ladder import TIGHTER
 from opbench_generators.operators.samples import PROBE, naming
-from opbench_generators.operators.system import BATCH, SOLVER_SHARE, in_drawn_precision
+from opbench_generators.operators.system import BATCH, SOLVER_SHARE, drawn_precision
 from opbench_generators.resolution.defaults import side_for_formulas
 from opbench_generators.resolution.features import revealing_cells
 from opbench_generators.resolution.posedness import require_meant, require_regular
@@ -120,7 +120,7 @@ class SystemProbe:
         x, is_own = self._draw(samples), stage is self.stages[0]
         with naming(PROBE, samples):
             solved = stage.solve(
-                in_drawn_precision(self.resolved, x) if is_own else x.astype(float), samples
+                x.astype(drawn_precision(self.resolved) if is_own else float), samples
             )
         if is_own:
             self.sensitivity = max(self.sensitivity, solved.sensitivity.max())

@@ -1,6 +1,7 @@
 """Linear maps that know their transposes. They act on the last axis of an array."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,15 +26,21 @@ def scaling(factors: Array | float) -> Linear:
 
 
 def decoding(decoder: Transform) -> Linear:
-    """From coefficients to flat values."""
-    shape, transposed = [len(factor) for factor in decoder.factors], decoder.transposed
+    """From coefficients to flat values, in the precision of the rows."""
+    shape = [len(factor) for factor in decoder.factors]
+
+    @cache
+    def in_precision(dtype: np.dtype) -> tuple[Transform, Transform]:
+        own = decoder.converted(np.float32) if dtype == np.float32 else decoder
+        return own, own.transposed
 
     def decode(rows: Array) -> Array:
-        values = decoder.decode(rows.reshape(-1, rows.shape[-1]))
+        values = in_precision(rows.dtype)[0].decode(rows.reshape(-1, rows.shape[-1]))
         return np.reshape(values, (*rows.shape[:-1], -1))
 
     def encode(rows: Array) -> Array:
-        return np.reshape(transposed.encode(rows.reshape(-1, *shape)), (*rows.shape[:-1], -1))
+        coefficients = in_precision(rows.dtype)[1].encode(rows.reshape(-1, *shape))
+        return np.reshape(coefficients, (*rows.shape[:-1], -1))
 
     return Linear(decode, encode)
 

@@ -1,4 +1,4 @@
-"""The exact derivative of a discrete system, from its inputs' nodal values to its outputs' carriers.
+"""The exact derivative of a discrete system, from its nodal inputs to its outputs' carriers.
 
 The tangent solves (dF/du) du = -(dF/da) da at the free unknowns. The others follow their Dirichlet
 values, or the obstacle that they touch. The adjoint is its transpose.
@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from opbench.values import Array
+from opbench_generators.systems.contact import rigid_springs
 from opbench_generators.systems.discrete import Discrete
 from opbench_generators.systems.newton import newton
 from opbench_generators.systems.pointwise import Functions, State
@@ -31,10 +32,11 @@ class Derivative:
         ]
         self.dirichlet = [(terms.linearised(state), rows) for terms, rows in discrete.dirichlet]
         self.derived = {name: terms.linearised(state) for name, terms in discrete.derived.items()}
-        self.held = None
+        self.held = springs = None
         if discrete.equation.problem.is_bounded:
             self.held = (u <= inputs.functions[MAIN]) & discrete.is_free[:, None]
-        self.solve = discrete.factorised(state, self.held)
+            springs = rigid_springs(discrete, self.held)
+        self.solve = discrete.factorised(state, springs)
 
     def _root(self, affine: Callable[[Array], Array], transposed: bool) -> Array:
         def inverse(loads: Array) -> Array:

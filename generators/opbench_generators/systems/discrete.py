@@ -16,11 +16,9 @@ from opbench_generators.systems.elements import Elements, Parts, Rule, Tables
 from opbench_generators.systems.equation import Equation, Prescribed, Terms
 from opbench_generators.systems.lowering import Symbol
 from opbench_generators.systems.matrices import LaneMatrices, Matrices, Solve
-from opbench_generators.systems.newton import choose, newton, norms
+from opbench_generators.systems.newton import newton, norms
 from opbench_generators.systems.pointwise import Functions, Points, Pointwise, State
 from opbench_generators.systems.statement import MAIN
-
-MAX_ACTIVE_SETS = 2000
 
 
 class Assembled(NamedTuple):
@@ -109,14 +107,20 @@ class Discrete:
         return Given(Pointwise(prescribed.terms, points), unknowns.ravel())
 
     @cached_property
-    def in_lanes(self) -> LaneMatrices | None:
+    def _trial(self) -> State:
+        """One sample of arbitrary functions."""
         random, count = np.random.default_rng(0), len(self.elements.nodes)
-        inputs = State(
-            {each.name: random.uniform(1, 2, (count, 1)) for each in self.equation.inputs}
-        )
-        return self.matrices.in_lanes(
-            self.state(inputs, 0.1 + random.random(self.usual.shape) / 10)
-        )
+        inputs = {each.name: 1 + random.random((count, 1)) for each in self.equation.inputs}
+        return self.state(State(inputs), np.asarray(1 + random.random(self.usual.shape)) / 10)
+
+    @cached_property
+    def in_lanes(self) -> LaneMatrices | None:
+        return self.matrices.in_lanes(self._trial)
+
+    @cached_property
+    def stiffness(self) -> float:
+        """The usual size of the matrix's diagonal."""
+        return float(np.median(self.matrices.assembled(self._trial).diagonal()))
 
     @property
     def width(self) -> int:
@@ -149,57 +153,40 @@ class Discrete:
             u[unknowns] = terms(inputs).reshape(-1, inputs.width)
         return u
 
-    def factorised(self, state: State, held: Array | None = None) -> Solve:
+    def factorised(self, state: State, springs: Array | None = None) -> Solve:
         lanes = self.in_lanes if state.width > 1 else None
         factorise = lanes.factorised if lanes else self.matrices.pivoted
-        if self.equation.in_matrix or held is not None:
-            return factorise(state, held)
+        if self.equation.in_matrix or springs is not None:
+            return factorise(state, springs)
         if state.width not in self._constant:
             self._constant[state.width] = factorise(state, None)
         return self._constant[state.width]
 
     def solve(
-        self, inputs: State, tolerance: float, residual: Callable[[State], Array]
-    ) -> Solutions:
-        """`residual` is this class's own, or the same from another assembler."""
-        solve = partial(self._solve, inputs, tolerance, residual)
-        solutions = solve(self.start(inputs), None)
-        if not self.equation.problem.is_bounded:
-            return solutions._replace(u=self.centred(solutions.u))
-        # Nodes below the obstacle are held on it, and let go once it would have to pull them.
-        bound, is_free = inputs.functions[MAIN], self.is_free[:, None]
-        u, is_solved, held = solutions.u, solutions.is_solved, np.zeros(bound.shape, bool)
-        for _ in range(MAX_ACTIVE_SETS):
-            now = np.where(held, residual(self.state(inputs, u)) >= 0, u < bound) & is_free
-            has_changed = (now != held).any(0) & is_solved
-            if not has_changed.any():
-                break
-            held, solutions = now, solve(np.where(now, bound, u), now)
-            u = choose(has_changed, solutions.u, u)
-            is_solved = is_solved & (solutions.is_solved | ~has_changed)
-        return Solutions(u, is_solved & ~has_changed, solutions.solve)
-
-    def _solve(
         self,
         inputs: State,
         tolerance: float,
         residual: Callable[[State], Array],
-        start: Array,
-        held: Array | None,
+        start: Array | None = None,
+        springs: Array | None = None,
     ) -> Solutions:
+        """`residual` is this class's own, or the same from another assembler.
+
+        `springs` pull each node to the obstacle, of which nothing else here knows.
+        """
         latest: list[Solve] = []
 
         def left(u: Array) -> Array:
             loads = self.centred(residual(self.state(inputs, u)), transposed=True)
-            return loads if held is None else loads * ~held
+            return loads if springs is None else loads + springs * (u - inputs.functions[MAIN])
 
         def inverse_at(u: Array) -> Callable[[Array], Array]:
-            latest[:] = [self.factorised(self.state(inputs, u), held)]
-            return partial(_untransposed, latest[0])
+            latest[:] = [self.factorised(self.state(inputs, u), springs)]
+            return partial(latest[0], transposed=False)
 
-        return Solutions(
-            *newton(left, inverse_at, start, tolerance, self.equation.is_linear), *latest
-        )
+        start = self.start(inputs) if start is None else start
+        u, is_solved = newton(left, inverse_at, start, tolerance, self.equation.is_linear)
+        return Solutions(self.centred(u), is_solved, *latest)
 
     def sensitivity(self, solutions: Solutions) -> Array:
         """How much the inverse matrix magnifies a load like the solution: one over the distance
@@ -217,7 +204,3 @@ class Discrete:
             if name in self.derived:
                 channels += map(self.elements.projection.apply, self.derived[name](state))
         return channels
-
-
-def _untransposed(solve: Solve, loads: Array) -> Array:
-    return solve(loads, False)

@@ -1,7 +1,7 @@
 """What a mesh gives a system: nodes, rules of quadrature, and the way to stored rows.
 
-A function's values and slopes at a rule's points are sparse matrices times its nodal values. Outputs
-are gathered at *carriers*: a box's nodes, or those of a stored mesh.
+A function's values and slopes at a rule's points are sparse matrices times its nodal values.
+Outputs are gathered at *carriers*: a box's nodes, or those of a stored mesh.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,6 +1,6 @@
 """A system as functions of one point, which hold for any mesh.
 
-    F(u) . v = the sum over regions, and over v's values and slopes, of integrals of (a term) times it
+The residual is a sum of integrals, each of a term times the test function or one of its slopes.
 
 The unknowns are numbered as real scalars. A complex equation gives its real part, and minus its
 imaginary part, which keeps a symmetric one so.
@@ -133,6 +133,7 @@ class Equation:
             self.integrals = self._integrals()
         with self._blaming("outputs"):
             self.outputs = dict(map(self._derived, problem.outputs(u, self._fields).items()))
+        self._prescriptions: list[str] = []
         self.dirichlet = list(self._dirichlet())
         guess = problem.first_guess
         self.guess = None if guess is None else self._prescribed("first_guess", None, guess)
@@ -272,6 +273,7 @@ class Equation:
         return Prescribed(parts, list(texts), self._terms([*map(self._formula, texts.values())]))
 
     def _formula(self, text: str) -> Expression:
+        self._prescriptions.append(text)
         named = {name: getattr(self._fields, name) for name in formulas.other_names(text)}
         return self._lower(formula_in_ufl(text, self._fields.x, named)).real
 
@@ -304,15 +306,20 @@ class Equation:
     @cached_property
     def can_resonate(self) -> bool:
         """Whether the samples' matrices differ, and have a term without slopes."""
-        return bool(self.in_matrix) and any(
-            each.tests[own.term].axis is None and own.symbol.axis is None
-            for each in self.integrals
-            for own in each.terms.by_unknowns
+        return (
+            bool(self.in_matrix)
+            and not self.problem.is_bounded
+            and any(
+                each.tests[own.term].axis is None and own.symbol.axis is None
+                for each in self.integrals
+                for own in each.terms.by_unknowns
+            )
         )
 
     @property
     def formulas_of_position(self) -> list[str]:
-        return formulas_in(self.form)
+        given = [text for text in self._prescriptions if not formulas.other_names(text)]
+        return [*formulas_in(self.form), *given]
 
     @property
     def signature(self) -> str:

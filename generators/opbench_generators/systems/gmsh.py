@@ -24,8 +24,8 @@ def read_gmsh(path: Path, dim: int) -> Simplices:
     used = np.unique(cells)
     if len(used) > MAX_MESH_NODES:
         raise InputError(
-            f"{path} has {len(used):,} nodes, and at most {MAX_MESH_NODES:,} are supported; coarsen "
-            "it. The solver refines it as far as the tolerance needs."
+            f"{path} has {len(used):,} nodes, and at most {MAX_MESH_NODES:,} are supported; "
+            "coarsen it. The solver refines it as far as the tolerance needs."
         )
     exterior = exterior_facets(cells)
     parts = {name: exterior[is_among(exterior, own)] for name, own in _groups(file, dim).items()}
@@ -43,6 +43,8 @@ def _read(path: Path) -> Any:
     import meshio
 
     try:
+        if b"$EndElements" not in path.read_bytes():  # the reader would take a part for the whole
+            raise EOFError
         with contextlib.redirect_stderr(io.StringIO()):
             return meshio.gmsh.read(path)
     except Exception as error:  # of any kind, since the reader checks little
@@ -130,7 +132,8 @@ def _flaw(mesh: Simplices) -> str | None:
     signs = np.outer(np.sign(volumes), (-1) ** np.arange(mesh.dim + 1)).ravel()
     is_folded = (np.abs(np.bincount(numbers, signs)) > 1) | (np.bincount(numbers) > 2)
     if is_folded.any():
-        return f"an inverted cell, or cells that overlap, {near(facets[is_folded.argmax()])}; mesh it again"
+        where = near(facets[is_folded.argmax()])
+        return f"an inverted cell, or cells that overlap, {where}; mesh it again"
     twins = KDTree(mesh.points).query_pairs(FLAT * np.ptp(mesh.points, axis=0).max())
     if twins:
         return (

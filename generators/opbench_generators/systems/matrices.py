@@ -4,9 +4,9 @@ It is a sparse linear function of the partial derivatives at the points. It only
 exact residual, so that its own errors cost time, and not accuracy.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -21,8 +21,11 @@ from opbench_generators.systems.pointwise import Pointwise, State
 
 # Beyond these, the lanes would take too much memory, and samples are solved one at a time.
 MAX_PRODUCTS, MAX_ENTRIES, MAX_UPDATES = 2**24, 2**22, 2**24
-# From loads, and whether the matrix is transposed, to a solution that is zero where it is not free.
-Solve = Callable[[Array, bool], Array]
+
+
+class Solve(Protocol):
+    def __call__(self, loads: Array, transposed: bool) -> Array:
+        """The solution is zero at the unknowns that are not free."""
 
 
 class _Block(NamedTuple):
@@ -63,19 +66,19 @@ class Matrices:
         parts = [each(state).reshape(-1, state.width) for each in self._coefficients]
         return np.concatenate(parts, dtype=dtype)
 
-    def assembled(self, coefficients: Array) -> Any:
+    def assembled(self, state: State) -> Any:
         """For one sample."""
+        coefficients = self.coefficients(state, float)[:, 0]
         return sum(
             test.T @ (trial * coefficients[start : start + trial.shape[0], None])
             for start, test, trial in self.blocks
         )
 
-    def pivoted(self, state: State, held: Array | None = None) -> Solve:
-        """For one sample, by SuperLU. A singular matrix gives NaN."""
-        matrix = self.assembled(self.coefficients(state, float)[:, 0])
-        if held is not None:
-            is_held = held[self.free]
-            matrix = matrix * ~is_held * ~is_held.T + sparse.diags_array(is_held[:, 0] * 1.0)
+    def pivoted(self, state: State, springs: Array | None = None) -> Solve:
+        """For one sample, by SuperLU, with `springs` added to the diagonal. Singular gives NaN."""
+        matrix = self.assembled(state)
+        if springs is not None:
+            matrix = matrix + sparse.diags_array(springs[self.free, 0])
         # Ordering a saddle point as if it had a diagonal would be undone by the pivots.
         options: dict[str, Any] = {
             "permc_spec": "MMD_AT_PLUS_A",
@@ -101,7 +104,7 @@ class Matrices:
             return None
         pattern = sum(abs(test).T @ abs(own) for _, test, own in self.blocks)
         pattern = sparse.csr_array(pattern + pattern.T).sign()
-        matrix = self.assembled(self.coefficients(trial, float)[:, 0])
+        matrix = self.assembled(trial)
         is_symmetric = bool(abs(matrix - matrix.T).max() <= 1e-10 * abs(matrix).max())
         elimination = Elimination(pattern)
         if (
@@ -161,12 +164,11 @@ class LaneMatrices:
                 total += sparse.csr_array((weights[kept].astype(np.float32), places), shape)
         return Sparse(total)
 
-    def factorised(self, state: State, held: Array | None = None) -> Solve:
+    def factorised(self, state: State, springs: Array | None = None) -> Solve:
         entries = self.assembly @ self.matrices.coefficients(state, np.float32)
-        if held is not None:
-            is_held = held[self.matrices.free]
-            is_cut = is_held[self.rows] | is_held[self.columns]
-            np.copyto(entries, (self.rows == self.columns)[:, None], where=is_cut)
+        if springs is not None:
+            diagonal = np.flatnonzero(self.rows == self.columns)
+            entries[diagonal] += springs[self.matrices.free[self.rows[diagonal]]]
         factors = lanes.empty(len(self.sides), self.elimination.entries, dtype=np.float32)
         for factor, (chosen, addresses) in zip(factors, self.sides, strict=True):
             direct.spread(entries, chosen, addresses, factor)

@@ -98,7 +98,10 @@ class Program:
         for slot in last_use.keys() - set(self._results):
             self._spent[last_use[slot]].append(slot)
         needed = self._constants.keys() & {*last_use, *self._results}
-        self._constants = {slot: self._constants[slot] for slot in needed}
+        constants = [(slot, self._constants[slot]) for slot in needed]
+        self._arrays = {slot: own for slot, own in constants if np.ndim(own)}
+        self._numbers = {slot: own for slot, own in constants if not np.ndim(own)}
+        del self._constants
 
     def _slot(self, node: Expression) -> int:
         if node in self._slots:
@@ -124,15 +127,19 @@ class Program:
         out = (
             lanes.empty(*shape, dtype=float) if width == lanes.LANES else np.empty((*shape, width))
         )
-        whole = self._constants | {slot: given[symbol] for symbol, slot in self.symbols.items()}
+        arrays = self._arrays | {slot: given[symbol] for symbol, slot in self.symbols.items()}
         step = POINTS_AT_ONCE * lanes.LANES // width
         for start in range(0, self.points, step):
             rows = slice(start, start + step)
-            values = {slot: own[rows] if np.ndim(own) else own for slot, own in whole.items()}
+            values = self._numbers | {slot: own[rows] for slot, own in arrays.items()}
+            homes = dict(zip(self._results, out[:, rows], strict=True))
             for slot, (function, operands) in self._steps.items():
-                values[slot] = function(*[values[operand] for operand in operands])
+                home = (
+                    {"out": homes[slot]} if slot in homes and isinstance(function, np.ufunc) else {}
+                )
+                values[slot] = function(*[values[operand] for operand in operands], **home)
                 for spent in self._spent[slot]:
                     del values[spent]
-            for result, slot in zip(out, self._results, strict=True):
-                result[rows] = values[slot]
+            for result, slot in zip(out[:, rows], self._results, strict=True):
+                result[:] = values[slot]  # NumPy skips what is already in its place
         return out

@@ -18,6 +18,7 @@ from opbench_generators.solvers.base import refuse_unless
 from opbench_generators.solvers.batched import lanes
 from opbench_generators.solvers.ends import InputCoefficients, OutputCoefficients
 from opbench_generators.systems.box import walls
+from opbench_generators.systems.contact import solve_above
 from opbench_generators.systems.derivatives import Derivative
 from opbench_generators.systems.discrete import Discrete
 from opbench_generators.systems.domains import make_elements, most_cells
@@ -166,16 +167,18 @@ class Stage:
         return (slice(start, start + step) for start in range(0, count, step))
 
     def solve(self, x: Array, samples: Array, keep: bool = True) -> "Solved":
-        """Without `keep`, the result has no derivatives."""
+        """The outputs have the precision of x. Without `keep`, they have no derivatives."""
         inputs, discrete = self.at_nodes(x, samples), self.discrete
         channels = sum(end.field.functions for end in self.ends.outputs)
-        carriers = np.empty((channels, len(x), self.elements.carriers))
+        carriers = np.empty((channels, len(x), self.elements.carriers), x.dtype)
         u, sensitivity = np.empty((len(x), discrete.starts[-1] * keep)), np.zeros(len(x))
+
+        method = solve_above if discrete.equation.problem.is_bounded else Discrete.solve
 
         def solve(group: slice, width: int) -> Array:
             state, count = self.state([rows[group] for rows in inputs], width), len(samples[group])
             self.require_sound(state, samples[group])
-            solutions = discrete.solve(state, self.tolerance, self.residual)
+            solutions = method(discrete, state, self.tolerance, self.residual)
             outputs = discrete.outputs(discrete.state(state, solutions.u))
             for columns, rows in zip(outputs, carriers, strict=True):
                 _put_rows(columns, rows[group])

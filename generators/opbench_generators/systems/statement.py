@@ -10,6 +10,7 @@ from opbench.base.formulas import COORDINATES
 from opbench.errors import InputError, unknown
 from opbench_generators.problems import Problem, Unknown
 from opbench_generators.problems.base import Expression
+from opbench_generators.solvers.forms import FOR_WALLS
 from opbench_generators.systems.elements import ALL, Parts
 from opbench_generators.systems.program import formula_in_ufl
 
@@ -47,9 +48,7 @@ class Statement:
 
     def parts(self, names: Sequence[str | int]) -> Parts:
         if not self.boundaries:
-            raise InputError(
-                'The torus has no boundary; set problem.dirichlet, or problem.boundary to "natural".'
-            )
+            raise InputError(f"The torus has no boundary; {FOR_WALLS}.")
         for name in map(str, names):
             if name not in self.boundaries:
                 raise unknown("boundary", name, self.boundaries)
