@@ -51,6 +51,7 @@ nav:
   - Guides:
       - generating.md
       - loading.md
+      - systems.md
       - operator.md
       - exchange.md
       - comparing.md
@@ -61,15 +62,21 @@ nav:
           - datasets/README.md
           - datasets/darcy.md
           - datasets/darcy-3d.md
+          - datasets/darcy-channel.md
           - datasets/darcy-dirichlet.md
           - datasets/darcy-fno.md
           - datasets/darcy-lognormal.md
+          - datasets/darcy-lshape.md
           - datasets/darcy-rough.md
           - datasets/darcy-smooth.md
+          - datasets/elasticity.md
+          - datasets/helmholtz.md
           - datasets/obstacle.md
           - datasets/obstacle-1d.md
           - datasets/obstacle-3d.md
           - datasets/obstacle-nonlinear.md
+          - datasets/poisson.md
+          - datasets/reaction-diffusion.md
           - datasets/regression.md
           - datasets/singular-values.md
       - baselines.md

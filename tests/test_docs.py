@@ -52,6 +52,9 @@ def test_a_pages_examples_run(page, capsys):
     [
         ("extending", "own_equation/reaction_diffusion.py"),
         ("extending", "own_equation/reaction_diffusion.toml"),
+        ("systems", "systems/heat_sink.py"),
+        ("systems", "systems/heat_sink.toml"),
+        ("systems", "systems/stokes.py"),
         ("tutorials/generate", "cube.toml"),
         ("tutorials/compare", "my_model.py"),
     ],
