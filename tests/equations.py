@@ -11,7 +11,8 @@ import opbench
 from opbench.recipes import Mesh, read_recipe
 from opbench_generators.problems.elasticity import Elasticity
 from opbench_generators.resolution.system_defaults import with_defaults
-from opbench_generators.systems.stage import Stage, equation_of
+from opbench_generators.systems.domains import equation_of
+from opbench_generators.systems.stage import Stage
 
 
 def recipe(kind, text="", name="recipe.toml"):

@@ -8,8 +8,10 @@ from scipy.integrate import quad
 
 import opbench
 from equations import WAVE, kirsch, nodal, recipe, stage_of, swirl, wave
-from opbench.recipes import read_recipe
+from opbench.access.describe import describe
+from opbench.recipes import built_in, read_recipe
 from opbench.spaces.elements import Line
+from ship_results import shipped_board
 from support import PROJECT, SMALL, relative_errors, rms
 
 NUMBER = 'inputs.a = { kind = "scalar", radius = 0.5 }\n'
@@ -215,3 +217,14 @@ def test_the_stated_label_error_is_the_distance_from_a_far_finer_solution(name):
         stated = data.metadata.origin.errors[field.name]
         assert stated.label / 5 < rms(errors) < 1.5 * stated.label
         assert errors.max() < 3 * resolved.tolerance
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in built_in() if describe(name).origin.resolved.domain]
+)
+def test_a_systems_labels_are_five_times_closer_than_its_best_baseline(name):
+    board = shipped_board(name)
+    errors = {result.model: result.score.relative_l2 for result in board.results}
+    network = "transolver" if board.metadata.y.own_mesh else "unet"
+    assert {"framenet-relu", "framenet-repu", "ridge", "kernel-ridge", network} <= errors.keys()
+    assert min(errors.values()) > 5 * board.metadata.origin.resolved.tolerance

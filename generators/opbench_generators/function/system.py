@@ -24,7 +24,7 @@ from opbench_generators.solvers import FASTEST
 from opbench_generators.solvers.ends import InputCoefficients, input_end, output_end
 from opbench_generators.solvers.linear_maps import scaling
 from opbench_generators.systems import stage
-from opbench_generators.systems.stage import Ends
+from opbench_generators.systems.layout import Ends
 
 
 class SystemFunction(SystemLadder):

@@ -1,23 +1,24 @@
 """The solution operators. A new method of solving is a module and an entry in OPERATORS."""
 
+from pkgutil import resolve_name
+
 from opbench.base.progress import Progress
 from opbench.recipes import Recipe, Resolved
 from opbench_generators.operators.base import SolutionOperator
-from opbench_generators.operators.closed_form import ClosedFormOperator
-from opbench_generators.operators.finite_element import FiniteElementOperator
-from opbench_generators.operators.system import SystemOperator
 from opbench_generators.problems import PROBLEMS, SYSTEM, method_of, problem_of
 from opbench_generators.solvers.base import SharedSolvers
 
-OPERATORS: dict[str, type[SolutionOperator]] = {
-    "finite_element": FiniteElementOperator,
-    SYSTEM: SystemOperator,
-    "closed_form": ClosedFormOperator,
+# Each is imported only when it is used, since the solvers take a while to load.
+OPERATORS = {
+    "finite_element": "finite_element:FiniteElementOperator",
+    SYSTEM: "system:SystemOperator",
+    "closed_form": "closed_form:ClosedFormOperator",
 }
 
 
 def operator_class(given: Recipe | Resolved) -> type[SolutionOperator]:
-    return OPERATORS[method_of(given)]
+    found: type[SolutionOperator] = resolve_name(f"{__name__}.{OPERATORS[method_of(given)]}")
+    return found
 
 
 def make_operator(

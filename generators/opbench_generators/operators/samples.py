@@ -1,5 +1,6 @@
 """From sample numbers to samples: draw, solve, and add noise."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -28,7 +29,8 @@ def naming(split: str, samples: Array) -> Iterator[None]:
             f"{samples[error.position]}; {remedy}."
         ) from None
     except OpbenchError as error:
-        raise type(error)(str(error).replace("Sample", f"{split.title()} sample", 1)) from None
+        error.args = (re.sub("^Sample", f"{split.title()} sample", str(error)),)
+        raise
 
 
 def clean_samples(

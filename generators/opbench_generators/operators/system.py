@@ -17,8 +17,9 @@ from opbench_generators.resolution.system_defaults import with_defaults
 from opbench_generators.solvers.base import SharedSolvers
 from opbench_generators.solvers.batched.lanes import LANES
 from opbench_generators.systems.affine import affine_map
-from opbench_generators.systems.domains import count_nodes, most_cells
-from opbench_generators.systems.stage import Ends, Solved, Stage, equation_of
+from opbench_generators.systems.domains import count_nodes, equation_of, most_cells
+from opbench_generators.systems.layout import Ends
+from opbench_generators.systems.stage import Solved, Stage
 
 SOLVER_SHARE = 1 / 20  # of the tolerance
 BATCH = 4 * LANES

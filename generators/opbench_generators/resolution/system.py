@@ -15,8 +15,7 @@ from opbench_generators.resolution.remembered import remembered
 from opbench_generators.resolution.system_defaults import with_defaults
 from opbench_generators.resolution.system_probe import SystemProbe
 from opbench_generators.solvers.base import SharedSolvers
-from opbench_generators.systems.domains import most_cells
-from opbench_generators.systems.stage import equation_of
+from opbench_generators.systems.domains import equation_of, most_cells
 
 
 def resolve_once(recipe: Recipe, shared: SharedSolvers | None, progress: Progress) -> Resolution:

@@ -20,9 +20,8 @@ from opbench.spaces.sine import Cosine
 from opbench.values import Array, explained
 from opbench_generators.problems import Problem, problem_of
 from opbench_generators.resolution.defaults import basis_of, default_radius, lattice
-from opbench_generators.systems.domains import read_domain
+from opbench_generators.systems.domains import boundary_names, read_domain
 from opbench_generators.systems.equation import Equation
-from opbench_generators.systems.stage import boundary_names
 from opbench_generators.systems.statement import MAIN, RESERVED, SOURCE, Statement
 
 TOLERANCE = 1e-3  # corners and changes of condition make most solutions too rough for much less

@@ -68,15 +68,7 @@ class Derivative:
         load = self._of_residual({**changes, **discrete.scalars(given)})
         du = self._root(lambda du: load + self._of_residual(discrete.scalars(du)), False)
         changes = {**changes, **discrete.scalars(discrete.centred(given + du))}
-        channels = []
-        for name, output in discrete.equation.outputs.items():
-            for scalar in output.scalars or ():
-                channels.append(discrete.carrying[discrete.degrees[scalar]] @ changes[scalar])
-            if name in self.derived:
-                channels += map(
-                    discrete.elements.projection.apply, self.derived[name].apply(changes)
-                )
-        return channels
+        return discrete.carried(changes, lambda name: self.derived[name].apply(changes))
 
     def adjoint(self, weights: list[Array]) -> Functions:
         discrete, by_u, left = self.discrete, np.zeros(self.shape), iter(weights)
@@ -84,9 +76,7 @@ class Derivative:
         gradients = {**by_inputs, **discrete.scalars(by_u)}
         for name, output in discrete.equation.outputs.items():
             for scalar in output.scalars or ():
-                gradients[scalar] += discrete.carrying[discrete.degrees[scalar]].transposed @ next(
-                    left
-                )
+                gradients[scalar] += discrete.carrying[scalar].transposed @ next(left)
             if name in self.derived:
                 slopes, back = self.derived[name], discrete.elements.projection.transposed
                 slopes.add_transposed(

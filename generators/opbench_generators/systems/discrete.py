@@ -62,7 +62,7 @@ class Discrete:
             for name, output in equation.outputs.items()
             if output.scalars is None
         }
-        self.carrying = {degree: Sparse(elements.carrying(degree)) for degree in set(self.degrees)}
+        self.carrying = [Sparse(elements.carrying(degree)) for degree in self.degrees]
         self.volume = equation.volume and Pointwise(equation.volume, self.points(None))
 
         cells = elements.cells
@@ -196,11 +196,14 @@ class Discrete:
         return np.asarray(norms(self.centred(response)) / norms(u).clip(1e-300))
 
     def outputs(self, state: State) -> list[Array]:
-        """Each channel at the carriers."""
+        return self.carried(state.functions, lambda name: self.derived[name](state))
+
+    def carried(self, unknowns: Functions, derived: Callable[[str], Array]) -> list[Array]:
+        """Each channel at the carriers. `derived` gives an output at the cells' points."""
         channels = []
         for name, output in self.equation.outputs.items():
-            for scalar in output.scalars or ():
-                channels.append(self.carrying[self.degrees[scalar]] @ state.functions[scalar])
-            if name in self.derived:
-                channels += map(self.elements.projection.apply, self.derived[name](state))
+            if output.scalars is None:
+                channels += [self.elements.projection.apply(values) for values in derived(name)]
+            else:
+                channels += [self.carrying[k] @ unknowns[k] for k in output.scalars]
         return channels

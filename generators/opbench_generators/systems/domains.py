@@ -1,4 +1,4 @@
-"""From a recipe's domain to its stored mesh, and to elements on it."""
+"""From a recipe's domain to its stored mesh, the equation on it, and its elements."""
 
 import math
 from collections.abc import Callable
@@ -13,11 +13,14 @@ from opbench.recipes.resolved import BOX, FILE, Domain
 from opbench.spaces.elements import Line
 from opbench.spaces.simplices import Simplices
 from opbench.values import Array
-from opbench_generators.systems.box import BoxElements
-from opbench_generators.systems.elements import Elements
+from opbench_generators.problems import make_problem
+from opbench_generators.systems.box import BoxElements, walls
+from opbench_generators.systems.elements import ALL, Elements
+from opbench_generators.systems.equation import Equation
 from opbench_generators.systems.gmsh import read_gmsh
 from opbench_generators.systems.shapes import DIVISIONS, SHAPES
 from opbench_generators.systems.simplex import SimplexElements
+from opbench_generators.systems.statement import Statement
 
 
 def read_domain(recipe: Recipe) -> tuple[Domain, Simplices | None]:
@@ -61,3 +64,15 @@ def make_elements(resolved: Resolved, mesh: Mesh, degrees: set[int]) -> Elements
     if simplices is None:
         simplices, placed = SHAPES[shape].straight(divisions), SHAPES[shape].placed
     return SimplexElements(simplices, placed, mesh.cells, degrees)
+
+
+def boundary_names(dim: int, periodic: bool, mesh: Simplices | None) -> list[str]:
+    return [] if periodic else [*(mesh.boundaries if mesh else walls(dim)), ALL]
+
+
+def equation_of(resolved: Resolved) -> Equation:
+    problem, mesh = make_problem(resolved.problem, resolved.dim), resolved.y.own_mesh
+    names = boundary_names(resolved.dim, problem.periodic, mesh)
+    return Equation(
+        Statement(problem, resolved.dim, resolved.formulas, names), resolved.drawn.fields
+    )

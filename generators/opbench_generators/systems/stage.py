@@ -3,82 +3,26 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from opbench.base.limits import MAX_UNKNOWNS
 from opbench.errors import InputError, SolveError
 from opbench.recipes import Mesh, Resolved
-from opbench.spaces.simplices import Simplices
 from opbench.values import Array
 from opbench_generators import solvers
-from opbench_generators.problems import make_problem
 from opbench_generators.solvers.base import refuse_unless
-from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.ends import InputCoefficients, OutputCoefficients
-from opbench_generators.systems.box import walls
 from opbench_generators.systems.contact import solve_above
 from opbench_generators.systems.derivatives import Derivative
 from opbench_generators.systems.discrete import Discrete
 from opbench_generators.systems.domains import make_elements, most_cells
-from opbench_generators.systems.elements import ALL
 from opbench_generators.systems.equation import Equation
+from opbench_generators.systems.layout import Ends, as_columns, put_rows
 from opbench_generators.systems.pointwise import State
-from opbench_generators.systems.statement import MAIN, Statement
+from opbench_generators.systems.statement import MAIN
 
 TOUCHING = 1e-9  # a gap that is rounding, relative to the obstacle's largest value
-
-
-def boundary_names(dim: int, periodic: bool, mesh: Simplices | None) -> list[str]:
-    return [] if periodic else [*(mesh.boundaries if mesh else walls(dim)), ALL]
-
-
-def equation_of(resolved: Resolved) -> Equation:
-    problem, mesh = make_problem(resolved.problem, resolved.dim), resolved.y.own_mesh
-    names = boundary_names(resolved.dim, problem.periodic, mesh)
-    return Equation(
-        Statement(problem, resolved.dim, resolved.formulas, names), resolved.drawn.fields
-    )
-
-
-class Ends(NamedTuple):
-    """A sample's row holds the rows of each end's scalar functions, one after another."""
-
-    inputs: list[InputCoefficients]
-    outputs: list[OutputCoefficients]
-
-    @classmethod
-    def as_stored(cls, resolved: Resolved) -> "Ends":
-        inputs = [*map(InputCoefficients, resolved.drawn.fields)]
-        return cls(inputs, [*map(OutputCoefficients, resolved.y.fields)])
-
-    def of_inputs(self, x: Array) -> list[Array]:
-        return np.split(x, np.cumsum([end.size for end in self.inputs])[:-1], axis=1)
-
-    def of_outputs(self, y: Array) -> list[Array]:
-        """For each, a row for each function of each sample."""
-        sizes = np.cumsum([end.size * end.field.functions for end in self.outputs])
-        parts = zip(self.outputs, np.split(y, sizes[:-1], axis=1), strict=True)
-        return [part.reshape(-1, end.size) for end, part in parts]
-
-    def norms(self, y: Array) -> Array:
-        """With shape (outputs, samples)."""
-        parts = zip(self.outputs, self.of_outputs(y), strict=True)
-        return np.array(
-            [np.linalg.norm(end.norms(own).reshape(len(y), -1), axis=1) for end, own in parts]
-        )
-
-
-def _columns(rows: Array, width: int) -> Array:
-    return lanes.pack(rows, float) if width > 1 else rows.astype(float).T
-
-
-def _put_rows(columns: Array, rows: Array) -> None:
-    if columns.shape[1] > 1:
-        lanes.unpack(np.ascontiguousarray(columns), np.arange(len(rows)), rows)
-    else:
-        rows[:] = columns.T
 
 
 class Stage:
@@ -99,15 +43,12 @@ class Stage:
                 "mesh, a lower --degree, fewer input modes or a looser tolerance."
             )
         self.mesh, self.tolerance, self.solver = mesh, tolerance, solver
-        self.ends, self.refinement = (
-            ends or Ends.as_stored(resolved),
-            mesh.cells / resolved.mesh.cells,
-        )
+        self.ends, refinement = ends or Ends.as_stored(resolved), mesh.cells / resolved.mesh.cells
         degrees = {mesh.degree, *(mesh.degree - each.lower_degree for each in equation.scalars)}
         self.elements = elements = make_elements(resolved, mesh, degrees)
         self.discrete = discrete = Discrete(equation, elements)
         self.decoders = [elements.decoder(end) for end in self.ends.inputs]
-        self.encoders = [elements.encoder(end, self.refinement) for end in self.ends.outputs]
+        self.encoders = [elements.encoder(end, refinement) for end in self.ends.outputs]
         self._physical = [end.field.physical([*elements.nodes.T]) for end in self.ends.inputs]
         self.residual: Callable[[State], Array] = discrete.residual
         self.width = discrete.width if solver == solvers.FASTEST else 1
@@ -126,7 +67,7 @@ class Stage:
 
     def state(self, inputs: Sequence[Array], width: int) -> State:
         pairs = zip(self.ends.inputs, inputs, strict=True)
-        return State({end.field.name: _columns(rows, width) for end, rows in pairs})
+        return State({end.field.name: as_columns(rows, width) for end, rows in pairs})
 
     def series(self, x: Array, samples: Array) -> list[Array]:
         pairs = zip(self.ends.inputs, self.ends.of_inputs(x), strict=True)
@@ -134,21 +75,16 @@ class Stage:
 
     def at_nodes(self, x: Array, samples: Array) -> list[Array]:
         """The physical inputs."""
-        inputs, problem = [], self.discrete.equation.problem
-        for k, series in enumerate(self.series(x, samples)):
+        inputs, has_floor = [], self.discrete.equation.problem.input_floor is not None
+        parts = self.ends.inputs, self.ends.of_inputs(x), self.decoders, self._physical
+        for end, rows, decoder, physical in zip(*parts, strict=True):
             with np.errstate(over="ignore"):
-                inputs.append(self._physical[k](self.decoders[k].apply(series)))
-            least, most = inputs[k].min(1), inputs[k].max(1)
-            refuse_unless(
-                np.isfinite(least) & np.isfinite(most), samples, "overflows; scale it down"
-            )
-            if problem.input_floor is not None and self.ends.inputs[k].field.name == MAIN:
-                least = np.minimum(
-                    least, self.ends.inputs[k].least_given(self.ends.of_inputs(x)[k])
-                )
-                refuse_unless(
-                    least > 0, samples, f"has an input {MAIN} that is not positive; raise it"
-                )
+                values = physical(decoder.apply(end.series(rows, samples)))
+            refuse_unless(np.isfinite(values).all(1), samples, "overflows; scale it down")
+            if has_floor and end.field.name == MAIN:
+                is_positive = np.minimum(values.min(1), end.least_given(rows)) > 0
+                refuse_unless(is_positive, samples, f"has a value of {MAIN} below zero; raise it")
+            inputs.append(values)
         return inputs
 
     def require_sound(self, state: State, samples: Array) -> None:
@@ -181,9 +117,9 @@ class Stage:
             solutions = method(discrete, state, self.tolerance, self.residual)
             outputs = discrete.outputs(discrete.state(state, solutions.u))
             for columns, rows in zip(outputs, carriers, strict=True):
-                _put_rows(columns, rows[group])
+                put_rows(columns, rows[group])
             if keep:
-                _put_rows(solutions.u, u[group])
+                put_rows(solutions.u, u[group])
             if discrete.equation.can_resonate:
                 sensitivity[group] = discrete.sensitivity(solutions)[:count]
             return solutions.is_solved[:count]
@@ -247,14 +183,12 @@ class Solved:
 
         def fill(group: slice, width: int) -> None:
             state = stage.state([rows[group] for rows in self.inputs], width)
-            derivative = Derivative(
-                stage.discrete, state, _columns(self.u[group], width), stage.tolerance
+            u, *own = (
+                as_columns(rows, width) for rows in (self.u[group], *given[group].swapaxes(0, 1))
             )
-            results = apply(
-                derivative, [_columns(rows, width) for rows in given[group].swapaxes(0, 1)]
-            )
+            results = apply(Derivative(stage.discrete, state, u, stage.tolerance), own)
             for columns, rows in zip(results, out, strict=True):
-                _put_rows(columns, rows[group])
+                put_rows(columns, rows[group])
 
         width = stage.discrete.width
         for group in stage.groups(len(given), width):
@@ -283,13 +217,9 @@ class Solved:
 
     def vjp(self, directions: Array) -> Array:
         (pairs, dy), stage = self._paired(directions), self.stage
-        nodes, parts = (
-            self.carriers.shape[2],
-            zip(stage.encoders, stage.ends.of_outputs(dy), strict=True),
-        )
-        weights = np.hstack(
-            [each.transposed(own).reshape(len(dy), -1, nodes) for each, own in parts]
-        )
+        parts = zip(stage.encoders, stage.ends.of_outputs(dy), strict=True)
+        shape = len(dy), -1, stage.elements.carriers
+        weights = np.hstack([each.transposed(own).reshape(shape) for each, own in parts])
 
         def adjoint(derivative: Derivative, columns: list[Array]) -> list[Array]:
             return list(derivative.adjoint(columns).values())
