@@ -136,3 +136,18 @@ class Flawed(opbench.Problem):
     def forms(self, u, v, fields, dx):
         names = vars(ufl) | {"u": u, "v": v, "fields": fields, "dx": dx}
         return fields.input * inner(grad(u), grad(v)) * dx, eval(self.term, names)
+
+
+class Trace(opbench.Problem):
+    """A temperature, and a gas of the size `unit` that takes no notice of it."""
+
+    unit: float
+    unknowns: ClassVar = {"T": opbench.Unknown(), "c": opbench.Unknown()}
+
+    def forms(self, u, v, fields, dx):
+        (T, c), (s, w) = u, v
+        diffusion = inner(grad(T), grad(s)) + inner(grad(c), grad(w))
+        return (diffusion + 6 * fields.k * c**2 / self.unit * w + (T - 300) ** 3 * s) * dx, 0
+
+    def outputs(self, u, fields):
+        return {"warming": u[0] - 300, "c": u[1] / self.unit}

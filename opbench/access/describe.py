@@ -1,6 +1,7 @@
 """What a dataset is, as data and as text."""
 
 import os
+from functools import partial
 from typing import Any
 
 from opbench.access.load import Location, names_recipe
@@ -89,13 +90,13 @@ def written_text(path: Location) -> str:
     return _table(f"The data is in {path}", lines)
 
 
-def _of(name: str, text: str) -> str:
-    """A field's name is worth saying only if somebody chose it."""
-    return text if name in (INPUT, OUTPUT) else f"{name}: {text}"
+def _of(name: str, text: str, among: int = 1) -> str:
+    """A lone field's name is worth saying only if somebody chose it."""
+    return text if name in (INPUT, OUTPUT) and among == 1 else f"{name}: {text}"
 
 
-def _field_text(field: Field) -> str:
-    return _of(field.name, field.describe())
+def _field_text(field: Field, among: int = 1) -> str:
+    return _of(field.name, field.describe(), among)
 
 
 def _input_text(field: Field) -> str:
@@ -135,8 +136,9 @@ def _recipe_fields(resolved: Resolved) -> Lines:
         if each.grid:
             lines.append(("Stored as", f"the physical input at {each.grid.describe()}"))
     for output in resolved.outputs:
+        text = _field_text(output.field, len(resolved.outputs))
         mapped = "" if output.link == IDENTITY else f"{output.link} in "
-        lines.append(("Output", f"{mapped}{_field_text(output.field)}; {resolved.dtype}"))
+        lines.append(("Output", f"{mapped}{text}; {resolved.dtype}"))
     return lines
 
 
@@ -168,16 +170,17 @@ def _error_lines(metadata: Metadata) -> Lines:
         return [("Label error", "unknown"), noise]
     resolved, lines = origin.resolved, []
     for name, errors in origin.errors.items():
+        of = partial(_of, name, among=len(origin.errors))
         if not resolved.mesh:
-            lines.append(("Label error", _of(name, f"{errors.label:.1e} (in closed form)")))
+            lines.append(("Label error", of(f"{errors.label:.1e} (in closed form)")))
             continue
         is_pinned = origin.recipe.mesh.cells is not None
         why = "as pinned" if is_pinned else f"for a tolerance of {resolved.tolerance:g}"
         worst = f", and {errors.worst_label:.1e} at worst" if errors.worst_label else ""
         mesh, modes = resolved.describe_mesh(resolved.mesh), resolved.y[name].space.span.modes
-        lines.append(("Label error", _of(name, f"{errors.label:.1e}{worst} ({mesh}, {why})")))
+        lines.append(("Label error", of(f"{errors.label:.1e}{worst} ({mesh}, {why})")))
         where = "between the nodes" if resolved.y.own_mesh else f"beyond {modes:,} modes"
-        lines.append(("Truncation", _of(name, f"{errors.truncation:.1e} {where}")))
+        lines.append(("Truncation", of(f"{errors.truncation:.1e} {where}")))
     return [*lines, noise]
 
 

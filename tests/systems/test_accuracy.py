@@ -175,8 +175,10 @@ def test_an_obstacle_between_walls_is_touched_where_a_parabola_leaves_it():
     assert (fields.y >= fields.x - 1e-7).all()
 
 
-def test_a_sample_near_a_resonance_is_solved_to_the_tolerance_too(monkeypatch):
-    monkeypatch.setattr("opbench_generators.resolution.system_probe.MAX_PROBES", 32)
+@pytest.mark.parametrize("probes", [32, 4096])
+def test_a_sample_near_a_resonance_is_solved_to_the_tolerance_too(probes, monkeypatch):
+    monkeypatch.setattr("opbench_generators.resolution.remembered._code", lambda: probes)
+    monkeypatch.setattr("opbench_generators.resolution.system_probe.MAX_PROBES", probes)
     monkeypatch.setattr("opbench_generators.resolution.system_probe.RESONANT_PROBES", 32)
     keys = 'problem.boundary = "dirichlet"\ninputs.k = { kind = "scalar", offset = 3, radius = 1 }'
     file = recipe("Resonant", f"dim = 1\ntolerance = 1e-4\nmesh.degree = 2\n{keys}")
@@ -228,3 +230,18 @@ def test_a_systems_labels_are_five_times_closer_than_its_best_baseline(name):
     network = "transolver" if board.metadata.y.own_mesh else "unet"
     assert {"framenet-relu", "framenet-repu", "ridge", "kernel-ridge", network} <= errors.keys()
     assert min(errors.values()) > 5 * board.metadata.origin.resolved.tolerance
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6, 1e-14])
+def test_an_unknown_is_solved_for_beside_a_far_larger_one(unit):
+    """c'' = 6 k c^2 has the solution 1 / (k (1 + x)^2)."""
+    text = f"""dim = 1
+        tolerance = 1e-5
+        problem.unit = {unit}
+        problem.dirichlet.left = {{ T = 300, c = "{unit} / k" }}
+        problem.dirichlet.right = {{ T = "300 + 1e-3 * k", c = "{unit} / k / 4" }}
+        inputs.k = {{ kind = "scalar", link = "exp" }}"""
+    fields = opbench.load(recipe("Trace", text), n=20, dtype="float64").on_grid(16, centred=True)
+    (x,), k = fields.coordinates, fields.x[:, 0]
+    assert relative_errors(fields.y[:, 0], 1e-3 * k * x).max() < 1e-5
+    assert relative_errors(fields.y[:, 1], 1 / k / (1 + x) ** 2).max() < 3e-5

@@ -67,6 +67,16 @@ def test_a_facet_in_two_groups_is_in_both_and_a_group_without_a_name_has_its_num
     assert len(parts["ends"]) == len(parts["7"]) + len(parts["foot"])
 
 
+def test_a_group_inside_the_domain_takes_values_and_no_flux():
+    text = gmsh_file().read_text().replace("$Elements\n4\n", "$Elements\n5\n9 1 2 7 7 1 5\n")
+    Path("mine.msh").write_text(text)
+    keys = 'domain.file = "mine.msh"\nproblem.dirichlet = { all = 0, 7 = 1 }\ninputs.a.modes = 1\n'
+    _, stage = stage_of(recipe("darcy", keys))
+    assert stage.solve(np.zeros((1, 1)), [0]).y.tolist() == [[1, 0, 0, 0, 1]]
+    with pytest.raises(InputError, match="inside the domain"):
+        stage_of(recipe("Flawed", f'{keys}problem.term = "v * fields.ds(7)"'))
+
+
 def test_a_dented_quadrilateral_is_split_inside_and_spare_nodes_are_dropped():
     points = [(9, 9), (0, 0), (1, 0), (0.2, 0.2), (0, 1)]
     for turn in range(4):

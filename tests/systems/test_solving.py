@@ -80,6 +80,7 @@ def test_newton_damps_a_step_that_overshoots_and_reports_a_lane_without_a_root()
             lambda u: np.arctan(u) - targets[:, chosen],
             lambda at: lambda loads: loads * (1 + at**2),
             np.full((1, 4), 9.0)[:, chosen],
+            [slice(None)],
             1e-12,
             is_linear=False,
         )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from opbench.base.progress import Progress
+from opbench.errors import InputError
 from opbench.recipes import Recipe, Resolution
 from opbench.recipes.resolved import Errors, Output, rounded
 from opbench.sampling.noise import typical_norm
@@ -17,6 +18,8 @@ from opbench_generators.resolution.system_probe import SystemProbe
 from opbench_generators.solvers.base import SharedSolvers
 from opbench_generators.systems.domains import equation_of, most_cells
 
+RESOLVED = 0.1
+
 
 def resolve_once(recipe: Recipe, shared: SharedSolvers | None, progress: Progress) -> Resolution:
     return remembered(recipe, with_defaults(recipe), lambda: resolve(recipe, progress))
@@ -28,12 +31,17 @@ def resolve(recipe: Recipe, progress: Progress) -> Resolution:
     probe = SystemProbe(resolved, equation, progress)
     # The reference has up to twice the cells.
     most = most_cells(resolved, probe.mesh.degree, len(equation.scalars)) // 2
+    tried: dict[int, Spread] = {}
     while True:
         errors = {field.name: probe.label_error(field) for field in fields}
         error, order = max(errors.values(), key=lambda each: excess_of(each[0], tolerance))
-        listed = ", ".join(f"{name} {own.rms:.1e}" for name, (own, _) in errors.items())
+        listed = ", ".join(
+            f"{name} {own.rms:.1e} ({own.worst:.1e} at worst)" for name, (own, _) in errors.items()
+        )
         progress.say(f"Label error with {resolved.describe_mesh(probe.mesh)}: {listed}")
         if excess_of(error, tolerance) > 1 and recipe.mesh.cells is None:
+            tried[probe.mesh.cells] = error
+            _require_progress(tried, tolerance)
             resolved = resolved.but(mesh=finer(resolved, error, order, most))
             probe = SystemProbe(resolved, equation, progress)
             continue
@@ -60,6 +68,17 @@ def resolve(recipe: Recipe, progress: Progress) -> Resolution:
         },
         signal=rounded(typical_norm(np.linalg.norm(norms.T / units, axis=1))),
     )
+
+
+def _require_progress(tried: dict[int, Spread], tolerance: float) -> None:
+    """A large error may stay until the mesh resolves the solution. A small one must fall."""
+    cells, error = max(tried.items())
+    earlier = [own for count, own in tried.items() if 4 * count <= cells and own.rms < RESOLVED]
+    if earlier and excess_of(error, tolerance) > excess_of(earlier[-1], tolerance) * 3 / 4:
+        raise InputError(
+            f"The label error has stopped falling, at {error.rms:.1e} and {error.worst:.1e} at "
+            "worst; look for a jump or an infinite value in the outputs, or loosen --tolerance."
+        )
 
 
 def _wide_enough(field: Field, error: Spread, probe: SystemProbe, recipe: Recipe) -> Field:

@@ -35,6 +35,7 @@ from opbench_generators.systems.simplex import spacing
 from opbench_generators.systems.stage import Solved, Stage
 
 RESONANT_PROBES = 256  # at least, where the mesh is solved in lanes
+RARE = 30  # times the usual sensitivity
 BOX_POINTS = 2**16  # at which a formula is tried, in and around a mesh
 
 
@@ -104,7 +105,7 @@ class SystemProbe:
             count = int(np.clip(ERROR_NODES // finest.discrete.starts[-1], least, MAX_PROBES))
         self.stages = [each for each in (own, finest, coarser) if each]
         self.carriers: list[Array] = []
-        self.sensitivity = 0.0
+        self._sensitivities: list[float] = []
         with progress.bar("probes", len(self.stages) * count, delay=3) as bar:
             for each in self.stages:
                 parts = []
@@ -112,6 +113,11 @@ class SystemProbe:
                     parts.append(self._solved(each, np.arange(count)[group]))
                     bar.update(len(parts[-1]))
                 self.carriers.append(np.concatenate(parts))
+
+    @property
+    def sensitivity(self) -> float:
+        """Beyond this a sample is checked by itself, so that the mesh need not suit it."""
+        return min(max(self._sensitivities), RARE * float(np.median(self._sensitivities)))
 
     def _draw(self, samples: Array) -> Array:
         return self.resolved.draw(0, PROBE, samples)
@@ -123,7 +129,7 @@ class SystemProbe:
                 x.astype(drawn_precision(self.resolved) if is_own else float), samples
             )
         if is_own:
-            self.sensitivity = max(self.sensitivity, solved.sensitivity.max())
+            self._sensitivities += solved.sensitivity.tolist()
         if stage is self.stages[1] and not samples[0]:
             self.first = solved
             require_meant(solved)
@@ -146,9 +152,16 @@ class SystemProbe:
                 f"The output {field.name} is always zero, so there is nothing to learn; change the "
                 "sources or the boundary values."
             )
-        far = spread(_squares(coarser[0] - reference), norms).rms if coarser else math.nan
-        factor, order = hidden_factor(far, spread(errors, norms).rms, self.cells, self.mesh.degree)
-        return spread(errors, norms, float(factor)), float(order)
+        is_calm = np.less_equal(self._sensitivities, self.sensitivity)
+        near = spread(errors[is_calm], norms[is_calm]).rms
+        far = (
+            spread(_squares(coarser[0] - reference)[is_calm], norms[is_calm]).rms
+            if coarser
+            else math.nan
+        )
+        factor, order = hidden_factor(far, near, self.cells, self.mesh.degree)
+        most = np.where(is_calm, np.inf, self.resolved.tolerance**2 * norms)
+        return spread(np.minimum(factor**2 * errors, most), norms), float(order)
 
     def truncation_error(self, field: Field) -> Spread:
         return truncation_error(self.first, field)

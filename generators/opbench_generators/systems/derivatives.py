@@ -43,7 +43,12 @@ class Derivative:
             return self.solve(loads if self.held is None else loads * ~self.held, transposed)
 
         root, is_solved = newton(
-            affine, lambda _: inverse, np.zeros(self.shape), self.tolerance, True
+            affine,
+            lambda _: inverse,
+            np.zeros(self.shape),
+            self.discrete.rows,
+            self.tolerance,
+            is_linear=True,
         )
         return np.where(is_solved, root, np.nan)
 

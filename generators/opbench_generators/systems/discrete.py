@@ -185,7 +185,9 @@ class Discrete:
             return partial(latest[0], transposed=False)
 
         start = self.start(inputs) if start is None else start
-        u, is_solved = newton(left, inverse_at, start, tolerance, self.equation.is_linear)
+        u, is_solved = newton(
+            left, inverse_at, start, self.rows, tolerance, self.equation.is_linear
+        )
         return Solutions(self.centred(u), is_solved, *latest)
 
     def sensitivity(self, solutions: Solutions) -> Array:

@@ -4,6 +4,7 @@ import contextlib
 import io
 from collections import defaultdict
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from opbench.base.limits import MAX_MESH_NODES
 from opbench.errors import InputError
 from opbench.spaces.simplices import Simplices
 from opbench.values import Array
-from opbench_generators.systems.topology import exterior_facets, facets_of, is_among, numbered
+from opbench_generators.systems.topology import facets_of, is_among, numbered
 
 SIMPLICES = {1: "line", 2: "triangle", 3: "tetra"}
 FLAT = 1e-9  # a length or a volume that is nothing, relative to those around it
 
 
 def read_gmsh(path: Path, dim: int) -> Simplices:
-    file = _read(path)
+    file = _read(path, dim)
     points, cells = _points(file, dim, path), _cells(file, dim, path)
     used = np.unique(cells)
     if len(used) > MAX_MESH_NODES:
@@ -27,31 +28,45 @@ def read_gmsh(path: Path, dim: int) -> Simplices:
             f"{path} has {len(used):,} nodes, and at most {MAX_MESH_NODES:,} are supported; "
             "coarsen it. The solver refines it as far as the tolerance needs."
         )
-    exterior = exterior_facets(cells)
-    parts = {name: exterior[is_among(exterior, own)] for name, own in _groups(file, dim).items()}
+    facets, _ = numbered(facets_of(cells).reshape(-1, dim))
+    parts = {name: facets[is_among(facets, own)] for name, own in _groups(file, dim).items()}
     mesh = Simplices.of(
         points[used],
         np.searchsorted(used, cells),
-        {name: np.searchsorted(used, facets) for name, facets in parts.items() if len(facets)},
+        {name: np.searchsorted(used, own) for name, own in parts.items() if len(own)},
     )
     if flaw := _flaw(mesh):
         raise InputError(f"{path} has {flaw}.")
     return mesh
 
 
-def _read(path: Path) -> Any:
-    import meshio
-
+def _read(path: Path, dim: int) -> Any:
     try:
-        if b"$EndElements" not in path.read_bytes():  # the reader would take a part for the whole
+        content = path.read_bytes()
+        if b"$EndElements" not in content:  # the reader would take a part for the whole
             raise EOFError
-        with contextlib.redirect_stderr(io.StringIO()):
-            return meshio.gmsh.read(path)
+        file = _parsed(content)
+        # Of a facet's groups in format 4.1, the reader keeps the first, and those with names.
+        blocks = zip(file.cells, file.cell_data.get("gmsh:physical", ()), strict=False)
+        tags = {tag for block, own in blocks if block.dim == dim - 1 for tag in np.unique(own)}
+        unnamed = tags - {0, *(tag for tag, own in file.field_data.values() if own == dim - 1)}
+        lines = ["$PhysicalNames", len(unnamed), *(f'{dim - 1} {tag} "{tag}"' for tag in unnamed)]
+        names = "\n".join(map(str, ["$EndMeshFormat", *lines, "$EndPhysicalNames"])).encode()
+        return _parsed(content.replace(b"$EndMeshFormat", names, 1)) if unnamed else file
     except Exception as error:  # of any kind, since the reader checks little
         raise InputError(
             f"{path} is not a whole Gmsh mesh ({error!r:.80}); save it from Gmsh as .msh, in "
             "format 4.1 or 2.2, with every part in a physical group and without Mesh.SaveAll."
         ) from None
+
+
+def _parsed(content: bytes) -> Any:
+    import meshio
+
+    with TemporaryFile() as file, contextlib.redirect_stderr(io.StringIO()):
+        file.write(content)
+        file.seek(0)
+        return meshio.gmsh.main.read_buffer(file)
 
 
 def _points(file: Any, dim: int, path: Path) -> Array:
@@ -102,15 +117,14 @@ def _halved(quadrilaterals: Array, points: Array) -> Array:
 
 
 def _groups(file: Any, dim: int) -> dict[str, Array]:
-    """The facets of each physical group. One without a name goes by its number."""
+    """The facets of each physical group."""
     names = {tag: name for name, (tag, own) in file.field_data.items() if own == dim - 1}
     tags, groups = file.cell_data.get("gmsh:physical"), defaultdict(list)
     for number, block in enumerate(file.cells):
         if block.type != SIMPLICES[dim - 1] or not tags:
             continue
         for tag in np.unique(tags[number][tags[number] > 0]):
-            groups[names.get(tag, str(tag))].append(block.data[tags[number] == tag])
-        # In format 4.1, the tags show only the first group of each.
+            groups[names[tag]].append(block.data[tags[number] == tag])
         for name in names.values() & file.cell_sets.keys():
             groups[name].append(block.data[file.cell_sets[name][number].astype(int)])
     return {name: np.sort(np.vstack(facets)) for name, facets in groups.items()}

@@ -3,9 +3,12 @@
 A step is judged by the size of the next one with the same matrix, which needs no scale for the
 residual. The matrix is kept while the steps shrink fast. With a linear equation's one matrix, the
 method is iterative refinement.
+
+Each block of unknowns must converge relative to its own variation, or to the level of its rounding.
+Or else a temperature of 300 would hide a trace gas, and a pressure of 1e5 its own differences.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,8 +17,10 @@ from opbench.values import Array
 MAX_STEPS = 200
 SLOW = 0.2  # a ratio of two steps that is worth a new matrix
 LEAST_DAMPING = 2.0**-12
-CAUTION = 10  # the next ratio may be this many times the last
-ROUNDING = 1e-9  # a relative step that has stopped shrinking because it is only rounding
+CAUTION = 10  # the next ratio of a linear equation's steps may be this many times the last
+NUDGE, NOISES = 2.0**-50, 8  # a relative change that rounds anew, and a margin on what that shows
+
+Map = Callable[[Array], Array]
 
 
 def norms(columns: Array) -> Array:
@@ -27,45 +32,82 @@ def choose(mask: Array, a: Array, b: Array) -> Array:
     return a if mask.all() else np.where(mask, a, b) if mask.any() else b
 
 
+def _variation(columns: Array) -> Array:
+    """The norm of each without its mean, or at least what rounding leaves of that difference."""
+    squares, sums = norms(columns) ** 2, np.ones(len(columns)) @ columns
+    return np.asarray(np.sqrt(np.maximum(squares - sums**2 / len(columns), 1e-16 * squares)))
+
+
+def _ratio(after: Array, before: Array) -> Array:
+    return np.asarray(np.where(after == 0, 0, after / before))
+
+
+class _Judge:
+    """Sizes have a row for each block."""
+
+    def __init__(self, blocks: Sequence[slice], tolerance: float, is_linear: bool) -> None:
+        self.blocks, self.tolerance, self.is_linear = blocks, tolerance, is_linear
+
+    def sizes(self, columns: Array, measure: Map = norms) -> Array:
+        return np.array([measure(columns[rows]) for rows in self.blocks])
+
+    def progress(self, before: Array, after: Array, scales: Array) -> Array:
+        """The ratio of two steps: as they are, or by their blocks' scales, if that is less."""
+        scaled = _ratio(_ratio(after, scales).max(0), _ratio(before, scales).max(0))
+        return np.asarray(np.fmin(_ratio(norms(after), norms(before)), scaled))
+
+    def is_near(self, before: Array, after: Array, scales: Array) -> Array:
+        """Whether each block is within the tolerance, once the second step is taken too."""
+        ratios = _ratio(after, before)
+        share = np.minimum(1, CAUTION * ratios.max(0)) if self.is_linear else 1
+        errors = after * np.where(ratios < 1 / 2, share, 100)
+        return np.asarray(errors <= self.tolerance * scales)
+
+
 @np.errstate(all="ignore")
 def newton(
-    residual: Callable[[Array], Array],
-    inverse_at: Callable[[Array], Callable[[Array], Array]],
+    residual: Map,
+    inverse_at: Callable[[Array], Map],
     u: Array,
+    blocks: Sequence[slice],
     tolerance: float,
     is_linear: bool,
 ) -> tuple[Array, Array]:
     """The solutions, and which of them converged."""
-    anchor, inverse = u, inverse_at(u)
+    judge, anchor, inverse = _Judge(blocks, tolerance, is_linear), u, inverse_at(u)
     step, damping = inverse(residual(u)), np.ones(u.shape[1])
-    size = norms(step)
-    is_active, is_fresh, is_solved = np.isfinite(size), damping > 0, damping < 0
+    sizes = judge.sizes(step)
+    is_active, is_fresh, is_solved = np.isfinite(sizes).all(0), damping > 0, damping < 0
     for _ in range(MAX_STEPS):
         trial = u - (step if (damping == 1).all() else damping * step)
         left = residual(trial)
         following = inverse(left)
-        next_size, scale = norms(following), norms(trial)
-        ratio = next_size / np.where(size > 0, size, 1)
-        error = next_size * np.minimum(1, CAUTION * ratio)
-        is_near = np.where(ratio < 1 / 2, error <= tolerance * scale, next_size <= ROUNDING * scale)
-        is_settled = is_active & is_near & (damping == 1)
-        is_taken = is_active & ~is_settled & (ratio <= 1 - damping / 4)
+        next_sizes, scales = judge.sizes(following), judge.sizes(trial, _variation)
+        is_near = judge.is_near(sizes, next_sizes, scales)
+        ratios = np.where(is_near, 0, _ratio(next_sizes, sizes))
+        if (is_stalled := is_active & (ratios >= 1 / 2)).any():
+            signs = np.random.default_rng(0).choice([-1, 1], (len(u), 1))
+            noise = judge.sizes(inverse(residual(trial * (1 + NUDGE * signs)) - left))
+            is_near |= is_stalled & (next_sizes <= NOISES * noise) & np.isfinite(noise)
+        is_settled = is_active & is_near.all(0) & (damping == 1)
+        is_taken = is_active & ~is_settled
+        is_taken &= judge.progress(sizes, next_sizes * ~is_near, scales) <= 1 - damping / 4
 
         if is_settled.any():
             u = choose(is_settled, trial - following, u)
         u, step = choose(is_taken, trial, u), choose(is_taken, following, step)
-        size = np.where(is_taken, next_size, size)
-        is_solved |= is_settled
-        is_stale = is_active & ~is_settled & np.where(is_taken, ratio > SLOW, ~is_fresh)
+        sizes, is_solved = np.where(is_taken, next_sizes, sizes), is_solved | is_settled
+        is_slow = (ratios * ~is_near).max(0) > SLOW
         damping = np.where(is_taken, np.minimum(1, 2 * damping), damping / (1 + is_fresh))
         is_active &= is_taken if is_linear else ~is_settled & (damping >= LEAST_DAMPING)
         if not is_active.any():
             break
+        is_stale = is_active & np.where(is_taken, is_slow, ~is_fresh)
         damping[~is_active], is_fresh = 1, is_fresh & ~is_taken
         if not is_linear and is_stale.any():
             anchor = choose(is_stale, u, anchor)
             inverse = inverse_at(anchor)
             left = left if is_taken[is_stale].all() else residual(u)
             step = choose(is_stale, inverse(left), step)
-            size, is_fresh = norms(step), is_fresh | is_stale
+            sizes, is_fresh = judge.sizes(step), is_fresh | is_stale
     return u, is_solved

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from opbench.errors import InputError
 from opbench.spaces import FunctionSpace
 from opbench.spaces.meshed import Series
 from opbench.spaces.simplices import Simplices
@@ -135,6 +136,14 @@ class SimplexElements:
                 yield facet, pieces
 
     def facets(self, parts: Parts) -> Rule:
+        for name in self.mesh.boundaries.keys() & set(parts):
+            if not is_among(
+                np.sort(self.mesh.boundaries[name]), exterior_facets(self._corners)
+            ).all():
+                raise InputError(
+                    f"Some of {name} lies inside the domain, where fields.ds has no meaning; give "
+                    "its outer part a physical group of its own."
+                )
         points, weights = self._quadrature(self.dim - 1)
         rules = [
             self._rule(pieces, np.insert(points, facet, 0, axis=1), weights, facet)

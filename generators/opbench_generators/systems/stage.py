@@ -79,7 +79,9 @@ class Stage:
         parts = self.ends.inputs, self.ends.of_inputs(x), self.decoders, self._physical
         for end, rows, decoder, physical in zip(*parts, strict=True):
             with np.errstate(over="ignore"):
-                values = physical(decoder.apply(end.series(rows, samples)))
+                values = physical(
+                    decoder.apply(end.series(rows, samples)).astype(float, copy=False)
+                )
             refuse_unless(np.isfinite(values).all(1), samples, "overflows; scale it down")
             if has_floor and end.field.name == MAIN:
                 is_positive = np.minimum(values.min(1), end.least_given(rows)) > 0

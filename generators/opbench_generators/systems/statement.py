@@ -50,6 +50,11 @@ class Statement:
         if not self.boundaries:
             raise InputError(f"The torus has no boundary; {FOR_WALLS}.")
         for name in map(str, names):
+            if name not in self.boundaries and len(self.boundaries) == 1:
+                raise InputError(
+                    f"The mesh names no part of its boundary, and so not {name!r}; give it "
+                    "physical groups, and save it without Mesh.SaveAll."
+                )
             if name not in self.boundaries:
                 raise unknown("boundary", name, self.boundaries)
         return tuple(sorted(set(map(str, names)))) or (ALL,)
