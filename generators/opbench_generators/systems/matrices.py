@@ -4,8 +4,7 @@ It is a sparse linear function of the partial derivatives at the points. It only
 exact residual, so that its own errors cost time, and not accuracy.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -124,36 +123,30 @@ def _products(block: _Block) -> tuple[Array, Array, Array, Array]:
 
 
 class LaneMatrices:
+    """The factors lie one after another, and each sample's matrix is assembled into them."""
+
     def __init__(
         self, matrices: Matrices, pattern: Any, elimination: Elimination, is_symmetric: bool
     ) -> None:
         self.matrices, self.elimination, place = matrices, elimination, elimination.place
-        self.panels = elimination.panels()
+        self.panels, self.sides = elimination.panels(), 2 - is_symmetric
         self.unknowns = matrices.free[np.argsort(place)].astype(np.uint32)
+        self._diagonal = elimination.address(*[np.arange(len(place))] * 2)
+        self._room = MAX_WIDTH * (np.diff(self.panels.row_start).max() + 4)
         rows, columns = pattern.nonzero()
-        if is_symmetric:
-            is_lower = place[rows] >= place[columns]
-            rows, columns = rows[is_lower], columns[is_lower]
-        self.rows, self.columns = rows, columns
-        self.sides = list(self._sides(place[rows], place[columns], is_symmetric))
-
-    def _sides(
-        self, rows: Array, columns: Array, is_symmetric: bool
-    ) -> Iterator[tuple[Array, Array]]:
-        """For each factor, which entries it takes, and where."""
-        for down, across in [(rows, columns), (columns, rows)][: 2 - is_symmetric]:
-            chosen = np.flatnonzero(down >= across)
-            addresses = self.elimination.address(down[chosen], across[chosen])
-            order = np.argsort(addresses)
-            yield chosen[order].astype(np.uint32), addresses[order].astype(np.uint32)
-
-    @cached_property
-    def assembly(self) -> Sparse:
-        """From the coefficients at the points to the entries."""
-        shape = len(self.rows), self.matrices.length
-        numbers = sparse.csr_array(
-            (np.arange(shape[0]) + 1, (self.rows, self.columns)), (len(self.unknowns),) * 2
+        down, across = place[rows], place[columns]
+        addresses = elimination.address(np.maximum(down, across), np.minimum(down, across))
+        # Counted from 1, so that 0 is an entry that a symmetric matrix need not keep.
+        numbers = np.where(
+            down >= across,
+            1 + addresses,
+            (1 + addresses + elimination.entries) * (not is_symmetric),
         )
+        self.assembly = self._assembly(sparse.csr_array((numbers, (rows, columns)), pattern.shape))
+
+    def _assembly(self, numbers: Any) -> Sparse:
+        """From the coefficients at the points to the factors' entries."""
+        shape = self.sides * self.elimination.entries, self.matrices.length
         total = sparse.csr_array(shape, dtype=np.float32)
         for block in self.matrices.blocks:
             rows, columns, points, weights = _products(block)
@@ -167,36 +160,18 @@ class LaneMatrices:
     def factorised(self, state: State, springs: Array | None = None) -> Solve:
         entries = self.assembly @ self.matrices.coefficients(state, np.float32)
         if springs is not None:
-            diagonal = np.flatnonzero(self.rows == self.columns)
-            entries[diagonal] += springs[self.matrices.free[self.rows[diagonal]]]
-        factors = lanes.empty(len(self.sides), self.elimination.entries, dtype=np.float32)
-        for factor, (chosen, addresses) in zip(factors, self.sides, strict=True):
-            direct.spread(entries, chosen, addresses, factor)
+            entries[self._diagonal] += springs[self.unknowns]
+        factors = entries.reshape(self.sides, -1, lanes.LANES)
         inverses = lanes.empty(len(self.unknowns), dtype=np.float32)
-        scaled = lanes.empty(MAX_WIDTH * (self._tallest + 4), dtype=np.float32)
+        scaled = lanes.empty(self._room, dtype=np.float32)
         scaled[:] = 0
         direct.factorise(self.panels, factors, inverses, scaled)
 
         def solve(loads: Array, transposed: bool) -> Array:
             lower, upper = (factors[-1], factors[0]) if transposed else (factors[0], factors[-1])
-            work, out = (
-                lanes.empty(len(inverses), dtype=np.float32),
-                lanes.empty(len(loads), dtype=float),
-            )
-            direct.solve(
-                self.panels,
-                lower,
-                upper,
-                inverses,
-                self.unknowns,
-                np.ascontiguousarray(loads),
-                work,
-                out,
-            )
+            loads, work = np.ascontiguousarray(loads), lanes.empty(len(inverses), dtype=np.float32)
+            out = lanes.empty(len(loads), dtype=float)
+            direct.solve(self.panels, lower, upper, inverses, self.unknowns, loads, work, out)
             return out
 
         return solve
-
-    @cached_property
-    def _tallest(self) -> int:
-        return int(np.diff(self.panels.row_start).max())

@@ -93,6 +93,8 @@ def newton(
         is_taken = is_active & ~is_settled
         is_taken &= judge.progress(sizes, next_sizes * ~is_near, scales) <= 1 - damping / 4
 
+        if is_settled.all():
+            return trial - following, is_settled
         if is_settled.any():
             u = choose(is_settled, trial - following, u)
         u, step = choose(is_taken, trial, u), choose(is_taken, following, step)

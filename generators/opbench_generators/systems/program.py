@@ -15,7 +15,8 @@ from opbench.values import Array
 from opbench_generators.problems.base import Expression
 from opbench_generators.solvers.batched import lanes
 
-POINTS_AT_ONCE = 1024  # so that the temporaries stay in cache
+# Few, so that the temporaries stay in cache, unless there are hardly any.
+POINTS_AT_ONCE, FEW_STEPS = 1024, 8
 
 FUNCTIONS: dict[type, Callable[..., Any]] = {
     classes.Sum: np.add,
@@ -128,7 +129,9 @@ class Program:
             lanes.empty(*shape, dtype=float) if width == lanes.LANES else np.empty((*shape, width))
         )
         arrays = self._arrays | {slot: given[symbol] for symbol, slot in self.symbols.items()}
-        step = POINTS_AT_ONCE * lanes.LANES // width
+        step = (
+            POINTS_AT_ONCE * lanes.LANES // width if len(self._steps) > FEW_STEPS else self.points
+        )
         for start in range(0, self.points, step):
             rows = slice(start, start + step)
             values = self._numbers | {slot: own[rows] for slot, own in arrays.items()}

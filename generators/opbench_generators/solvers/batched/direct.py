@@ -23,15 +23,6 @@ from opbench_generators.solvers.batched.lanes import (
 Four = tuple[Row, Row, Row, Row]
 
 
-@kernel
-def spread(values: Array, chosen: Array, addresses: Array, factor: Array) -> None:
-    """Fill a factor with a matrix's entries."""
-    for entry in range(len(factor)):
-        store(factor, entry, 0)
-    for k in range(len(chosen)):
-        store(factor, addresses[k], load(values, chosen[k]))
-
-
 @subroutine
 def _scale_row(factor: Array, start: int, count: int, inverses: Array, out: Array) -> None:
     for k in range(count):

@@ -10,14 +10,24 @@ from opbench.values import Array
 from opbench_generators.solvers.batched import lanes
 from opbench_generators.solvers.batched.lanes import LANES, kernel, load, store, zero
 
+ONE, TWO, THREE, FOUR = np.arange(1, 5, dtype=np.uint64)  # an unsigned index needs no check
+
 
 @kernel
 def _multiply(starts: Array, columns: Array, entries: Array, x: Array, out: Array) -> None:
     for row in range(len(out)):
-        total = zero(out)
-        for k in range(starts[row], starts[row + 1]):
-            total += entries[k] * load(x, columns[k])
-        store(out, row, total)
+        # In a long row, one sum alone would wait for each of its additions.
+        first = second = third = fourth = zero(out)
+        k, end = starts[row], starts[row + 1]
+        while k + FOUR <= end:
+            first += entries[k] * load(x, columns[k])
+            second += entries[k + ONE] * load(x, columns[k + ONE])
+            third += entries[k + TWO] * load(x, columns[k + TWO])
+            fourth += entries[k + THREE] * load(x, columns[k + THREE])
+            k += FOUR
+        for last in range(k, end):
+            first += entries[last] * load(x, columns[last])
+        store(out, row, (first + second) + (third + fourth))
 
 
 class Sparse:
