@@ -37,12 +37,12 @@ SETTINGS = [
 ]
 # With how many samples to time the peer, and opbench.
 SYSTEMS = {
-    "poisson": (512, 100_000),
+    "poisson": (512, 40_000),
     "darcy-channel": (128, 20_000),
     "reaction-diffusion": (64, 8000),
     "helmholtz": (48, 6000),
     "darcy-lshape": (128, 16_000),
-    "elasticity": (12, 3000),
+    "elasticity": (8, 2000),
 }
 FIDELITIES = [
     {"cells": 8, "degree": 1, "output.modes": 60},
@@ -175,15 +175,16 @@ def systems(_):
             runs.append(result(script("peers/systems_dolfinx.py", recipe, theirs)))
             return runs[-1]["ms"]
 
-        times = medians({"peer": loop, "ours": ours(recipe, own)})
-        figures = (
-            f"{times['peer']:.3g}",
-            f"{times['ours']:.3g}",
-            f"{times['peer'] / times['ours']:.1f}",
-        )
-        print(recipe, runs[-1], flush=True)
-        rows.append((recipe, runs[-1]["way"], *figures))
-    table("systems", ["recipe", "the loop's best way", "its ms", "our ms", "speed-up"], rows)
+        def solving(recipe=recipe, n=own // 6):
+            return result(script("time_system.py", recipe, n))["ms"]
+
+        theirs, *times = medians(
+            {"peer": loop, "all": ours(recipe, own), "solving": solving}
+        ).values()
+        figures = (text for ms in times for text in (f"{ms:.3g}", f"{theirs / ms:.1f}"))
+        rows.append((recipe, runs[-1]["way"], f"{theirs:.3g}", *figures))
+    own = ["`generate`, ms", "speed-up", "our solving alone, ms", "speed-up"]
+    table("systems", ["recipe", "the loop's best way", "its ms", *own], rows)
 
 
 def torchfem(_):

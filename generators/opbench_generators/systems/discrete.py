@@ -13,7 +13,7 @@ from opbench.values import Array
 from opbench_generators.solvers.batched.lanes import LANES
 from opbench_generators.solvers.batched.sparse import Sparse
 from opbench_generators.systems.elements import Elements, Parts, Rule, Tables
-from opbench_generators.systems.equation import Equation, Prescribed, Terms
+from opbench_generators.systems.equation import Equation, Integral, Prescribed, Terms
 from opbench_generators.systems.lowering import Symbol
 from opbench_generators.systems.matrices import LaneMatrices, Matrices, Solve
 from opbench_generators.systems.newton import newton, norms
@@ -134,10 +134,30 @@ class Discrete:
         return inputs.beside(self.scalars(u))
 
     def residual(self, state: State) -> Array:
-        first, *others = (
-            testing @ terms(state).reshape(-1, state.width) for terms, testing in self.integrals
-        )
-        return sum(others, first)
+        # Most solves begin at zero, where little of it is left.
+        is_zero = not any(state.functions[scalar].any() for scalar in range(len(self.rows)))
+        shared, varying = self._at_zero if is_zero else self._anywhere
+        loads = [testing @ terms(state).reshape(-1, state.width) for terms, testing in varying]
+        return sum(loads, shared) if loads else np.repeat(shared, state.width, axis=1)
+
+    def _split(self, integrals: list[Integral]) -> tuple[Array, list[Assembled]]:
+        """The load of the terms that are the same for all samples, and the other terms."""
+        shared, varying = np.zeros(self.usual.shape), []
+        for integral in integrals:
+            fixed, others = integral.parted()
+            varying += [self._assembled(*others)] if others.tests else []
+            if fixed.tests:
+                terms, testing = self._assembled(*fixed)
+                shared += testing @ terms(self._trial).reshape(-1, 1)
+        return shared, varying
+
+    @cached_property
+    def _anywhere(self) -> tuple[Array, list[Assembled]]:
+        return self._split(self.equation.integrals)
+
+    @cached_property
+    def _at_zero(self) -> tuple[Array, list[Assembled]]:
+        return self._split([integral.at_zero() for integral in self.equation.integrals])
 
     def centred(self, u: Array, transposed: bool = False) -> Array:
         """Without the means that are left open. Transposed, it takes them from a load."""

@@ -85,6 +85,27 @@ class Integral(NamedTuple):
     tests: list[Symbol]  # that each term multiplies
     terms: Terms
 
+    def _only(self, chosen: Any, expressions: Sequence[Expression]) -> "Integral":
+        tests, kept = (list(itertools.compress(each, chosen)) for each in (self.tests, expressions))
+        return Integral(self.parts, tests, Terms(kept, self.terms.meaning))
+
+    def parted(self) -> tuple["Integral", "Integral"]:
+        """The terms that depend on position alone, and the others."""
+        expressions, meaning = self.terms.expressions, self.terms.meaning
+        functions = [{meaning[own].function for own in symbols_in(each)} for each in expressions]
+        is_fixed = np.array([own <= {POSITION, NORMAL} for own in functions], bool)
+        return self._only(is_fixed, expressions), self._only(~is_fixed, expressions)
+
+    def at_zero(self) -> "Integral":
+        """Where the unknowns are zero."""
+        meaning = self.terms.meaning.items()
+        zeros = {symbol: ufl.zero() for symbol, meant in meaning if isinstance(meant.function, int)}
+        try:
+            expressions = [ufl.replace(each, zeros) for each in self.terms.expressions]
+        except (ValueError, ZeroDivisionError):  # it is not finite there, as NumPy will show
+            return self
+        return self._only([not isinstance(each, Zero) for each in expressions], expressions)
+
 
 class Prescribed(NamedTuple):
     """Values of some scalars, at the nodes of a part of the boundary or at all."""

@@ -1,8 +1,8 @@
 """Newton's method for a column of unknowns for each sample. No sample depends on its neighbours.
 
 A step is judged by the size of the next one with the same matrix, which needs no scale for the
-residual. The matrix is kept while the steps shrink fast. With a linear equation's one matrix, the
-method is iterative refinement.
+residual. Each matrix serves for two steps, so that the samples want new ones at the same time. With
+a linear equation's one matrix, the method is iterative refinement.
 
 Each block of unknowns must converge relative to its own variation, or to the level of its rounding.
 Or else a temperature of 300 would hide a trace gas, and a pressure of 1e5 its own differences.
@@ -15,7 +15,6 @@ import numpy as np
 from opbench.values import Array
 
 MAX_STEPS = 200
-SLOW = 0.2  # a ratio of two steps that is worth a new matrix
 LEAST_DAMPING = 2.0**-12
 CAUTION = 10  # the next ratio of a linear equation's steps may be this many times the last
 NUDGE, NOISES = 2.0**-50, 8  # a relative change that rounds anew, and a margin on what that shows
@@ -99,12 +98,11 @@ def newton(
             u = choose(is_settled, trial - following, u)
         u, step = choose(is_taken, trial, u), choose(is_taken, following, step)
         sizes, is_solved = np.where(is_taken, next_sizes, sizes), is_solved | is_settled
-        is_slow = (ratios * ~is_near).max(0) > SLOW
         damping = np.where(is_taken, np.minimum(1, 2 * damping), damping / (1 + is_fresh))
         is_active &= is_taken if is_linear else ~is_settled & (damping >= LEAST_DAMPING)
         if not is_active.any():
             break
-        is_stale = is_active & np.where(is_taken, is_slow, ~is_fresh)
+        is_stale = is_active & ~is_fresh
         damping[~is_active], is_fresh = 1, is_fresh & ~is_taken
         if not is_linear and is_stale.any():
             anchor = choose(is_stale, u, anchor)
