@@ -64,7 +64,8 @@ def data_hash(resolved: Resolved) -> str:
     try:
         return fingerprint(format1.hashed(resolved))
     except BeyondFormatError:
-        return fingerprint(sparse(resolved))
+        # Which samples are checked one by one changes them only within the tolerance.
+        return fingerprint(sparse(resolved.but(sensitivity=None)))
 
 
 def hashed_sides(x: Side, y: Side) -> bytes:

@@ -171,9 +171,10 @@ WALLS = 'problem.boundary = "dirichlet"\n'
 )
 def test_a_system_that_cannot_be_meant_is_refused_in_one_line(kind, text, cause, capsys):
     status, _, error = cli(capsys, "generate", recipe(kind, text))
-    said = [line for line in error.splitlines() if not line.startswith("Compiling")]
-    assert (status, len(said)) == (2, 1), error
-    assert cause in error
+    *progress, refusal = error.splitlines()
+    assert status == 2
+    assert cause in refusal
+    assert all(line.startswith(("Compiling", "probes")) for line in progress if line.strip())
     assert not list(Path().glob("*.zarr"))
 
 

@@ -13,7 +13,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import basix.ufl
 import numpy as np
 import ufl
 from ufl.classes import Zero
@@ -24,6 +23,7 @@ from opbench.spaces import Field
 from opbench.spaces.fields import NAME
 from opbench_generators.problems.base import Expression, Setting
 from opbench_generators.solvers.position import formulas_in
+from opbench_generators.systems.abstract import abstract_space
 from opbench_generators.systems.elements import ALL, Parts
 from opbench_generators.systems.lowering import (
     NORMAL,
@@ -34,7 +34,6 @@ from opbench_generators.systems.lowering import (
     symbols_in,
 )
 from opbench_generators.systems.program import formula_in_ufl
-from opbench_generators.systems.simplex import CELLS
 from opbench_generators.systems.statement import MAIN, NamedFields, Statement, components, used_by
 
 TEST = "the test function {}"
@@ -126,9 +125,8 @@ class Equation:
         self.statement, self.inputs = statement, inputs
         self.problem = problem = statement.problem
         self.scalars = list(self._scalars())
-        dim, cell = statement.dim, CELLS[statement.dim]
-        domain = ufl.Mesh(basix.ufl.element("Lagrange", cell, 1, shape=(dim,)))
-        space = ufl.FunctionSpace(domain, basix.ufl.element("Lagrange", cell, 3))
+        space = abstract_space(statement.dim)
+        domain = space.ufl_domain()
         self._u, self._v = (
             [ufl.Coefficient(space) for _ in range(sum(statement.counts))] for _ in "uv"
         )

@@ -22,10 +22,10 @@ from opbench.values import Array
 from opbench_generators.solvers.batched.sparse import Sparse
 from opbench_generators.solvers.ends import InputCoefficients, OutputCoefficients
 from opbench_generators.solvers.linear_maps import Linear
+from opbench_generators.systems.abstract import CELLS
 from opbench_generators.systems.elements import ALL, Parts, Rule, Tables, table
 from opbench_generators.systems.topology import exterior_facets, facets_of, is_among, numbered
 
-CELLS = {1: "interval", 2: "triangle", 3: "tetrahedron"}
 KEPT_NUMBERS, NODES_AT_ONCE = 2**25, 2**12  # of the modes' values at the nodes
 
 
