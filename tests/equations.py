@@ -151,3 +151,13 @@ class Trace(opbench.Problem):
 
     def outputs(self, u, fields):
         return {"warming": u[0] - 300, "c": u[1] / self.unit}
+
+
+class Rounded(opbench.Problem):
+    """Its output loses all but a few digits, on any mesh."""
+
+    def forms(self, u, v, fields, dx):
+        return fields.a * inner(grad(u), grad(v)) * dx, v * dx
+
+    def outputs(self, u, fields):
+        return {"w": u + 1e-3 * ufl.sin(1e17 * u)}

@@ -189,7 +189,9 @@ def test_the_commands_describe_plot_and_rank_it(heat, capsys):
     out = cli(capsys, "info", heat)[1]
     assert "flux: 41 fourier modes in L2; components x, y; 3 times, 0.5 to 2" in out
     assert out.count("Label error") == 2
-    titles = [axes.get_title().partition("\n")[0] for axes in opbench.plot(heat, "heat.png").axes]
+    titles = [
+        " ".join(axes.get_title().split()[:2]) for axes in opbench.plot(heat, "heat.png").axes
+    ]
     assert {"Input heating", "Solution flux_y", "Observation u"} <= set(titles)
 
     def affine(train):

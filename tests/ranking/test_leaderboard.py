@@ -412,7 +412,8 @@ def test_imported_data_has_a_leaderboard_too(darcy):
         ("--model mine.py --centred", "saved"),
     ],
 )
-def test_bad_requests_get_one_line(darcy, capsys, arguments, cause):
+def test_bad_requests_get_one_line(darcy, capsys, monkeypatch, arguments, cause):
+    monkeypatch.setattr("opbench.ranking.resources.find_spec", lambda _: None)  # JAX has a "gpu"
     Path("mine.py").write_text(MODEL)
     status, _, error = cli(capsys, "leaderboard", darcy, *arguments.split())
     assert (status, error.count("\n"), os.listdir()) == (2, 1, ["mine.py"])

@@ -187,3 +187,11 @@ def test_an_unstable_branch_is_refused_and_a_first_guess_chooses_another():
         opbench.load(file, n=2)
     fields = opbench.load(file, n=2, set={"problem.first_guess": -1}).on_grid(8)
     assert np.abs(fields.y + 1).max() < 0.01
+
+
+def test_refinement_stops_when_the_error_does(monkeypatch):
+    monkeypatch.setattr("opbench_generators.resolution.system_probe.MAX_PROBES", 64)
+    keys = 'problem.dirichlet.left = 0\ninputs.a.kind = "scalar"\ninputs.a.radius = 0.1\n'
+    keys += 'output = { kind = "nodal", grid = 9 }'
+    with pytest.raises(opbench.InputError, match=r"stopped falling"):
+        opbench.load(recipe("Rounded", f"dim = 1\ntolerance = 1e-6\n{keys}"), n=1)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opbench.base.limits import MAX_UNKNOWNS
+from opbench.base.limits import MAX_NODES_PER_AXIS, MAX_UNKNOWNS
 from opbench.errors import InputError, unknown
 from opbench.recipes import Mesh, Recipe, Resolved
 from opbench.recipes.files import MESH_FILES
@@ -51,7 +51,9 @@ def count_nodes(resolved: Resolved, mesh: Mesh) -> float:
 def most_cells(resolved: Resolved, degree: int, scalars: int) -> int:
     """Of the finest mesh that can be solved on."""
     each = scalars * count_nodes(resolved, Mesh(degree=degree, cells=1))
-    return int((MAX_UNKNOWNS[resolved.dim] / each) ** (1 / resolved.dim))
+    affordable = int((MAX_UNKNOWNS[resolved.dim] / each) ** (1 / resolved.dim))
+    # A reference may be twice as fine as a recipe's own mesh.
+    return min(affordable, 2 * MAX_NODES_PER_AXIS // degree)
 
 
 def make_elements(resolved: Resolved, mesh: Mesh, degrees: set[int]) -> Elements:

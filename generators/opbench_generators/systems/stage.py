@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from opbench.base.limits import MAX_UNKNOWNS
+from opbench.base.limits import MAX_NODES_PER_AXIS, MAX_UNKNOWNS
 from opbench.errors import InputError, SolveError
 from opbench.recipes import Mesh, Resolved
 from opbench.values import Array
@@ -38,9 +38,10 @@ class Stage:
         assert resolved.mesh
         if mesh.cells > most_cells(resolved, mesh.degree, len(equation.scalars)):
             raise InputError(
-                f"{resolved.describe_mesh(mesh)} is needed, and has more than the "
-                f"{MAX_UNKNOWNS[resolved.dim]:,} unknowns that can be solved for; use a coarser "
-                "mesh, a lower --degree, fewer input modes or a looser tolerance."
+                f"{resolved.describe_mesh(mesh)} is needed, which is more than can be solved on "
+                f"({MAX_UNKNOWNS[resolved.dim]:,} unknowns, or {2 * MAX_NODES_PER_AXIS:,} nodes "
+                "along an edge); use a coarser mesh, a lower --degree, fewer input modes or a "
+                "looser tolerance."
             )
         self.mesh, self.tolerance, self.solver = mesh, tolerance, solver
         self.ends, refinement = ends or Ends.as_stored(resolved), mesh.cells / resolved.mesh.cells
