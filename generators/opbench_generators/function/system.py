@@ -16,7 +16,7 @@ from opbench_generators.function.base import Options, Residual, as_error
 from opbench_generators.function.familiar import FAINT, SOLVED_PROBES, Envelope
 from opbench_generators.operators.ladder import DOUBLE_TOLERANCE, Part, Solved
 from opbench_generators.operators.samples import PROBE
-from opbench_generators.operators.system import BATCH, SOLVER_SHARE, SystemLadder, SystemOperator
+from opbench_generators.operators.system import SOLVER_SHARE, SystemLadder, SystemOperator
 from opbench_generators.problems import make_problem
 from opbench_generators.resolution.refine import RMS_SHARE
 from opbench_generators.resolution.system_probe import truncation_error
@@ -46,7 +46,7 @@ class SystemFunction(SystemLadder):
         self.trusts_probes = not (
             options.y_grid and max(each.truncation for each in errors) > self.goal
         )
-        self.batch = BATCH if self.stage(0).width > 1 else 4
+        self.batch = self.stage(0).batch
         most = 4 * SystemOperator.memory_per_thread(resolved, None)
         self.bytes_per_thread = most if solver == FASTEST else None
 

@@ -15,14 +15,12 @@ from opbench_generators.operators.ladder import TIGHTER, Ladder
 from opbench_generators.problems import Problem
 from opbench_generators.resolution.system_defaults import with_defaults
 from opbench_generators.solvers.base import SharedSolvers
-from opbench_generators.solvers.batched.lanes import LANES
 from opbench_generators.systems.affine import affine_map
 from opbench_generators.systems.domains import count_nodes, equation_of, most_cells
 from opbench_generators.systems.layout import Ends
 from opbench_generators.systems.stage import Solved, Stage
 
 SOLVER_SHARE = 1 / 20  # of the tolerance
-BATCH = 4 * LANES
 MAX_AFFINE_NUMBERS = 2**24
 BYTES_PER_UNKNOWN, MOST_BYTES_IN_LANES = 12_000, 6 * 10**8  # of one thread's work arrays
 BYTES_PER_UNKNOWN_ALONE = {1: 500, 2: 3000, 3: 30_000}  # of a sample that is solved by itself
@@ -75,13 +73,12 @@ class SystemOperator(SolutionOperator):
         solver = solver or solvers.FASTEST
         self.ladder = SystemLadder(resolved, solver, SOLVER_SHARE * resolved.tolerance)
         self.stage, self.threaded = self.ladder.stage(0), solver == solvers.FASTEST
-        self.batch = BATCH if self.stage.width > 1 else 4
         has_links = any(field.link != IDENTITY for field in resolved.drawn.fields)
         is_small = resolved.drawn.size * resolved.y.size <= MAX_AFFINE_NUMBERS
         self.is_affine = (
             self.threaded and is_small and not has_links and self.ladder.equation.is_affine
         )
-        self.batch *= 4 if self.is_affine else 1
+        self.batch = self.stage.batch * (4 if self.is_affine else 1)
 
     @cached_property
     def _affine(self) -> Callable[[Array], Array]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from opbench.base.progress import Progress
 from opbench.errors import InputError
-from opbench.recipes import Recipe, Resolution
+from opbench.recipes import Recipe, Resolution, Resolved
 from opbench.recipes.resolved import Errors, Output, rounded
 from opbench.sampling.noise import typical_norm
 from opbench.spaces import Field
@@ -22,11 +22,11 @@ RESOLVED = 0.1
 
 
 def resolve_once(recipe: Recipe, shared: SharedSolvers | None, progress: Progress) -> Resolution:
-    return remembered(recipe, with_defaults(recipe), lambda: resolve(recipe, progress))
+    first = with_defaults(recipe)
+    return remembered(recipe, first, lambda: _refined(recipe, first, progress))
 
 
-def resolve(recipe: Recipe, progress: Progress) -> Resolution:
-    resolved = with_defaults(recipe)
+def _refined(recipe: Recipe, resolved: Resolved, progress: Progress) -> Resolution:
     equation, tolerance, fields = equation_of(resolved), resolved.tolerance, resolved.y.fields
     probe = SystemProbe(resolved, equation, progress)
     # The reference has up to twice the cells.

@@ -15,7 +15,7 @@ from opbench.spaces.simplices import Simplices
 from opbench.values import Array
 from opbench_generators.operators.ladder import TIGHTER
 from opbench_generators.operators.samples import PROBE, naming
-from opbench_generators.operators.system import BATCH, SOLVER_SHARE, drawn_precision
+from opbench_generators.operators.system import SOLVER_SHARE, drawn_precision
 from opbench_generators.resolution.defaults import side_for_formulas
 from opbench_generators.resolution.features import revealing_cells
 from opbench_generators.resolution.posedness import require_meant, require_regular
@@ -109,7 +109,7 @@ class SystemProbe:
         with progress.bar("probes", len(self.stages) * count, delay=3) as bar:
             for each in self.stages:
                 parts = []
-                for group in each.groups(count, BATCH if each.width > 1 else 4):
+                for group in each.groups(count, each.batch):
                     parts.append(self._solved(each, np.arange(count)[group]))
                     bar.update(len(parts[-1]))
                 self.carriers.append(np.concatenate(parts))

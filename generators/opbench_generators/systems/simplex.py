@@ -124,9 +124,13 @@ class SimplexElements:
         lengths = np.linalg.norm(normals, axis=1)
         return Rule(at, sizes.ravel() * lengths, tables, normals / lengths[:, None])
 
+    @cached_property
+    def _exterior(self) -> Array:
+        return exterior_facets(self._corners)
+
     def _touching(self, parts: Parts) -> Iterator[tuple[int, Array]]:
         """For each facet of the element, the pieces that have it on these parts."""
-        named = {ALL: exterior_facets(self._corners)} | self.mesh.boundaries
+        named = {ALL: self._exterior} | self.mesh.boundaries
         chosen = np.sort(np.vstack([named[name] for name in parts]))
         is_chosen = is_among(facets_of(self._corners).reshape(-1, self.dim), chosen)
         for facet in range(self.dim + 1):
@@ -137,9 +141,7 @@ class SimplexElements:
 
     def facets(self, parts: Parts) -> Rule:
         for name in self.mesh.boundaries.keys() & set(parts):
-            if not is_among(
-                np.sort(self.mesh.boundaries[name]), exterior_facets(self._corners)
-            ).all():
+            if not is_among(np.sort(self.mesh.boundaries[name]), self._exterior).all():
                 raise InputError(
                     f"Some of {name} lies inside the domain, where fields.ds has no meaning; give "
                     "its outer part a physical group of its own."
@@ -193,8 +195,12 @@ class SimplexElements:
     def encoder(self, end: OutputCoefficients, refinement: float) -> Linear:
         return Linear(np.asarray, np.asarray)
 
+    @cached_property
+    def _spacing(self) -> float:
+        return spacing(self.mesh)
+
     def sees(self, end: InputCoefficients, series: Array) -> Array:
-        side = self.splits * self.degree / spacing(self.mesh)
+        side = self.splits * self.degree / self._spacing
         return np.full(len(series), side >= 2 * cast(Series, end.field.space).side)
 
     def for_basix(self, degree: int) -> tuple[Any, Array, Array]:

@@ -53,6 +53,7 @@ class Stage:
         self._physical = [end.field.physical([*elements.nodes.T]) for end in self.ends.inputs]
         self.residual: Callable[[State], Array] = discrete.residual
         self.width = discrete.width if solver == solvers.FASTEST else 1
+        self.batch = 4 * self.width  # how many samples are best given at once
         if solver != solvers.FASTEST:
             self.residual = solvers.load_solver(f"{solver}.system").Residual(discrete)
         if not (equation.is_linear or equation.guess or equation.problem.is_bounded):
