@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from opbench.ranking.leaderboard import leaderboard as leaderboard
     from opbench.scoring import score as score
     from opbench_generators.function.operator import Operator as Operator
+    from opbench_generators.problems import Evolution as Evolution
     from opbench_generators.problems import Problem as Problem
     from opbench_generators.problems import Unknown as Unknown
     from opbench_generators.run.generate import generate as generate
@@ -52,6 +53,7 @@ _HOMES = {
     "stream": "opbench.access.stream",
     "info": "opbench.access.describe",
     "Problem": "opbench_generators.problems",
+    "Evolution": "opbench_generators.problems",
     "Unknown": "opbench_generators.problems",
     "generate": "opbench_generators.run.generate",
     "verify": "opbench_generators.run.verify",

@@ -9,6 +9,7 @@ from opbench.base.limits import readable
 from opbench.base.progress import Progress
 from opbench.base.tables import printable
 from opbench.recipes import Resolved, read_recipe, recipe_name
+from opbench.recipes.resolved import Errors
 from opbench.spaces import Field
 from opbench.spaces.fields import INPUT, OUTPUT
 from opbench.spaces.links import IDENTITY
@@ -67,7 +68,7 @@ def info_text(dataset: Location) -> str:
             ("Output", f"{_field_text(each)}; {metadata.dtype}") for each in metadata.y.fields
         ]
     lines = [("Samples", size_line(metadata)), *contents, *_error_lines(metadata)]
-    if isinstance(origin, Generated) and origin.resolved.mesh:
+    if isinstance(origin, Generated) and origin.resolved.is_discretised:
         lines.append(("Symmetries", origin.symmetries.describe()))
     lines += [("Proven rate", _rate_text(metadata)), ("Data hash", metadata.data_hash)]
     about = origin.description
@@ -108,8 +109,8 @@ def _input_text(field: Field) -> str:
 def _problem_lines(origin: Generated) -> Lines:
     resolved = origin.resolved
     given = [*resolved.problem.items(), *resolved.formulas.items()]
-    keys = (f"{key} = {value}" for key, value in given if key != "kind")
-    where = f" in {resolved.dim}D" if resolved.mesh else ""
+    keys = (f"{key} = {value}" for key, value in dict(given).items() if key != "kind")
+    where = f" in {resolved.dim}D" if resolved.is_discretised else ""
     lines = [("Problem", f"{origin.problem}{where}; {'; '.join(keys)}")]
     if (domain := origin.recipe.domain) and (mesh := resolved.y.own_mesh):
         parts = ", ".join(mesh.boundaries) or "none"
@@ -133,6 +134,8 @@ def _recipe_fields(resolved: Resolved) -> Lines:
     lines = []
     for each in resolved.inputs:
         lines.append(("Input", _input_text(each.field)))
+        if each.warm:
+            lines.append(("Stored as", f"the state after the warm-up, in {each.warm.describe()}"))
         if each.grid:
             lines.append(("Stored as", f"the physical input at {each.grid.describe()}"))
     for output in resolved.outputs:
@@ -171,6 +174,9 @@ def _error_lines(metadata: Metadata) -> Lines:
     resolved, lines = origin.resolved, []
     for name, errors in origin.errors.items():
         of = partial(_of, name, among=len(origin.errors))
+        if resolved.scheme:
+            lines += [(label, of(text)) for label, text in _errors_in_time(resolved, errors)]
+            continue
         if not resolved.mesh:
             lines.append(("Label error", of(f"{errors.label:.1e} (in closed form)")))
             continue
@@ -182,6 +188,22 @@ def _error_lines(metadata: Metadata) -> Lines:
         where = "between the nodes" if resolved.y.own_mesh else f"beyond {modes:,} modes"
         lines.append(("Truncation", of(f"{errors.truncation:.1e} {where}")))
     return [*lines, noise]
+
+
+def _errors_in_time(resolved: Resolved, errors: Errors) -> Lines:
+    times, space = resolved.y.times, resolved.y.space
+    label = f"{errors.label:.1e}"
+    if len(times) > 1:
+        label += f" in the worst frame, at t = {times[errors.frames.index(errors.label)]:g}"
+    label += (
+        f", and {errors.worst_label:.1e} at worst (up to {resolved.points} points a side, for a "
+        f"tolerance of {resolved.tolerance:g})"
+    )
+    shown = sorted({round(share * (len(times) - 1) / 4) for share in range(5)})
+    by_frame = ", ".join(f"{errors.frames[k]:.1e} at t = {times[k]:g}" for k in shown)
+    where = "between the nodes" if space.own_grid else f"beyond {space.modes:,} modes"
+    lines = [("Label error", label), *[("By frame", by_frame)] * (len(times) > 1)]
+    return [*lines, ("Truncation", f"{errors.truncation:.1e} {where}")]
 
 
 def _rate_text(metadata: Metadata) -> str:

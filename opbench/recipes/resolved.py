@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import operator
 from typing import Any, Literal, Self
 
 from pydantic import Field as Key
@@ -13,12 +14,12 @@ from opbench.errors import InputError
 from opbench.recipes.schema import Cells, Degree, flatten
 from opbench.sampling.measures import Measure
 from opbench.sampling.symmetries import Symmetries
-from opbench.spaces import Field, Nodal, Side
+from opbench.spaces import Field, Fourier, Nodal, Side
 from opbench.spaces.elements import Line
 from opbench.spaces.fields import NO_OFFSET
 from opbench.spaces.links import IDENTITY, Link
 from opbench.spaces.simplices import Simplices
-from opbench.values import Array, NonNegative, Positive, Value
+from opbench.values import Array, Count, NonNegative, Positive, Value
 
 Precision = Literal["float32", "float64"]
 # Rounding to float32 is a relative error of 2.5e-8, which must be a small part of the tolerance.
@@ -42,6 +43,17 @@ class Mesh(Value):
         return f"Q{self.degree} on {' x '.join([str(self.cells)] * dim)} cells"
 
 
+class Scheme(Value):
+    """The limits that the steps and the grids in time are chosen for, relative to a state's norm."""
+
+    step: Positive  # of one step's error
+    grid: Positive  # of what the waves beyond the grid could grow to
+    cut: Positive  # of what moving to a coarser grid leaves out
+
+    def describe(self) -> str:
+        return f"limits of {self.step:.1e} on a step and {self.grid:.1e} on a grid"
+
+
 BOX, FILE = "box", "file"
 
 
@@ -59,9 +71,12 @@ class Input(Value):
     field: Field
     measure: Measure
     grid: Nodal | None = None  # if set, it is stored as its values there
+    warm: Fourier | None = None  # if set, it is stored in these modes, after a warm-up in time
 
     @property
     def stored(self) -> Field:
+        if self.warm:
+            return Field(name=self.field.name, space=self.warm, number=self.field.number)
         return self.field.on_nodes(self.grid) if self.grid else self.field
 
 
@@ -85,10 +100,13 @@ class Resolved(Value):
     problem: dict[str, Any]
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
-    mesh: Mesh | None = None  # a map in closed form has none
+    mesh: Mesh | None = None  # a map in closed form has none, and nor has an equation in time
     tolerance: Positive
     dtype: Precision
-    # The rest belongs to systems.
+    # Of an equation in time. Its probes needed grids of up to so many points a side.
+    scheme: Scheme | None = None
+    points: Count | None = None
+    # Of a system. An equation in time has formulas too.
     domain: Domain | None = None
     formulas: dict[str, Formula] = Key(default_factory=dict)  # the inputs that are not random
     sensitivity: Positive | None = None  # a sample that is nearer to a resonance is checked
@@ -128,8 +146,13 @@ class Resolved(Value):
 
     @property
     def is_scalar(self) -> bool:
-        """Whether it takes one function to one function, and is no system."""
-        return self.drawn.functions == self.y.functions == 1 and not self.domain
+        """Whether it takes one function to one function, and is stationary and no system."""
+        return self.drawn.functions == self.y.functions == 1 and not (self.domain or self.scheme)
+
+    @property
+    def is_discretised(self) -> bool:
+        """Whether it solves an equation, and is no map in closed form."""
+        return bool(self.mesh or self.scheme)
 
     def describe_mesh(self, mesh: Mesh) -> str:
         if not self.y.own_mesh:
@@ -163,6 +186,8 @@ class Resolved(Value):
 
     def as_keys(self) -> dict[str, Any]:
         """The recipe that writes out every choice, as dotted keys."""
+        if self.scheme:
+            return flatten({"problem": self.problem}) | {"tolerance": self.tolerance}
         if self.domain:
             assert self.mesh
             # A table of conditions has many spellings, and is compared as it was written.
@@ -189,6 +214,8 @@ class Errors(Value):
     label: NonNegative
     worst_label: NonNegative | None = None  # among the probes, where a mesh has them
     truncation: NonNegative = 0
+    # In time: each frame's label error. The figures above are those of the worst frames.
+    frames: tuple[NonNegative, ...] = Key((), exclude_if=operator.not_)
 
 
 class Resolution(Value):

@@ -11,8 +11,8 @@ On a ball, z is a normal vector with variances in proportion to 1/j and summing 
 the unit ball. Then |x| <= radius in H^smoothness. The uniform law on that ball would not do: every
 coefficient tends to zero as modes are added.
 
-With `tau`, in the cosine basis, the covariance is radius^2 (-laplace + tau^2)^-smoothness with
-Neumann conditions and no constant mode, as in the FNO paper.
+With `tau`, the covariance is radius^2 (-laplace + tau^2)^-smoothness with no constant mode, as in
+the FNO paper: on the torus in the Fourier basis, and with Neumann conditions in cosines.
 """
 
 from typing import Any, Literal
@@ -40,7 +40,7 @@ class Measure(Value):
         if self.tau is None:
             scale = self.radius * space.frequency ** (space.sobolev - self.smoothness)
             return np.append(0, scale[1:]) if self.mean_zero else scale
-        eigenvalues = np.pi**2 * (space.index**2).sum(1)
+        eigenvalues = space.eigenvalues
         deviations = (eigenvalues + self.tau**2) ** (-self.smoothness / 2)
         return self.radius * deviations * (eigenvalues > 0) / space.weight
 

@@ -26,6 +26,11 @@ class Shuffle(NamedTuple):
     def __call__(self, rows: Array) -> Array:
         return np.asarray(rows[:, self.order] * self.factors.astype(rows.dtype))
 
+    def repeated(self, functions: int) -> "Shuffle":
+        """For a row that holds so many functions, one after another."""
+        starts = len(self.order) * np.arange(functions)
+        return Shuffle(np.add.outer(starts, self.order).ravel(), np.tile(self.factors, functions))
+
 
 class Symmetry(Value):
     order: tuple[int, ...]
@@ -69,7 +74,7 @@ class Symmetries(Value):
 
     def describe(self) -> str:
         if len(self.maps) < 2:
-            return "none known"
+            return "every shift" if self.any_shift else "none known"
         text = f"{len(self.maps)}, by reflections, swaps of axes and half shifts"
         return (
             f"{len(self.maps)} reflections and swaps of axes, and every shift"
@@ -91,8 +96,11 @@ class Symmetries(Value):
             shifts = itertools.product([0.0, 0.5], repeat=x.box.dim)
             maps = tuple(each.model_copy(update={"shift": s}) for s in shifts for each in maps)
         for symmetry in maps:
+            if any(field.space != side.box for side in (x, y) for field in side.fields):
+                break
             if (of_x := _shuffle(symmetry, x.box)) and (of_y := _shuffle(symmetry, y.box)):
-                moves.append((of_x, Shuffle(of_y.order, symmetry.sign * of_y.factors)))
+                signed = Shuffle(of_y.order, symmetry.sign * of_y.factors)
+                moves.append((of_x.repeated(x.functions), signed.repeated(y.functions)))
         return moves or [(_unchanged(x), _unchanged(y))]
 
 

@@ -110,7 +110,9 @@ class Field(Value):
     def describe(self) -> str:
         parts = [self.space.describe()]
         parts += [f"components {', '.join(self.components)}"] if self.components else []
-        if self.times:
+        if len(self.times) == 1:
+            parts.append(f"at t = {self.times[0]:g}")
+        elif self.times:
             parts.append(f"{len(self.times)} times, {self.times[0]:g} to {self.times[-1]:g}")
         return "; ".join(parts)
 

@@ -55,7 +55,7 @@ class Generated(Value):
 
     def scale(self, field: Field) -> Array | None:
         """The half-widths or standard deviations of an input's modes, if it is stored as drawn."""
-        drawn = (each for each in self.resolved.inputs if each.field == field)
+        drawn = (each for each in self.resolved.inputs if each.field == field and not each.warm)
         return next((each.measure.scale(field.space) for each in drawn), None)
 
     def blinded(self) -> Self:

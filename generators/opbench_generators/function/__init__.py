@@ -4,11 +4,12 @@ from pkgutil import resolve_name
 
 from opbench.store.origin import Generated
 from opbench_generators.function.base import Function, Options
-from opbench_generators.problems import SYSTEM, method_of
+from opbench_generators.problems import EVOLUTION, SYSTEM, method_of
 
 FUNCTIONS = {
     "finite_element": "on_meshes:FiniteElementFunction",
     SYSTEM: "system:SystemFunction",
+    EVOLUTION: "evolution:EvolutionFunction",
     "closed_form": "closed_form:ClosedFormFunction",
 }
 

@@ -5,13 +5,14 @@ from pkgutil import resolve_name
 from opbench.base.progress import Progress
 from opbench.recipes import Recipe, Resolved
 from opbench_generators.operators.base import SolutionOperator
-from opbench_generators.problems import PROBLEMS, SYSTEM, method_of, problem_of
+from opbench_generators.problems import EVOLUTION, PROBLEMS, SYSTEM, method_of, problem_of
 from opbench_generators.solvers.base import SharedSolvers
 
 # Each is imported only when it is used, since the solvers take a while to load.
 OPERATORS = {
     "finite_element": "finite_element:FiniteElementOperator",
     SYSTEM: "system:SystemOperator",
+    EVOLUTION: "evolution:EvolutionOperator",
     "closed_form": "closed_form:ClosedFormOperator",
 }
 

@@ -65,8 +65,12 @@ class SolutionOperator(ABC):
     @abstractmethod
     def __call__(self, x: Array) -> Solution: ...
 
+    def warmed(self, x: Array, samples: Array) -> Array:
+        """The inputs that it takes, from drawn ones. They differ only after a warm-up in time."""
+        return x
+
     def of_samples(self, x: Array, samples: Array) -> Solution:
-        """The same, for an operator that names a sample that it refuses."""
+        """A call, for an operator that names a sample that it refuses."""
         return self(x)
 
     @classmethod

@@ -39,6 +39,7 @@ def clean_samples(
     """The rows of the numbered samples by role, in the precision of their store."""
     x = operator.resolved.draw(seed, split, samples)
     with naming(split, samples):
+        x = operator.warmed(x, samples)
         solution = operator.of_samples(x, samples)
     rows = {"x": operator.as_stored(x), "y_clean": solution.y, "y_field": solution.nodal}
     dtype = operator.resolved.dtype

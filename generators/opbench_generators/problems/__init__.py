@@ -6,18 +6,24 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from opbench.base.userfiles import UserFile
 from opbench.errors import InputError, unknown
 from opbench.recipes import Recipe, Resolved
 from opbench.recipes.files import PROBLEM_FILES
 from opbench.values import from_table
+from opbench_generators.problems.allen_cahn import AllenCahn
 from opbench_generators.problems.base import SYSTEM, Definition, Problem
 from opbench_generators.problems.base import Unknown as Unknown
+from opbench_generators.problems.burgers import Burgers
 from opbench_generators.problems.darcy import Darcy, DarcyWithFlux
 from opbench_generators.problems.elasticity import Elasticity
+from opbench_generators.problems.evolution import EVOLUTION as EVOLUTION
+from opbench_generators.problems.evolution import Evolution as Evolution
 from opbench_generators.problems.helmholtz import Helmholtz
+from opbench_generators.problems.kuramoto_sivashinsky import KuramotoSivashinsky
+from opbench_generators.problems.navier_stokes import NavierStokes
 from opbench_generators.problems.obstacle import Obstacle
 from opbench_generators.problems.reaction_diffusion import ReactionDiffusion
 from opbench_generators.problems.regression import Regression
@@ -30,6 +36,10 @@ PROBLEMS: dict[str, type[Definition]] = {
     "helmholtz": Helmholtz,
     "elasticity": Elasticity,
     "obstacle": Obstacle,
+    "burgers": Burgers,
+    "navier-stokes": NavierStokes,
+    "allen-cahn": AllenCahn,
+    "kuramoto-sivashinsky": KuramotoSivashinsky,
     "regression": Regression,
     "singular-values": SingularValues,
 }
@@ -59,16 +69,18 @@ def problem_class(kind: str) -> type[Definition]:
     return _checked(kind, found)
 
 
-def _checked(name: str, found: Any) -> type[Problem]:
-    if not (isinstance(found, type) and issubclass(found, Problem)) or inspect.isabstract(found):
+def _checked(name: str, found: Any) -> type[Definition]:
+    is_problem = isinstance(found, type) and issubclass(found, Problem | Evolution)
+    if not is_problem or inspect.isabstract(found):
         raise InputError(
-            f"{name} is not a problem; derive it from opbench.Problem, and give it forms."
+            f"{name} is not a problem; derive it from opbench.Problem, and give it forms, or from "
+            "opbench.Evolution, and give it a rate."
         )
-    return found
+    return cast(type[Definition], found)
 
 
 @cache
-def _from_file(kind: str, code: UserFile) -> type[Problem]:
+def _from_file(kind: str, code: UserFile) -> type[Definition]:
     """The file's class, with forms that may import the file's own modules."""
     name, module = kind.partition("@")[0], code.run()
     if not hasattr(module, name):
@@ -78,8 +90,8 @@ def _from_file(kind: str, code: UserFile) -> type[Problem]:
     sys.modules[kind] = home = ModuleType(kind)
     with code.active():
         found.model_rebuild()
-        own = ["forms"] if found.outputs is Problem.outputs else ["forms", "outputs"]
-        methods = {method: code.active()(getattr(found, method)) for method in own}
+        own = {method: getattr(found, method) for method in found.users_methods}
+        methods = {key: code.active()(each) for key, each in own.items() if each != Problem.outputs}
         wrapped = type(name, (found,), {"__module__": kind, **methods})
     setattr(home, name, wrapped)
     return wrapped

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import numpy as np
+
 from opbench.base.formulas import Formula, FormulaOfInputs
 from opbench.recipes import Mesh, Recipe
 from opbench.sampling.measures import Measure
@@ -71,9 +73,14 @@ class Definition(Value):
     """What a recipe's [problem] table names. The fields are that table's keys."""
 
     method: ClassVar[str]  # how it is resolved and solved: a key of OPERATORS and RESOLVERS
+    users_methods: ClassVar[tuple[str, ...]] = ()  # that a user's file may define
 
     def method_in(self, recipe: Recipe) -> str:
         return self.method
+
+    def traits(self) -> list[Any]:
+        """What resolving reads of a user's class, apart from its equation, as JSON data."""
+        return []
 
     @classmethod
     def default_keys(cls, dim: int) -> dict[str, Any]:
@@ -93,6 +100,7 @@ class Problem(Definition):
     unknowns: ClassVar[Mapping[str, Unknown]] = {"u": Unknown()}
     contact: ClassVar[float | None] = None  # if set, u >= input, and touches it below this gap
     method = "finite_element"
+    users_methods = ("forms", "outputs")
 
     @abstractmethod
     def forms(
@@ -133,6 +141,10 @@ class Problem(Definition):
     @classmethod
     def default_keys(cls, dim: int) -> dict[str, Any]:
         return {"source": cls.defaults(dim).source}
+
+    def traits(self) -> list[Any]:
+        law = self.law and np.asarray(self.law(np.geomspace(1e-4, 1e4, 33))).tolist()
+        return [law, self.mean_zero, self.is_isotropic(), self.is_odd()]
 
     @property
     def is_bounded(self) -> bool:

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import xxhash
 from pydantic import ValidationError
 
@@ -16,7 +15,7 @@ from opbench.base.cachefolder import resolutions
 from opbench.recipes import Recipe, Resolution, Resolved
 from opbench.recipes.resolved import fingerprint
 from opbench_generators.operators import form_signature
-from opbench_generators.problems import Problem, problem_of
+from opbench_generators.problems import problem_of
 
 
 @cache
@@ -31,10 +30,7 @@ def _behaviour(recipe: Recipe, first: Resolved) -> list[object]:
     """What a user's class comes out as, whichever files or packages went into it."""
     if (signature := form_signature(recipe)) is None:
         return []
-    problem: Problem = problem_of(recipe)
-    law = problem.law and np.asarray(problem.law(np.geomspace(1e-4, 1e4, 33))).tolist()
-    traits = problem.mean_zero, problem.is_isotropic(), problem.is_odd()
-    return [signature, law, traits, first.model_dump(mode="json")]
+    return [signature, problem_of(recipe).traits(), first.model_dump(mode="json")]
 
 
 def remembered(recipe: Recipe, first: Resolved, resolve: Callable[[], Resolution]) -> Resolution:

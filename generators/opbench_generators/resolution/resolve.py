@@ -4,12 +4,13 @@ from pkgutil import resolve_name
 
 from opbench.base.progress import SILENT, Progress
 from opbench.recipes import Recipe, Resolution
-from opbench_generators.problems import SYSTEM, method_of
+from opbench_generators.problems import EVOLUTION, SYSTEM, method_of
 from opbench_generators.solvers.base import SharedSolvers
 
 RESOLVERS = {
     "finite_element": "refine:resolve_once",
     SYSTEM: "system:resolve_once",
+    EVOLUTION: "evolution:resolve_once",
     "closed_form": "closed_form:resolve",
 }
 

@@ -1,32 +1,27 @@
 """A system's first resolution: its domain, its inputs and its outputs, with the defaults."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from opbench.base import formulas
-from opbench.errors import InputError, unknown
+from opbench.errors import InputError
 from opbench.recipes import Mesh, Recipe, Resolved
-from opbench.recipes.resolved import Input, Output, precision_for
-from opbench.recipes.schema import InputTable, MeasureTable, NamedInput, SpaceTable
-from opbench.sampling.measures import Measure
+from opbench.recipes.resolved import Output, precision_for
+from opbench.recipes.schema import NamedInput
 from opbench.spaces import Field, Nodal
-from opbench.spaces.fields import NO_OFFSET
-from opbench.spaces.links import input_link
-from opbench.spaces.meshed import Angular, BoxCosine, MeshNodes
+from opbench.spaces.meshed import MeshNodes
 from opbench.spaces.simplices import Simplices
-from opbench.spaces.sine import Cosine
-from opbench.values import Array, explained
+from opbench.values import explained
 from opbench_generators.problems import Problem, problem_of
-from opbench_generators.resolution.defaults import basis_of, default_radius, lattice
+from opbench_generators.resolution.defaults import basis_of, lattice
+from opbench_generators.resolution.inputs import UsualInput, named_input, require_all_used
 from opbench_generators.systems.domains import boundary_names, read_domain
 from opbench_generators.systems.equation import Equation
 from opbench_generators.systems.statement import MAIN, RESERVED, SOURCE, Statement
 
 TOLERANCE = 1e-3  # corners and changes of condition make most solutions too rough for much less
-INPUT_SIDE, OUTPUT_SIDE = {1: 33, 2: 17, 3: 7}, {1: 17, 2: 13, 3: 9}
-SCALAR, ANGULAR = "scalar", "angular"
+OUTPUT_SIDE = {1: 17, 2: 13, 3: 9}
 MAX_SIMPLEX_DEGREE = 6  # their nodes are equally spaced
 OBSTACLE_GRID = {1: 257, 2: 33, 3: 9}
 
@@ -41,7 +36,7 @@ def with_defaults(recipe: Recipe) -> Resolved:
         raise InputError(f"An input cannot be called {min(clash)}; choose another name.")
     fixed = {name: each.formula for name, each in sorted(named.items()) if each.formula}
     random = {name: each for name, each in sorted(named.items()) if not each.formula}
-    _require_all_used(recipe, random)
+    require_all_used(recipe, random)
     has_source = "source" in recipe.problem.model_dump()
     if has_source and SOURCE in named:
         raise InputError(f"problem.source and inputs.{SOURCE} are the same thing; give one.")
@@ -49,8 +44,9 @@ def with_defaults(recipe: Recipe) -> Resolved:
     places = list(mesh.points.T) if mesh else lattice(recipe.dim)
     if problem.input_floor and MAIN in fixed and formulas.evaluate(fixed[MAIN], places).min() <= 0:
         raise InputError(f"inputs.{MAIN} is not positive everywhere; raise it.")
+    usual = [_usual(problem, recipe.dim, is_main) for is_main in (False, True)]
     inputs = tuple(
-        _input(recipe, problem, mesh, places, name, own, number)
+        named_input(recipe, name, own, number, usual[name == MAIN and not own.along], mesh, places)
         for number, (name, own) in enumerate(random.items())
     )
 
@@ -81,96 +77,13 @@ def with_defaults(recipe: Recipe) -> Resolved:
         )
 
 
-def _shared_keys(recipe: Recipe) -> dict[str, dict[str, Any]]:
-    tables: dict[str, InputTable | MeasureTable] = {
-        "input": recipe.input,
-        "measure": recipe.measure,
-    }
-    return {name: table.model_dump(exclude_defaults=True) for name, table in tables.items()}
-
-
-def _require_all_used(recipe: Recipe, random: dict[str, NamedInput]) -> None:
-    if not random:
-        raise InputError('No input is random; set one in [inputs] to "random".')
-    for table, keys in _shared_keys(recipe).items():
-        for key in keys:
-            if key not in NamedInput.model_fields:
-                raise InputError(f"{table}.{key} does not apply to a system; remove it.")
-            if all(getattr(own, key) is not None for own in random.values()):
-                raise InputError(
-                    f"{table}.{key} would change nothing, since each input has its own; set "
-                    f"inputs.{min(random)}.{key}."
-                )
-
-
-def _input(
-    recipe: Recipe,
-    problem: Problem,
-    mesh: Simplices | None,
-    places: Sequence[Array],
-    name: str,
-    own: NamedInput,
-    number: int,
-) -> Input:
-    shared, defaults = _shared_keys(recipe), problem.defaults(recipe.dim)
-    given = NamedInput(**shared["input"] | shared["measure"] | own.model_dump(exclude_none=True))
-    if given.along and (not mesh or len(given.along) != recipe.dim):
-        raise InputError(
-            f"inputs.{name}.along moves the nodes of a mesh; give it {recipe.dim} formulas, and "
-            "the recipe a domain."
-        )
-    is_main = name == MAIN and not given.along
-    is_centred = not is_main or (given.link or "identity") != "identity"
-    usual_kind = (
-        "fourier" if problem.periodic else "sine" if is_main and problem.is_bounded else "cosine"
-    )
-    kind = given.kind or usual_kind
-    if given.tau and kind != "cosine":
-        raise InputError(f"tau is a covariance in cosines; set the kind of {name} to cosine.")
-    with explained(f"inputs.{name}"):
-        field = Field(
-            name=name,
-            space=_input_space(name, kind, given.modes, recipe.dim, problem.periodic, mesh),
-            offset=given.offset or (NO_OFFSET if is_centred else defaults.offset),
-            link=input_link(given.link or "identity", given.levels),
-            along=given.along or (),
-            number=number,
-        )
-    if given.mean_zero and (kind == "sine" or field.space.modes == 1):
-        raise InputError(f"inputs.{name}.mean_zero needs a constant among other modes; remove it.")
-    keys = given.model_dump(include=set(Measure.model_fields), exclude_none=True)
-    unit = Measure.model_validate({"smoothness": defaults.smoothness} | keys | {"radius": 1})
-    radius = default_radius(
-        given.radius, unit, field, problem.input_floor if is_main else None, places
-    )
-    return Input(field=field, measure=unit.model_copy(update={"radius": radius}))
-
-
-def _input_space(
-    name: str, kind: str, modes: int | None, dim: int, periodic: bool, mesh: Simplices | None
-) -> Any:
-    if kind == SCALAR:
-        kind, modes = "fourier" if periodic else "cosine", 1
-    on_box = ["fourier", "wavelet", "spline"] if periodic else ["cosine", "sine", "legendre"]
-    known = ["cosine", ANGULAR] if mesh else on_box
-    if kind not in known:
-        raise unknown(f"kind of {name} on this domain", kind, [*known, SCALAR])
-    if not mesh:
-        return basis_of(
-            f"inputs.{name}",
-            SpaceTable(kind=kind, modes=modes),
-            dim,
-            "fourier" if periodic else "cosine",
-            INPUT_SIDE[dim],
-            0,
-        )
-    low, high = mesh.points.min(0), mesh.points.max(0)
-    if kind == ANGULAR:
-        return Angular(
-            dim=dim, modes=modes or INPUT_SIDE[2], centre=((low + high) / 2)[:2].tolist()
-        )
-    modes = modes or Cosine.modes_within(dim, INPUT_SIDE[dim])
-    return BoxCosine(dim=dim, modes=modes, low=low.tolist(), high=high.tolist())
+def _usual(problem: Problem, dim: int, is_main: bool) -> UsualInput:
+    defaults = problem.defaults(dim)
+    usual = UsualInput("fourier" if problem.periodic else "cosine", defaults.smoothness)
+    if not is_main:
+        return usual
+    kind = "sine" if problem.is_bounded and not problem.periodic else usual.kind
+    return UsualInput(kind, usual.smoothness, defaults.offset, problem.input_floor)
 
 
 def _output_space(recipe: Recipe, problem: Problem, mesh: Simplices | None) -> Any:

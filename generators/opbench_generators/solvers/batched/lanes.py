@@ -9,6 +9,7 @@ import math
 import operator
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +27,17 @@ LANES = 16
 CACHE_LINE = 64
 TRANSPOSED_AT_ONCE = 128  # rows, so that a transposition stays in the first-level cache
 
-SOURCES = xxhash.xxh3_64_hexdigest(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-)
+
+@cache
+def _sources(folder: Path) -> str:
+    paths = sorted({*folder.glob("*.py"), Path(__file__)})
+    return xxhash.xxh3_64_hexdigest(b"".join(map(Path.read_bytes, paths)))
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compiled on first use, and kept on disk for this version of all the kernels' files."""
+    """Compiled on first use, and kept on disk for this version of the files beside it."""
     # numba watches only the function's own file, but it names its cache after the function.
-    function.__qualname__ += f"_{SOURCES}"
+    function.__qualname__ += f"_{_sources(Path(function.__code__.co_filename).parent)}"
     compiled = njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
         compiled.enable_caching()
@@ -43,6 +46,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 # Called from kernels alone, which saves compiling a wrapper for Python.
 subroutine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# One that makes no array need not count references, which in a short loop would take most of the time.
+borrowing = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 Row = Any  # LANES numbers, inside a kernel
 
@@ -97,7 +102,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
 
-def _convert(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
+def convert(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
     """A number or a row, as a row of the wanted precision."""
     vector = context.get_value_type(wanted)
     if not isinstance(given, Lanes):
@@ -132,7 +137,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """Write a row or a number to row `index`, in the array's precision."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        row = _convert(context, builder, arguments[2], value, Lanes(array.dtype))
+        row = convert(context, builder, arguments[2], value, Lanes(array.dtype))
         builder.store(row, _address(context, builder, signature, arguments), align=4)
 
     return (types.void(array, index, value), emit) if array.layout == "C" else None
@@ -151,7 +156,7 @@ def _lanewise(instruction: Callable[..., Any], *operands: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = zip(arguments, operands, strict=True)
-        return instruction(builder, *(_convert(context, builder, *pair, row) for pair in pairs))
+        return instruction(builder, *(convert(context, builder, *pair, row) for pair in pairs))
 
     return row(*operands), emit
 
@@ -202,7 +207,9 @@ def _define(function: Callable[..., Any], instruction: str) -> None:
         return getattr(builder, instruction)(a, b, flags=["contract"])
 
     def result(a: Any, b: Any) -> Any:
-        return _lanewise(fused, a, b)[0].return_type if Lanes in (type(a), type(b)) else None
+        is_real = all(isinstance(own, Lanes | types.Number) for own in (a, b))
+        has_row = Lanes in (type(a), type(b))
+        return _lanewise(fused, a, b)[0].return_type if is_real and has_row else None
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _lanewise(fused, *signature.args)[1](context, builder, signature, arguments)

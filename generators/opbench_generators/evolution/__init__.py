@@ -1,0 +1,1 @@
+"""Equations in time: a Fourier-Galerkin method, with an exponential integrator of order four."""
