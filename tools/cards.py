@@ -33,7 +33,7 @@ def card(name, figures):
     resolved = metadata.origin.resolved
     what, error = (
         ("tolerance", resolved.tolerance)
-        if resolved.mesh
+        if resolved.is_discretised
         else ("label error", metadata.label_error)
     )
     margin = float(f"{best_baseline(board) / error:.2g}")

@@ -24,7 +24,7 @@ from opbench.ranking.models import Function
 from opbench.ranking.protocol import Protocol
 from opbench.ranking.results import SHIPPED_TASKS, shipped_results
 from opbench.ranking.runner import Runner
-from opbench.ranking.tasks import SIZES, Forward, Inverse
+from opbench.ranking.tasks import SIZES, TASKS, make_task
 from opbench.recipes import built_in
 from opbench.sampling.noise import Noise
 
@@ -33,6 +33,7 @@ FRAMENETS = ["framenet-relu", "framenet-repu"]
 OF_VECTORS = [*FRAMENETS, "framenet-relu-sparse", "framenet-repu-sparse", "pca-net"]
 LIPSCHITZ = [f"lipschitz-{name}" for name in ("relu", "fourier", "nestnet", "fles")]
 INVERSE = ["mean", "ridge", "kernel-ridge", *FRAMENETS, "gauss-newton"]
+FORECASTS = ["persistence", "unet", "fno"]
 DECADES = 100, 1000, 10_000
 OWN = None  # stands for the recipe's own noise, or the sensors' usual one
 
@@ -43,7 +44,7 @@ class Fit(NamedTuple):
     n: int
     sigma: float | None
     repeat: int
-    kind: str = "usual"  # or "shifted", which is scored on the named shifts, or "inverse"
+    kind: str = "usual"  # or "shifted", which is scored on the named shifts, "inverse" or "rollout"
 
 
 def every(datasets, models, sizes, sigmas=(0,), repeats=1, kind="usual"):
@@ -57,7 +58,9 @@ def plan():
     resolved = {name: describe(name).origin.resolved for name in built_in()}
     systems = [name for name in built_in() if resolved[name].domain]
     meshes = [name for name in systems if resolved[name].y.own_mesh]
-    others = [name for name in built_in() if name not in (*core, *systems)]
+    in_time = [name for name in built_in() if resolved[name].scheme]
+    rollouts = [name for name in in_time if len(resolved[name].y.times) > 1]
+    others = [name for name in built_in() if name not in (*core, *systems, *in_time)]
     maps = ["regression", "singular-values"]
     obstacles = [name for name in others if name.startswith("obstacle")]
     return [
@@ -71,6 +74,9 @@ def plan():
         *every(systems, [*NUMPY, *FRAMENETS], [suite.SIZE]),
         *every([name for name in systems if name not in meshes], ["unet"], [suite.SIZE]),
         *every(meshes, ["pca-net", "transolver"], [suite.SIZE]),
+        *every(["burgers"], [*NUMPY, *FRAMENETS], [suite.SIZE]),
+        *every(rollouts, FORECASTS, [suite.SIZE], kind="rollout"),
+        *every(in_time, FORECASTS, [suite.SIZE]),
         *every(others, ["framenet-repu"], [suite.SIZE]),
         *every(others, [*NUMPY, "framenet-relu"], DECADES),
         *every(core, in_core, [100, 10_000]),
@@ -89,7 +95,8 @@ def plan():
 
 
 def kind_of(setting):
-    return "inverse" if setting.sensors else "shifted" if setting.test_on else "usual"
+    kinds = {"inverse": setting.sensors, "rollout": setting.given, "shifted": setting.test_on}
+    return next((kind for kind, is_it in kinds.items() if is_it), "usual")
 
 
 def missing():
@@ -112,14 +119,15 @@ def missing():
 
 def run(folder, fit, noise):
     labels = shifts.NAMES if fit.kind == "shifted" else ()
-    flags = "--task inverse" if fit.kind == "inverse" else f"--sigma {noise.sigma:g}"
+    task = fit.kind if fit.kind in TASKS else "forward"
+    flags = f"--sigma {noise.sigma:g}" if task == "forward" else f"--task {task}"
     flags += "".join(f" --test-on {label}" for label in labels)
     command = (
         f"opbench leaderboard {fit.dataset} --baselines {fit.model} --sizes {fit.n} {flags} "
         f"--repeats {fit.repeat + 1} --refit"
     )
-    task = Inverse() if fit.kind == "inverse" else Forward()
-    protocol = Protocol(fit.dataset, fit.n, Context(progress=False), task)
+    posing = make_task(task, describe(fit.dataset))
+    protocol = Protocol(fit.dataset, fit.n, Context(progress=False), posing)
     for label in labels:
         protocol.add_test(shifts.read_shift(label, fit.dataset), [None])
     settings = [protocol.setting(noise, fit.n, None, None, label) for label in labels or [None]]

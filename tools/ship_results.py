@@ -43,6 +43,10 @@ SHIFTED = """## On other laws
 Each model is fitted to its dataset as above, and [tested on a shift](comparing.md#another-law) that
 changes these keys.
 """
+ROLLOUTS = """## Rollouts
+
+The models are [given the first frames](time.md#rollouts) of each trajectory, and predict the rest.
+"""
 INVERSE = """## The inverse problem
 
 The models [recover the input](comparing.md#the-inverse-problem) from noisy readings.
@@ -82,7 +86,7 @@ def ship(results: list[Result]) -> None:
 
 
 def is_task(setting: Setting) -> bool:
-    return bool(setting.test_on or setting.sensors)
+    return bool(setting.test_on or setting.sensors or setting.given)
 
 
 def _key(result: Result) -> tuple:
@@ -140,14 +144,27 @@ def _tasks() -> list[str]:
     return sections
 
 
+def _rollouts(draw: bool) -> list[str]:
+    sections = [ROLLOUTS]
+    for name in built_in():
+        board = shipped_board(name, SHIPPED_TASKS)
+        if any(result.setting.given for result in board.results):
+            if draw:
+                report.draw(board, PAGE.parent / "images" / f"{name}_rollout", (".png",), ["time"])
+            image = f"![Error against time](images/{name}_rollout_vs_time.png)\n"
+            sections += [board_tables.as_markdown(board, level=3), image]
+    return sections
+
+
 def page(draw: bool) -> str:
     boards = {name: board for name in built_in() if (board := shipped_board(name)).results}
     core = suite.Suite({name: usual_setting(boards[name]) for name in suite.DATASETS}, BUILT_IN)
     sections = [INTRODUCTION, _best(boards), core.table().as_markdown(), PUBLISHED, *_tasks()]
+    sections += _rollouts(draw)
     for name, board in boards.items():
-        names = list(report.CHARTS) if name in suite.DATASETS else ["n", "sigma"]
+        names = report.charts_of(board) if name in suite.DATASETS else ["n", "sigma"]
         if len({result.setting.n for result in board.results}) == 1:
-            names = ["cost"]
+            names = ["time" if len(board.metadata.y.times) > 1 else "cost"]
         if draw:
             report.draw(board, PAGE.parent / "images" / name, (".png",), names)
         images = (f"![Error against {axis}](images/{name}_vs_{axis}.png)\n" for axis in names)

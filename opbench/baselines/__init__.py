@@ -13,7 +13,7 @@ import numpy as np
 
 from opbench.base.arrayfiles import reading
 from opbench.base.extras import require
-from opbench.baselines import fitted, gauss_newton
+from opbench.baselines import fitted, gauss_newton, persistence
 from opbench.baselines.model import Model
 from opbench.errors import unknown
 from opbench.loader import Dataset
@@ -77,6 +77,7 @@ BASELINES = {
     "svd-net": Baseline("svd_net", suits=_problem_is("singular-values")),
     "sobolev-ball": Baseline("sobolev_ball", suits=_problem_is("regression")),
     "gauss-newton": Baseline("gauss_newton", suits=gauss_newton.suits),
+    "persistence": Baseline("persistence", suits=persistence.suits),
     "framenet-erm": _minimiser(),
     "framenet-erm-sparse": _minimiser(sparse=True),
 }

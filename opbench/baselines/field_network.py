@@ -1,7 +1,7 @@
 """What the networks from fields to fields share: their inputs, their loss, and their symmetries.
 
-A network predicts the difference from the mean solution, or from the obstacle. It is also shown
-where each point lies and the mean solution there, unless those tell it nothing. It is trained
+A network predicts the difference from the mean solution, the obstacle or the last frame. It is also
+shown where each point lies and the mean solution there, unless those tell it nothing. It is trained
 on pairs that the dataset's symmetries have moved, and its answers are averaged over them.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from opbench.base.budgets import Allowance
-from opbench.baselines import fitted, training
+from opbench.baselines import fitted, stepping, training
 from opbench.baselines.model import Arrays, Effort, Model, count_parameters
 from opbench.baselines.places import GridPlaces, Places, places_of, trained_places
 from opbench.loader import Dataset, obstacle
@@ -146,7 +146,8 @@ def _scales(view: Dataset, symmetries: Symmetries) -> Arrays:
     mean = np.mean([sign * permuted(plain, indices) for indices, sign in moves], 0)[0]
     if symmetries.any_shift:
         mean[:] = mean.mean(points, keepdims=True)
-    anchors, first = obstacle.anchors(metadata), view.subset(slice(256))
+    anchors = obstacle.anchors(metadata) + stepping.anchors(metadata)
+    first = view.subset(slice(256))
     unanchored = np.expand_dims(1 - anchors.sum(1), points) * mean
     pairs = zip(_parts(first, "x"), _parts(first, "y"), strict=True)
     _, spread = mean_and_deviation(
@@ -166,6 +167,7 @@ def fit(
     """`steps` takes the place of a named budget. Without `symmetric`, no symmetry is used."""
     from opbench.baselines.descent import descend  # predicting needs no optimiser
 
+    train = stepping.single_steps(train)
     context, view = context_of(train), _training_view(train, architecture)
     symmetries = train.symmetries if symmetric else Symmetries()
     arrays = fitted.record(train) | _scales(view, symmetries)
@@ -219,6 +221,7 @@ def _answers(architecture: Architecture, arrays: Arrays, view: Dataset) -> Array
 
 
 def predict(architecture: Architecture, arrays: Arrays, inputs: Dataset) -> Array:
+    inputs = stepping.as_trained(arrays, inputs)
     fitted.require_same_domain(arrays, inputs)
     own, trained = fitted.side_of(arrays, "y"), trained_places(arrays)
     if not isinstance(trained, GridPlaces):

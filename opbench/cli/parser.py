@@ -55,20 +55,22 @@ def make_parser() -> Parser:
 
     plot = add("plot", "draw inputs, solutions, observations and the decay of coefficients")
     plot.add_argument("dataset", help=DATASET)
-    plot.add_argument("--out", metavar="FILE", help=".png, .pdf or .svg (default: NAME.png)")
+    plot.add_argument("--out", metavar="FILE", help=".png, .pdf, .svg, or .gif for an animation")
     plot.add_argument("--samples", metavar="N", help="how many to draw (default: 3)")
     _noise_flags(plot)
 
     export = add("export", "write a dataset in another project's layout")
     export.add_argument("dataset", help=DATASET)
-    export.add_argument("out", help="a file; for neuraloperator, a folder")
+    export.add_argument("out", help="a file; for neuraloperator and well, a folder")
     export.add_argument(
-        "--format", help="hdf5, npz, neuraloperator, pdebench or vtk (default: by OUT)"
+        "--format", help="hdf5, npz, neuraloperator, pdebench, fno, well or vtk (default: by OUT)"
     )
     export.add_argument("--grid", metavar="N", type=_grid, help="values on a grid, as 64 or 64x32")
     _placement_flags(export)
     export.add_argument("--dtype", help="float32 or float64 (default: the store's)")
-    export.add_argument("--split", help="one split (default: all; for pdebench and vtk, train)")
+    export.add_argument(
+        "--split", help="one split (default: all; for pdebench, fno and vtk, train)"
+    )
     export.add_argument("--n", help="the first N training samples")
     export.add_argument("--noisy", action="store_true", help="with the recipe's noise")
     _noise_flags(export)
@@ -156,8 +158,9 @@ def _leaderboard_flags(command: Parser) -> None:
     }.items():
         command.add_argument(f"--{flag}", metavar="A,B", type=_listed, help=about)
     command.add_argument("--noise", metavar="KIND", help="white, subgaussian or bounded")
-    command.add_argument("--task", help="forward (the default), or inverse: from sensors to input")
-    command.add_argument("--sensors", metavar="N", help="along each axis, for that (default: 8)")
+    command.add_argument("--task", help="forward (the default), inverse or rollout")
+    command.add_argument("--given", metavar="N", help="frames that start a rollout (default: 10)")
+    command.add_argument("--sensors", metavar="N", help="a side, for inverse (default: 8)")
     command.add_argument("--repeats", metavar="N", help="each with new data and seeds (default: 1)")
     command.add_argument("--train-grid", metavar="N", help="show values on this grid alone")
     command.add_argument("--budget", help="of training: quick, standard (the default) or long")

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import matplotlib
@@ -14,12 +15,14 @@ from pydantic import Field
 
 from opbench.access.describe import describe
 from opbench.access.load import Location, load, splits_of
-from opbench.display import figures, meshes
+from opbench.display import figures, frames, meshes
+from opbench.errors import InputError
 from opbench.loader import Dataset, obstacle
 from opbench.spaces.links import Exp
+from opbench.store import Metadata
 from opbench.values import Array, Count, checked
 
-DECAY_SAMPLES = 256
+DECAY_SAMPLES, TRAJECTORIES = 256, 8
 SMOOTH_GRID = {1: 512, 2: 128, 3: 48}
 PANEL = 2.0  # inches
 INPUT_COLOURS, OUTPUT_COLOURS = (
@@ -40,20 +43,29 @@ def plot(
 
     Args:
         dataset: A store, a recipe's name or file, or what `load` returned.
-        out: Also save it here, as .png, .pdf or .svg.
+        out: Also save it here, as .png, .pdf or .svg. For data in time, .gif gives an animation.
         samples: How many rows.
         **noise: `load`'s sigma, noise_level and noise. The default is the recipe's own noise.
     """
-    path = None if out is None else figures.check_image_path(out)
+    is_animation = Path(out or "").suffix.lower() == ".gif"
+    path = None if out is None else Path(out).expanduser()
+    if path and not is_animation:
+        figures.check_image_path(path)
     samples = checked(Annotated[Count, Field(le=12)], "samples", samples)
     if not isinstance(dataset, Dataset):
         split, size = next(iter(splits_of(dataset).items()), ("train", 1))
         noise = noise or {"noisy": bool(describe(dataset).noise.sigma)}
-        dataset = load(dataset, split, min(size, DECAY_SAMPLES), **noise)
+        dataset = load(dataset, split, min(size, _enough(describe(dataset), samples)), **noise)
     data = dataset.subset(slice(DECAY_SAMPLES)).as_coefficients().in_frame("orthonormal")
     with matplotlib.rc_context(figures.STYLE):
+        if path and is_animation:
+            if not (len(data.times) and data.metadata.y.has_grids):
+                raise InputError("Only data in time can be animated; end the name in .png or .pdf.")
+            return frames.animate(data, samples, path)
         if data.metadata.y.own_mesh:
             figure = _on_mesh(data, samples)
+        elif len(data.times) > 1 and data.metadata.y.has_grids:
+            figure = frames.stills(data, samples)
         elif data.metadata.y.has_values:
             figure = _functions(data, samples)
         else:
@@ -63,6 +75,11 @@ def plot(
         if path:
             figures.save(figure, path)
     return figure
+
+
+def _enough(metadata: Metadata, shown: int) -> int:
+    """Samples, for the spectra. A trajectory can take a second to make."""
+    return max(shown, TRAJECTORIES) if len(metadata.y.times) > 1 else DECAY_SAMPLES
 
 
 def _layout(rows: int, columns: int, beside: bool) -> tuple[Figure, Any]:

@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 
-from opbench.base.atomic import replacing
+from opbench.errors import InputError
+from opbench.exchange.arrays import Files, Splits
 from opbench.loader import Dataset
 from opbench.spaces import Side
 from opbench.values import Array
@@ -21,9 +23,19 @@ CUBES = {
 }
 
 
-def sample_files(data: Dataset, collection: Path) -> list[Path]:
-    """They lie in a folder with the collection's name."""
-    return [collection.with_suffix("") / f"{number:06}.vtu" for number in range(len(data))]
+def files(splits: Splits, out: Path) -> Files:
+    """The samples lie in a folder with the collection's name."""
+    (data,), folder = splits.values(), out.with_suffix("")
+    if out.suffix.lower() != ".pvd":
+        raise InputError(f"ParaView opens a collection by its suffix; name it {out.stem}.pvd.")
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, where the samples would go; choose another name.")
+    cells = _cells(data)
+    samples: Files = {
+        folder / f"{number:06}.vtu": partial(_write_sample, data, cells, number)
+        for number in range(len(data))
+    }
+    return samples | {out: partial(_write_collection, [f"{folder.name}/{p.name}" for p in samples])}
 
 
 def _cells(data: Dataset) -> tuple[str, Array]:
@@ -52,23 +64,23 @@ def _named(side: Side, values: Array) -> Iterator[tuple[str, Array]]:
             yield from zip(map("".join, itertools.product(field.channels, times)), own, strict=True)
 
 
-def write_vtk(data: Dataset, collection: Path) -> None:
+def _write_sample(data: Dataset, cells: tuple[str, Array], number: int, path: Path) -> None:
     import meshio
 
-    metadata, cells, files = data.metadata, [_cells(data)], sample_files(data, collection)
+    metadata, sample = data.metadata, data[number]
+    places = data.coordinates if data.is_on_grid else data.subset([number]).positions[0]
+    outputs = dict(_named(metadata.y, sample["y"]))
+    inputs = {
+        f"input {name}" if name in outputs else name: own
+        for name, own in _named(metadata.x, sample["x"])
+    }
+    points = _in_space(places.reshape(len(places), -1))
+    meshio.vtu.write(path, meshio.Mesh(points, [cells], inputs | outputs))
+
+
+def _write_collection(names: list[str], path: Path) -> None:
     root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
     steps = ElementTree.SubElement(root, "Collection")
-    for number, (path, sample) in enumerate(zip(files, data, strict=True)):
-        places = data.coordinates if data.is_on_grid else data.subset([number]).positions[0]
-        outputs = dict(_named(metadata.y, sample["y"]))
-        inputs = {
-            f"input {name}" if name in outputs else name: own
-            for name, own in _named(metadata.x, sample["x"])
-        }
-        mesh = meshio.Mesh(_in_space(places.reshape(len(places), -1)), cells, inputs | outputs)
-        with replacing(path) as unfinished:
-            meshio.vtu.write(unfinished, mesh)
-        name = path.relative_to(collection.parent).as_posix()
+    for number, name in enumerate(names):
         ElementTree.SubElement(steps, "DataSet", timestep=str(number), file=name)
-    with replacing(collection) as unfinished:
-        ElementTree.ElementTree(root).write(unfinished, "utf-8", xml_declaration=True)
+    ElementTree.ElementTree(root).write(path, "utf-8", xml_declaration=True)

@@ -85,6 +85,10 @@ class Blinded(Dataset):
             "output.kind, or convert by y_space.to_orthonormal and back by from_orthonormal."
         )
 
+    def windows(self, inputs: int = 10, outputs: int = 1) -> Self:
+        """In a rollout, they are cut from the given frames and the later ones together."""
+        return self._windows(inputs, outputs) if "y" in self._selection.keys else _hidden("windows")
+
     def to_xarray(self) -> Any:
         _hidden("to_xarray")
 
@@ -128,3 +132,10 @@ def blind(
     observations = _Given(InMemory(metadata.but(noise=noise), arrays), "train", noise, keys)
     view = Coefficients(observations) if grid is None else OnGrid(observations, shown.grid, None)
     return Blinded(Selection(view, np.arange(len(data))), context or Context())
+
+
+def with_inputs(data: Dataset, x: Array, metadata: Metadata) -> Blinded:
+    """Other inputs for a model, as rows of `metadata.x`, in the view and the context of `data`."""
+    observations = _Given(InMemory(metadata, {"x": x}), "train", Noise(), ("x",))
+    view = data._view.over(observations)
+    return Blinded(Selection(view, np.arange(len(x))), context_of(data))

@@ -17,6 +17,7 @@ from opbench.loader.observations import KEYS
 from opbench.loader.selection import Batch, Selection, precision_of, read_only
 from opbench.loader.statistics import Statistics, mean_and_deviation
 from opbench.loader.views import AtPoints, Coefficients, OnGrid, OnMesh, Values, View
+from opbench.loader.windows import windowed
 from opbench.sampling.noise import Noise
 from opbench.sampling.symmetries import Symmetries
 from opbench.spaces import Side
@@ -265,6 +266,24 @@ class Dataset:
     def sensor_sigma(self) -> float:
         """The standard deviation of their noise."""
         return sensing(self.metadata).sigma
+
+    def windows(self, inputs: int = 10, outputs: int = 1) -> Self:
+        """Every run of consecutive frames in these trajectories, as a pair in the same view.
+
+        Args:
+            inputs: How many frames x has. It has their noise too, and any input that is constant.
+            outputs: How many of the next frames y has.
+        """
+        if self.metadata.x.times:
+            raise InputError("These are windows already; call windows on the trajectories.")
+        return self._windows(inputs, outputs)
+
+    def _windows(self, inputs: int, outputs: int) -> Self:
+        cut, samples = windowed(self._observations, self._selection.samples, inputs, outputs)
+        view = self._view.over(cut)
+        if isinstance(view, Coefficients):  # both sides now have the modes of y
+            view = Coefficients(cut, view.y_modes, view.y_modes)
+        return self._like(Selection(view, samples, self.dtype))
 
     def field(self, name: str) -> Self:
         """The same samples, noise and view, with this output alone."""

@@ -24,6 +24,8 @@ def title(board: Board, setting: Setting) -> str:
     parts = [f"{metadata.name}: mean squared Y-norm error (MSE) at n = {setting.n:,}"]
     if setting.sensors:
         parts.append(f"the input, from {setting.sensors} sensors along each axis")
+    if setting.given:
+        parts.append(f"a rollout from the first {setting.given} frames")
     parts.append(f"noise {metadata.describe_noise(setting.noise)}")
     if setting.train_grid:
         parts.append(f"trained on a grid of {setting.train_grid}, tested on {setting.test_grid}")
@@ -53,6 +55,7 @@ def _cells(entry: Entry) -> dict[str, str]:
         "95% interval": f"{mse.low:.2e} to {mse.high:.2e}" if mse else "-",
         "runs": f"{runs} (dependent)" if is_dependent else str(runs),
         "relative L2": _value(entry.estimate("relative_l2")),
+        "VRMSE": _number(entry.mean_score("vrmse"), ".2e"),
         "projected MSE": _value(entry.estimate("mse", "projected")),
         "rate": _number(entry.rate, ".2f"),
         "last slope": _number(entry.last_slope, ".2f"),

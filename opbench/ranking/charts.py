@@ -1,4 +1,4 @@
-"""A board's figures: the error against the training size, and against the noise."""
+"""A board's figures: the error against the training size, the noise, the cost and time."""
 
 import textwrap
 from collections.abc import Callable, Sequence
@@ -169,6 +169,26 @@ def against_cost(board: Board) -> Figure:
     noise = board.metadata.describe_noise(first.noise).replace("sigma", r"$\sigma$")
     axes.set(xscale="log", yscale="log", title=f"a point for each $n$; noise {noise}")
     axes.set(xlabel="seconds to fit", ylabel="mean relative $L^2$ error")
+    axes.grid(alpha=0.25, linewidth=0.5)
+    figure.suptitle(figures.literal(printable(board.metadata.name)))
+    return _with_legend(figure)
+
+
+def against_time(board: Board) -> Figure:
+    """Each model's error in each frame, in the first setting of the headline."""
+    setting, entries = next(iter(board.headline.items()))
+    figure = Figure((6.4, 3.6), layout="constrained")
+    axes, entrants, times = figure.subplots(), _entrants(board), board.metadata.y.times
+    for entry in entries:
+        if (errors := entry.mean_score("frame_errors")) is not None:
+            model = entry.first.model
+            label, style = " " + figures.literal(printable(model)), _style(model, entrants)
+            axes.plot(times[-len(errors) :], errors, markersize=3.5, label=label, **style)
+    if setting.given:
+        axes.axvspan(0, times[setting.given - 1], color="grey", alpha=0.15, label="given frames")
+    noise = board.metadata.describe_noise(setting.noise).replace("sigma", r"$\sigma$")
+    axes.set(yscale="log", title=f"$n$ = {setting.n:,}; noise {noise}", xlim=(0, None))
+    axes.set(xlabel="time $t$", ylabel="mean relative $L^2$ error of the frame")
     axes.grid(alpha=0.25, linewidth=0.5)
     figure.suptitle(figures.literal(printable(board.metadata.name)))
     return _with_legend(figure)

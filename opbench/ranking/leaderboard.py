@@ -50,6 +50,7 @@ def leaderboard(
     test_on: Asked | Sequence[Asked] = (),
     task: str = "forward",
     sensors: int | None = None,
+    given: int | None = None,
     budget: str = STANDARD,
     device: str = "cpu",
     out: str | os.PathLike[str] | None = None,
@@ -82,7 +83,9 @@ def leaderboard(
             keys to change as {"smoothness": 3}, another dataset, or "DATASET:KEY=VALUE,KEY=VALUE".
         task: "forward", or "inverse" to recover the input from noisy readings of the solution.
             The noise is then the sensors', by default 1% of the signal, and the size is 1,000.
+            Or "rollout", to predict a trajectory's later frames from its first ones.
         sensors: How many lie along each axis. The default is 8.
+        given: How many frames a rollout starts from. The default is 10, or at most half of them.
         budget: "quick", "standard" or "long". It is handed to the models, as `train.budget`.
         device: Handed to the models.
         out: The folder to write. The default is NAME-leaderboard, after the recipe or the store.
@@ -95,10 +98,10 @@ def leaderboard(
         return suite.run(leaderboard, dict(locals()))  # so far, those are the arguments
     metadata = describe(dataset)
     fits, patterns = name_models(models), dict(predictions or {})
-    given = [*fits, *patterns]
-    if taken := [name for name in given if [*given, *registry.names()].count(name) > 1]:
+    entered = [*fits, *patterns]
+    if taken := [name for name in entered if [*entered, *registry.names()].count(name) > 1]:
         raise InputError(f"The name {taken[0]} is taken; give that model another, as {NAMING}.")
-    posing = make_task(task, sensors)
+    posing = make_task(task, metadata, sensors=sensors, given=given)
     sizes = training_sizes(dataset, metadata, sizes, posing.usual_sizes)
     posed, noises = (
         posing.posed_metadata(metadata),

@@ -135,6 +135,7 @@ class Protocol:
             test_on=test_on,
             test_hash=other.metadata.data_hash if other else None,
             sensors=self.task.sensors,
+            given=self.task.given,
         )
 
     def seed(self, repeat: int) -> int:
@@ -190,7 +191,7 @@ class Protocol:
             for exam, setting, context in zip(trial.exams, trial.settings, testing, strict=True):
                 inputs = exam.inputs(setting.test_grid, context)
                 began = time.perf_counter()
-                answer = predict(inputs)
+                answer = self.task.answer(predict, inputs)
                 timed = {"predict_seconds": _since(began)}
                 predictions = exam.read(answer, inputs.grid.shape if inputs.is_on_grid else None)
                 scores = exam.scores_as_asked(predictions, context.grids, fitting.grids)

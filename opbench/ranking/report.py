@@ -18,7 +18,12 @@ from opbench.ranking import board_tables, charts, examples
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry
 
-CHARTS = {"n": charts.against_size, "sigma": charts.against_noise, "cost": charts.against_cost}
+CHARTS = {
+    "time": charts.against_time,
+    "n": charts.against_size,
+    "sigma": charts.against_noise,
+    "cost": charts.against_cost,
+}
 FILES = [f"leaderboard.{suffix}" for suffix in ("json", "csv", "md", "tex", "html")]
 FILES += [f"error_vs_{name}.{suffix}" for name in CHARTS for suffix in ("png", "pdf")]
 FILES += ["summary.tex", "examples.png"]
@@ -56,6 +61,7 @@ def _row(setting: Setting, entry: Entry) -> dict[str, Any]:
         for metric in ("mse", "relative_l2"):
             names = (f"{prefix}{metric}{end}" for end in ("", "_low", "_high"))
             row |= zip(names, entry.estimate(metric, of) or [None] * 3, strict=True)
+    row["vrmse"] = entry.mean_score("vrmse")
     for key in ("parameters", "budget", "fit_seconds", "predict_seconds"):
         row[key] = entry.mean(key)
     row |= entry.first.model_dump(include={"budget_name", "device", "uses_symmetries"})
@@ -99,9 +105,11 @@ def _inert(value: Any) -> Any:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def draw(
-    board: Board, stem: Path, suffixes: tuple[str, ...], names: Iterable[str] = CHARTS
-) -> list[Path]:
+def charts_of(board: Board) -> list[str]:
+    return [name for name in CHARTS if name != "time" or len(board.metadata.y.times) > 1]
+
+
+def draw(board: Board, stem: Path, suffixes: tuple[str, ...], names: Iterable[str]) -> list[Path]:
     """The named charts in each format. Returns the paths of the first format."""
     paths = []
     with _drawing():
@@ -150,7 +158,9 @@ def write_csv(path: Path, flat: list[dict[str, Any]]) -> None:
 def write_report(board: Board) -> None:
     folder = board.folder
     write_csv(folder / "leaderboard.csv", rows(board))
-    images = draw(board, folder / "error", (".png", ".pdf")) + _draw_examples(board)
+    images = draw(board, folder / "error", (".png", ".pdf"), charts_of(board)) + _draw_examples(
+        board
+    )
     page = PAGE.format(
         name=html.escape(board.metadata.name),
         data_hash=html.escape(board.metadata.data_hash),

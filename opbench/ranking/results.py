@@ -14,7 +14,7 @@ from opbench.values import Value
 
 SHIPPED = "results.jsonl"
 SHIPPED_RATES = "rates.jsonl"
-SHIPPED_TASKS = "tasks.jsonl"  # on other laws, and on the inverse problem
+SHIPPED_TASKS = "tasks.jsonl"  # on other laws, on the inverse problem, and on rollouts
 JOURNAL = "runs.jsonl"
 
 
@@ -31,6 +31,7 @@ class Setting(Value):
     test_on: str | None = None  # what the user called another test set
     test_hash: str | None = None  # and what tells that apart
     sensors: int | None = None  # along each axis, in the inverse problem
+    given: int | None = None  # frames, in a rollout
 
     @property
     def series(self) -> "Setting":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import stdtrit
@@ -89,6 +89,11 @@ class Entry:
     def mean(self, field: str) -> float | None:
         values = [getattr(result, field) for result in self.results]
         return None if None in values else float(np.mean(values))
+
+    def mean_score(self, figure: str) -> Any:
+        """Over the repeats, of a figure of their scores that has no interval."""
+        values = [getattr(result.score, figure, None) for result in self.results]
+        return np.mean(cast(list[Any], values), 0) if all(values) else None
 
     def ties_with(self, other: "Entry") -> bool:
         """Welch's test at 5%, across independent runs. Others are not judged."""

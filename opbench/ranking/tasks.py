@@ -1,28 +1,36 @@
 """What a model is asked to do with a dataset. A new task is a class and an entry in TASKS."""
 
 import itertools
-from typing import Any
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from opbench.errors import InputError, unknown
 from opbench.loader import Dataset, choose_noise
+from opbench.loader.blinded import Blinded
 from opbench.loader.inverse import SENSORS, inverse_metadata, sensor_noise
+from opbench.loader.windows import windows_metadata
+from opbench.ranking.rollout import rolled_out
 from opbench.sampling.noise import Noise
 from opbench.store import Metadata
 from opbench.values import Count, checked, several
 
 SIZES = (100, 300, 1000, 3000, 10_000)
+GIVEN = 10  # frames, as in the FNO paper
 
 
 class Forward:
     """From the input to the solution. The noise is in the training labels."""
 
     sensors: int | None = None
+    given: int | None = None
+    options: tuple[str, ...] = ()  # of those two, which it takes
     usual_sizes: tuple[int, ...] = SIZES
     for_other_spaces = "rank on values, with --train-grid"  # the remedy, if a test set has them
 
-    def __init__(self, sensors: int | None = None) -> None:
-        if sensors is not None:
-            raise InputError("Only the inverse problem has sensors; give --task inverse too.")
+    def __init__(self, metadata: Metadata | None = None) -> None:
+        pass
 
     def noises(self, metadata: Metadata, sigma: Any, level: Any, kind: str | None) -> list[Noise]:
         pairs = itertools.product(several(sigma), several(level))
@@ -49,15 +57,19 @@ class Forward:
     def posed_metadata(self, metadata: Metadata) -> Metadata:
         return metadata
 
+    def answer(self, predict: Callable[[Blinded], Any], inputs: Blinded) -> Any:
+        return predict(inputs)
+
 
 class Inverse(Forward):
     """From noisy readings of the solution to the input."""
 
     sensors: int
+    options = ("sensors",)
     usual_sizes = (1000,)
     for_other_spaces = "test on a law that shares them"
 
-    def __init__(self, sensors: int | None = None) -> None:
+    def __init__(self, metadata: Metadata, sensors: int | None = None) -> None:
         self.sensors = checked(Count | None, "sensors", sensors) or SENSORS
 
     def noises(self, metadata: Metadata, sigma: Any, level: Any, kind: str | None) -> list[Noise]:
@@ -79,10 +91,41 @@ class Inverse(Forward):
         return inverse_metadata(metadata, self.sensors, Noise())
 
 
-TASKS = {"forward": Forward, "inverse": Inverse}
+class Rollout(Forward):
+    """From the first frames of a trajectory to the later ones. Training frames have the noise."""
+
+    given: int
+    options = ("given",)
+    usual_sizes = (1000,)
+
+    def __init__(self, metadata: Metadata, given: int | None = None) -> None:
+        frames = len(metadata.y.times)
+        if frames < 2:
+            raise InputError(
+                f"A rollout needs two frames or more, and {metadata.name} has {frames}; leave out "
+                "--task, or raise problem.frames."
+            )
+        asked = checked(Annotated[Count, Field(lt=frames)] | None, "given", given)
+        self.given = asked or min(GIVEN, frames // 2)
+
+    def posed(self, data: Dataset, noise: Noise) -> Dataset:
+        return data.windows(self.given, len(data.times) - self.given)
+
+    def posed_metadata(self, metadata: Metadata) -> Metadata:
+        return windows_metadata(metadata, self.given, len(metadata.y.times) - self.given)
+
+    def answer(self, predict: Callable[[Blinded], Any], inputs: Blinded) -> Any:
+        return rolled_out(predict, inputs)
 
 
-def make_task(name: str, sensors: int | None) -> Forward:
+TASKS: dict[str, type[Forward]] = {"forward": Forward, "inverse": Inverse, "rollout": Rollout}
+
+
+def make_task(name: str, metadata: Metadata, **options: int | None) -> Forward:
     if name not in TASKS:
         raise unknown("task", name, TASKS)
-    return TASKS[name](sensors)
+    given = {key: value for key, value in options.items() if value is not None}
+    for key in given.keys() - set(TASKS[name].options):
+        owner = next(other for other, task in TASKS.items() if key in task.options)
+        raise InputError(f"Only the {owner} task has --{key}; give --task {owner} too.")
+    return TASKS[name](metadata, **given)

@@ -44,7 +44,7 @@ class Mesh(Value):
 
 
 class Scheme(Value):
-    """The limits that the steps and the grids in time are chosen for, relative to a state's norm."""
+    """The limits that steps and grids in time are chosen for, relative to a state's norm."""
 
     step: Positive  # of one step's error
     grid: Positive  # of what the waves beyond the grid could grow to
@@ -215,7 +215,7 @@ class Errors(Value):
     worst_label: NonNegative | None = None  # among the probes, where a mesh has them
     truncation: NonNegative = 0
     # In time: each frame's label error. The figures above are those of the worst frames.
-    frames: tuple[NonNegative, ...] = Key((), exclude_if=operator.not_)
+    frames: tuple[NonNegative, ...] = Key(default=(), exclude_if=operator.not_)
 
 
 class Resolution(Value):

@@ -42,7 +42,7 @@ def score(
         endpoint: They are at k/(N - 1) if this is true, and at k/N if it is false.
         transposed: The grid's axes are in the order z, y, x, as an image's are.
         residual: Report the equation's residual. That loads the solvers, so the default is to do it
-            only for values on a grid, and where the equation can be run.
+            only for values on a grid, and where the equation is stationary and can be run.
     """
     form, placement = checked(Form | None, "form", form), asked_placement(centred, endpoint)
     data = test if isinstance(test, Dataset) else load(test, "test")
@@ -51,7 +51,7 @@ def score(
     result, asked = scorer.score(given), checked(bool | None, "residual", residual)
     if asked:
         return result.model_copy(update=residuals(scorer.test, given))
-    if asked is None and given.grid and data.metadata.origin.problem:
+    if asked is None and given.grid and data.metadata.origin.problem and not len(data.times):
         with suppress(OpbenchError):  # its file, or a solver that it needs, is not at hand
             return result.model_copy(update=residuals(scorer.test, given))
     return result

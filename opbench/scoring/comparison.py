@@ -13,8 +13,12 @@ from opbench.values import Array
 class Comparison(NamedTuple):
     scorer: FieldScorer
     predictions: Predictions
-    errors: Squares
+    of_rows: Squares  # the errors of each function of each sample
     floor: Squares
+
+    @property
+    def errors(self) -> Squares:
+        return self.scorer.by_sample(self.of_rows)
 
 
 def relative(errors: Array, norms: Array) -> Array:

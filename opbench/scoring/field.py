@@ -40,7 +40,8 @@ class FieldScorer:
             truth = plain.truth(self._y[rows], self._nodal_rows(rows))
             truths.append(truth._replace(nodal=None))
             norms.append(plain.norms(truth))
-        self._truths, self.norms = Truth(*_joined(truths)), self._by_sample(norms)
+        self._truths, self.row_norms = Truth(*_joined(truths)), Squares(*_joined(norms))
+        self.norms = self.by_sample(self.row_norms)
 
     def chunks(self, grid: Grid | None) -> Iterator[slice]:
         """Few enough rows at a time for the temporaries to stay in cache."""
@@ -56,15 +57,14 @@ class FieldScorer:
 
     def _squares(self, values: Callable[[slice], Array], grid: Grid | None) -> Squares:
         measure, chunks = self._distance(grid), self.chunks(grid)
-        return self._by_sample(
-            [measure(values(rows).astype(float), self._truth(rows)) for rows in chunks]
-        )
+        parts = [measure(values(rows).astype(float), self._truth(rows)) for rows in chunks]
+        return Squares(*_joined(parts))
 
-    def _by_sample(self, parts: list[Squares]) -> Squares:
+    def by_sample(self, of_rows: Squares) -> Squares:
         """Summed over each sample's functions."""
         sums: list[Any] = [
             None if squares is None else squares.reshape(len(self.test), -1).sum(1)
-            for squares in _joined(parts)
+            for squares in of_rows
         ]
         return Squares(*sums)
 
@@ -73,6 +73,7 @@ class FieldScorer:
         return predictions.values.reshape(len(self._y), *shape)
 
     def errors(self, predictions: Predictions) -> Squares:
+        """Of each row."""
         grid, stored = predictions.grid, self.field.space.own_grid
         if grid and stored and any(np.greater(grid.steps, stored.shape)):
             raise InputError(
@@ -87,7 +88,8 @@ class FieldScorer:
         key = grid, shape, predictions.precision
         if key not in self._floors:
             exact = self.truth_on(grid) if grid else lambda rows: self._y[rows, : shape[1]]
-            self._floors[key] = self._squares(lambda rows: predictions.rounding(exact(rows)), grid)
+            of_rows = self._squares(lambda rows: predictions.rounding(exact(rows)), grid)
+            self._floors[key] = self.by_sample(of_rows)
         return self._floors[key]
 
     def truth_on(self, grid: Grid) -> Callable[[slice], Array]:

@@ -1,8 +1,9 @@
 """The figures of a score beyond its two errors. A new one is a function and an entry in METRICS."""
 
 from collections.abc import Callable
+from typing import Any
 
-from opbench.scoring import obstacle
+from opbench.scoring import frames, obstacle
 from opbench.scoring.comparison import Comparison, relative
 
 
@@ -20,4 +21,8 @@ def sobolev_errors(comparison: Comparison) -> dict[str, float]:
 
 
 # Each gives some of the attributes of a Score, or none where it does not apply.
-METRICS: list[Callable[[Comparison], dict[str, float]]] = [sobolev_errors, obstacle.metrics]
+METRICS: list[Callable[[Comparison], dict[str, Any]]] = [
+    sobolev_errors,
+    obstacle.metrics,
+    frames.metrics,
+]

@@ -31,7 +31,7 @@ def _values(scorer: FieldScorer, predictions: Predictions) -> Iterator[tuple[sli
 
 
 def metrics(comparison: Comparison) -> dict[str, float]:
-    scorer, predictions, errors, _ = comparison
+    scorer, predictions, errors = comparison.scorer, comparison.predictions, comparison.errors
     if not (found := obstacles(scorer.test.metadata)):
         return {}
     (obstacle,), view, norms = found, _view(scorer, predictions), scorer.norms

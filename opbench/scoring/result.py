@@ -25,6 +25,10 @@ class Score(Value):
     violation: float | None = None  # the deepest that a prediction lies below its obstacle
     contact_overlap: float | None = None  # intersection over union with the true contact set
     relative_l2_centred: float | None = None  # with each function's mean removed
+    # In time, where the errors above are those of all the frames together:
+    frame_errors: tuple[float, ...] = Field((), exclude_if=operator.not_)  # relative, in L2
+    vrmse: float | None = Field(None, exclude_if=lambda value: value is None)  # as The Well has it
+    band_errors: dict[str, float] = Field(default_factory=dict, exclude_if=operator.not_)
     # With several outputs, each one's own score. The figures above then divide each by its norm.
     fields: dict[str, "Score"] = Field(default_factory=dict, exclude_if=operator.not_)
     # For each test sample, in order. Files of results leave them out.
@@ -43,7 +47,12 @@ class Score(Value):
             "Relative L2, mean removed": self.relative_l2_centred,
             "Constraint violation": self.violation,
             "Contact-set overlap": self.contact_overlap,
+            "VRMSE": self.vrmse,
         }
+        if len(self.frame_errors) > 1:
+            first, *_, last = self.frame_errors
+            extras |= {"Relative L2, first frame": first, "Relative L2, last frame": last}
+        extras |= {f"Wavenumbers {band}": error for band, error in self.band_errors.items()}
         lines = [line("Mean squared Y-norm error", "mse"), line("Relative L2 error", "relative_l2")]
         lines += [f"{label:<27}{value:.3e}" for label, value in extras.items() if value is not None]
         if self.residual is not None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from opbench.errors import InputError
 from opbench.loader import Dataset
+from opbench.scoring import frames
 from opbench.scoring.comparison import Comparison, relative
 from opbench.scoring.distances import Squares
 from opbench.scoring.field import NUMBERS_AT_ONCE, FieldScorer
@@ -75,9 +76,8 @@ class Scorer:
             return scores.popitem()[1]
         errors = self._together([each.errors for each in comparisons])
         floor = self._together([each.floor for each in comparisons])
-        return _score(
-            errors, floor, self._together([each.norms for each in self.fields]), fields=scores
-        )
+        norms = self._together([each.norms for each in self.fields])
+        return _score(errors, floor, norms, fields=scores, **frames.averaged([*scores.values()]))
 
     def _together(self, of_fields: list[Squares]) -> Squares:
         """With each field divided by its typical norm."""

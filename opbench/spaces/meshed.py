@@ -104,6 +104,10 @@ class Series(_OnMesh):
         return self.basis.frequency
 
     @property
+    def eigenvalues(self) -> Array | None:
+        return self.basis.eigenvalues
+
+    @property
     def peak(self) -> Array:
         return self.basis.peak
 

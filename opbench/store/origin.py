@@ -1,4 +1,4 @@
-"""Where a dataset came from: a recipe, a file of inputs, someone else's pairs, or sensors."""
+"""Where a dataset came from: a recipe, a file of inputs, others' pairs, sensors or windows."""
 
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -149,4 +149,32 @@ class Sensed(_FromEquation):
     given_grid: ClassVar[None] = None
 
 
-Origin = Annotated[Generated | Imported | Labelled | Sensed, Key(discriminator="kind")]
+class Windowed(Value):
+    """Pairs that were cut from trajectories: some frames, and the next ones. It has no store."""
+
+    kind: Literal["windowed"] = "windowed"
+    errors: dict[str, Errors]
+    symmetries: Symmetries
+
+    can_be_drawn_again: ClassVar[bool] = False
+    theory: ClassVar[Theory] = Theory()
+    has_normal_inputs: ClassVar[bool] = False
+    growth: ClassVar[str] = "load more trajectories"
+    repair: ClassVar[str] = Generated.repair
+    problem: ClassVar[str] = ""
+    description: ClassVar[str] = "windows of trajectories"
+    given_grid: ClassVar[None] = None
+
+    def generated(self, refusal: str) -> Generated:
+        raise InputError("Windows have no recipe or equation; give the trajectories' dataset.")
+
+    solved_by = generated
+
+    def scale(self, field: Field) -> None:
+        return None
+
+    def blinded(self) -> Self:
+        return self
+
+
+Origin = Annotated[Generated | Imported | Labelled | Sensed | Windowed, Key(discriminator="kind")]

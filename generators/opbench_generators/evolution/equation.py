@@ -137,7 +137,7 @@ class Equation:
             self.values.append(value)
         return self._known[key]
 
-    def _instruction(self, *arguments: Any, **factors: float) -> int:
+    def _instruction(self, *arguments: Any, **factors: Any) -> int:
         instruction = Instruction(*arguments, **factors)
         return self._new(instruction, instruction)
 

@@ -71,14 +71,14 @@ class Discrete:
         self.rows = len(along_last)
 
         unscaled = 1 / (2 * points**dim)  # what analysis leaves to be done
-        to_rates = {(unknown, 0): [] for unknown in self._unmoved()} | equation.to_rates
+        zeros: dict[tuple[int, int], Multiplier] = {(unknown, 0): [] for unknown in self._unmoved()}
         self.plan = Plan(
             dim,
             highest,
             np.exp(2j * np.pi * np.arange(points) / points).astype(self.complex),
             self._routes(equation.to_grid, 1),
             _program(equation, dtype),
-            self._routes(to_rates, unscaled),
+            self._routes(zeros | equation.to_rates, unscaled),
         )
         symbol = np.array([self._values(each) for each in equation.linear])
         longest = max(equation.problem.horizon, equation.problem.warm_up)

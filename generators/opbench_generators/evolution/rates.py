@@ -22,7 +22,7 @@ EXP, LOG = CODES[np.exp], CODES[np.log]
 
 
 class Routes(NamedTuple):
-    """Each adds a source's spectrum, times a multiplier, to a target's. They are sorted by target."""
+    """Each adds a source's spectrum, times a multiplier, to a target's. They go by target."""
 
     targets: Array
     sources: Array

@@ -28,7 +28,7 @@ def resized(states: Array, side: int, dim: int) -> Array:
     """The same functions, with more or fewer waves."""
     shape = (side if dim == 2 else 1, side)
     result = np.zeros((*states.shape[:-2], *shape), states.dtype)
-    corner = ..., *map(slice, np.minimum(shape, states.shape[-2:]))
+    corner: Any = ..., *map(slice, np.minimum(shape, states.shape[-2:]))
     result[corner] = states[corner]
     return result
 
@@ -50,9 +50,9 @@ def _waves_of(values: Array) -> Array:
 
 def _trimmed(box: Array, share: float, dim: int) -> Array | None:
     """Without a tail of this share of its norm. None if that leaves more than half of its waves."""
-    wavenumbers = (np.maximum(*np.indices(box.shape, sparse=True)) + 1) // 2
+    wavenumbers = (np.maximum.outer(*map(np.arange, box.shape)) + 1) // 2
     from_each_on = np.bincount(wavenumbers.ravel(), np.square(box).ravel())[::-1].cumsum()[::-1]
-    kept = max(1, np.count_nonzero(from_each_on > share**2 * from_each_on[0]))
+    kept = max(1, int(np.sum(from_each_on > share**2 * from_each_on[0])))
     return resized(box, 2 * kept - 1, dim) if 3 * kept <= box.shape[-1] + 2 else None
 
 

@@ -23,7 +23,7 @@ BYTES_PER_POINT, BYTES_PER_NUMBER = 60, 40  # of each field of a sample, and of 
 
 def batch_of(resolved: Resolved) -> int:
     assert resolved.points
-    by_grid = POINTS_PER_BATCH // resolved.points.points**resolved.dim
+    by_grid = POINTS_PER_BATCH // resolved.points**resolved.dim
     return power_of_two_within(
         max(1, min(MAX_BATCH, by_grid, NUMBERS_PER_BATCH // resolved.y.size))
     )
@@ -60,5 +60,5 @@ class EvolutionOperator(SolutionOperator):
     def memory_per_thread(cls, resolved: Resolved, shared: SharedSolvers | None) -> int:
         assert resolved.points
         fields = len(resolved.inputs) + len(resolved.formulas)
-        states = BYTES_PER_POINT * fields * resolved.points.points**resolved.dim
+        states = BYTES_PER_POINT * fields * resolved.points**resolved.dim
         return batch_of(resolved) * (states + BYTES_PER_NUMBER * resolved.y.size)

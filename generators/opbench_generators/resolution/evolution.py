@@ -153,7 +153,7 @@ class _Calibration:
         return HIDDEN * excess_of(largest(spreads(errors)), self.tolerance)
 
     def _lowered(self, scheme: Scheme, is_likely: bool = False) -> tuple[Scheme, Measured]:
-        """A run between the two tells the steps' error from the grids', unless all is likely well."""
+        """A third run tells the steps' error from the grids', unless all is likely to be well."""
         while True:
             own, reference = limits_of(scheme, 0), limits_of(scheme, 1)
             between = [] if is_likely else [reference._replace(grid=own.grid, cut=own.cut)]

@@ -28,7 +28,7 @@ def largest(spread: Array) -> Spread:
 
 
 class Tails:
-    """What lies beyond each norm of a Fourier mode's index, in the frame that has the most there."""
+    """What lies beyond each norm of a Fourier mode's index, in the frame that has the most."""
 
     def __init__(self, fields: int) -> None:
         self.spreads = np.zeros((2, fields, 1))
@@ -75,13 +75,13 @@ def measure(levels: Levels, runs: Sequence[Limits], x: Array, times: Sequence[fl
         for frames in zip(*(each.frames() for each in followed), strict=True):
             side = max(states.shape[-1] for states in frames)
             alike = [resized(states, side, dim) for states in frames]
-            distances.append([norms_of(alike[first] - alike[second]) for first, second in pairs])
+            distances.append(np.array([norms_of(alike[a] - alike[b]) for a, b in pairs]))
             norms.append(norms_of(alike[-1]))
             scale = np.maximum(norms[-1], FAINT * np.max(norms, 0))
             tails.add(alike[-1], scale)
             if spreads(over(distances[-1][-1], scale))[0].max() > LOST:
                 break
-    by_frame = np.moveaxis(norms, 0, -1)
-    *differences, errors = relative(np.moveaxis(distances, 0, -1), by_frame)
+    by_frame = np.stack(norms, -1)
+    *differences, errors = relative(np.stack(distances, -1), by_frame)
     points = int(levels.grids.sides[followed[0].finest.max()])
     return Measured(np.array(differences), errors, by_frame, tails, points, followed[0].work.mean())

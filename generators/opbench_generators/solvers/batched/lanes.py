@@ -46,7 +46,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 # Called from kernels alone, which saves compiling a wrapper for Python.
 subroutine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-# One that makes no array need not count references, which in a short loop would take most of the time.
+# One that makes no array need not count references, which can take half of the time.
 borrowing = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 Row = Any  # LANES numbers, inside a kernel

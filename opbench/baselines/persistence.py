@@ -1,0 +1,32 @@
+"""The forecast that nothing changes: every frame is the last state that was given."""
+
+import numpy as np
+
+from opbench.baselines import fitted
+from opbench.baselines.model import Arrays, Model
+from opbench.errors import InputError
+from opbench.loader import Dataset
+from opbench.store import Metadata
+from opbench.values import Array
+
+
+def suits(metadata: Metadata) -> bool:
+    x, y = metadata.x, metadata.y
+    return bool(y.times and y.has_grids and set(x.channels) & set(y.channels))
+
+
+def fit(train: Dataset) -> Model:
+    if not suits(train.metadata):
+        raise InputError("Persistence repeats the input of an equation in time; use another model.")
+    return Model("persistence", fitted.record(train), parameters=0)
+
+
+def predict(arrays: Arrays, inputs: Dataset) -> Array:
+    """An output that is not among the inputs gets zeros."""
+    x, y, fields = inputs.metadata.x, inputs.metadata.y, inputs.on_grid()
+    latest = np.zeros((len(inputs), len(y.channels), 1, *fields.grid.shape), inputs.dtype)
+    for channel, name in enumerate(y.channels):
+        if name in x.channels:
+            given = fields.x[:, x.channels.index(name)]
+            latest[:, channel, 0] = given[:, -1] if x.times else given
+    return latest.repeat(len(y.times), 2)
