@@ -78,12 +78,13 @@ def _spectra(axes: Any, data: Dataset) -> None:
     for part in fields.parts("y_clean"):
         spectra = np.fft.fftn(part[:, 0, shown], axes=space_axes, norm="forward")
         energies += np.square(np.abs(spectra)).sum(0).reshape(len(shown), -1) / len(data)
-    wavenumbers = np.arange(1, (min(fields.grid.shape) + 1) // 2)
+    space: Any = data.metadata.y.fields[0].space
+    wavenumbers = np.arange(
+        1, ((min(fields.grid.shape) if space.own_grid else space.side) + 1) // 2
+    )
     colours = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(shown)))
     for energy, frame, colour in zip(energies, shown, colours, strict=True):
         sizes = np.sqrt(np.bincount(shells, energy))[wavenumbers]
-        # Beyond the stored modes there is only rounding.
-        sizes[sizes < 1e-7 * sizes.max(initial=0)] = np.nan
         axes.loglog(wavenumbers, sizes, color=colour, label=f"$t$ = {fields.times[frame]:g}")
     if data.noise.sigma and data.noise.kind == "white":
         level = data.noise.sigma * data.metadata.y.fields[0].unit

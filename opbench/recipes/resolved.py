@@ -106,10 +106,12 @@ class Resolved(Value):
     # Of an equation in time. Its probes needed grids of up to so many points a side.
     scheme: Scheme | None = None
     points: Count | None = None
-    # Of a system. An equation in time has formulas too.
+    # Of a system. An equation in time has the last two as well.
     domain: Domain | None = None
     formulas: dict[str, Formula] = Key(default_factory=dict)  # the inputs that are not random
-    sensitivity: Positive | None = None  # a sample that is nearer to a resonance is checked
+    # A sample is refined if it is nearer to a resonance than this, or in time, if it differs by
+    # more from a cheaper solution.
+    sensitivity: Positive | None = None
 
     @field_validator("problem")
     @classmethod

@@ -142,4 +142,5 @@ class Levels:
 
     def as_drawn(self, x: Array, samples: Array) -> Solutions:
         """The same, for inputs that the recipe's limits are known to suit."""
-        return self.settled(0, RATIO * self.resolved.tolerance, x, samples)
+        assert self.resolved.sensitivity
+        return self.settled(0, self.resolved.sensitivity, x, samples)

@@ -5,6 +5,7 @@ A state is a box of coefficients in the real Fourier basis, as `packing` describ
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 from scipy import fft

@@ -15,7 +15,7 @@ from opbench.sampling.symmetries import Symmetries, Symmetry
 from opbench.spaces import Field, Fourier
 from opbench.values import Array
 from opbench_generators.evolution.equation import constant_of
-from opbench_generators.evolution.levels import RATIO, Levels, limits_of
+from opbench_generators.evolution.levels import RATIO, Levels
 from opbench_generators.evolution.trajectories import norms_of
 from opbench_generators.operators.samples import PROBE, naming
 from opbench_generators.resolution.evolution_defaults import require_storable, with_defaults
@@ -42,9 +42,8 @@ def resolve_once(recipe: Recipe, shared: SharedSolvers | None, progress: Progres
 
 def _resolve(recipe: Recipe, resolved: Resolved, progress: Progress) -> Resolution:
     progress.say("Measuring the label error, to choose the steps, the grids and the modes.")
-    with progress.noting_compilation():
-        resolved = _with_warm_inputs(resolved) if resolved.problem["warm_up"] else resolved
-        scheme, measured = _Calibration(resolved, progress).run()
+    resolved = _with_warm_inputs(resolved) if resolved.problem["warm_up"] else resolved
+    scheme, measured = _Calibration(resolved, progress).run()
     fields = resolved.y.fields
     if not measured.norms.any((0, 2)).all():
         name = fields[measured.norms.any((0, 2)).argmin()].name
@@ -59,6 +58,7 @@ def _resolve(recipe: Recipe, resolved: Resolved, progress: Progress) -> Resoluti
         for field, unit in zip(fields, units, strict=True)
     )
     resolved = resolved.but(outputs=tuple(outputs), scheme=scheme, points=measured.points)
+    resolved = resolved.but(sensitivity=_usual_difference(measured, resolved.tolerance))
     require_storable(resolved)
     rms, worst = HIDDEN * spreads(measured.errors)
     return Resolution(
@@ -75,6 +75,12 @@ def _resolve(recipe: Recipe, resolved: Resolved, progress: Progress) -> Resoluti
         signal=rounded(typical_norm(np.linalg.norm(norms / units, axis=1))),
         symmetries=_shifts(resolved),
     )
+
+
+def _usual_difference(measured: Measured, tolerance: float) -> float:
+    """How far a sample may be from its companion: as far as any accurate probe was."""
+    is_accurate = measured.errors.max((1, 2)) <= tolerance
+    return rounded(measured.companions[is_accurate].max(initial=RATIO * tolerance), 2)
 
 
 def _holding(tails: Tails, resolved: Resolved, remedy: str) -> Fourier:
@@ -142,12 +148,16 @@ class _Calibration:
                 self.x = self.levels.warmed(self.x, samples)
 
     def _scheme(self, step: float, grid: float) -> Scheme:
-        """In powers of two, so that every machine comes to the same."""
-        grid = min(grid, MOST_GRID * step)
-        step, grid = (float(np.clip(each, self.smallest, LARGEST)) for each in (step, grid))
-        cut = min(FIRST_CUT * self.tolerance, step, grid)
-        step, grid, cut = (2.0 ** math.floor(math.log2(each)) for each in (step, grid, cut))
-        return Scheme(step=step, grid=grid, cut=cut)
+        step = self._limit(step)
+        grid = self._limit(min(grid, MOST_GRID * step))
+        return Scheme(
+            step=step, grid=grid, cut=min(self._limit(FIRST_CUT * self.tolerance), step, grid)
+        )
+
+    def _limit(self, wanted: float) -> float:
+        """A power of the root of two, so that every machine comes to the same."""
+        halvings = round(2 * math.log2(np.clip(wanted, self.smallest, LARGEST))) / 2
+        return rounded(2**halvings, 2)
 
     def _excess(self, errors: Array) -> float:
         return HIDDEN * excess_of(largest(spreads(errors)), self.tolerance)
@@ -155,11 +165,7 @@ class _Calibration:
     def _lowered(self, scheme: Scheme, is_likely: bool = False) -> tuple[Scheme, Measured]:
         """A third run tells the steps' error from the grids', unless all is likely to be well."""
         while True:
-            own, reference = limits_of(scheme, 0), limits_of(scheme, 1)
-            between = [] if is_likely else [reference._replace(grid=own.grid, cut=own.cut)]
-            measured = measure(
-                self.levels, [own, *between, reference], self.x, self.resolved.y.times
-            )
+            measured = measure(self.levels, scheme, self.x, splits=not is_likely)
             error = largest(spreads(measured.errors))
             self.progress.say(
                 f"  {scheme.describe()}: {error.rms:.1e} ({error.worst:.1e} at worst) on "
@@ -170,11 +176,11 @@ class _Calibration:
             if is_likely:
                 is_likely = False
                 continue
-            of_steps, of_grids = (self._excess(measured.differences[k]) for k in (0, -1))
+            of_steps, of_grids = self._excess(measured.of_steps), self._excess(measured.of_grids)
             # The larger one is lowered in any case.
             most = max(of_steps, of_grids)
             step, grid = (
-                limit / max(excess / SHARE, 2) if excess > SHARE or excess == most else limit
+                limit / max(excess / SHARE, 1.5) if excess > SHARE or excess == most else limit
                 for limit, excess in ((scheme.step, of_steps), (scheme.grid, of_grids))
             )
             if (lower := self._scheme(step, grid)) == scheme:
@@ -186,8 +192,7 @@ class _Calibration:
         safe = self._safe_frames(measured)
         if not safe:
             times = np.linspace(0, times[0], TRIED_TIMES + 1)[1:]
-            runs = [limits_of(scheme, level) for level in (0, 1)]
-            safe = self._safe_frames(measure(self.levels, runs, self.x, times.tolist()))
+            safe = self._safe_frames(measure(self.levels, scheme, self.x, times=times.tolist()))
         if not safe:
             raise InputError(
                 f"A tolerance of {self.tolerance:g} is out of reach even at t = {times[0]:.3g}; "

@@ -1,16 +1,16 @@
 """Measuring each frame's label and truncation error, against a solution with smaller limits."""
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from opbench.recipes.resolved import Scheme
 from opbench.spaces import Space
 from opbench.values import Array
-from opbench_generators.evolution.levels import Levels, relative
+from opbench_generators.evolution.levels import Levels, limits_of, relative
 from opbench_generators.evolution.states import resized
-from opbench_generators.evolution.trajectories import FAINT, Limits, norms_of
+from opbench_generators.evolution.trajectories import FAINT, norms_of
 from opbench_generators.operators.ladder import over
 from opbench_generators.operators.samples import PROBE, naming
 from opbench_generators.resolution.probe import Spread
@@ -54,34 +54,46 @@ class Tails:
 
 
 class Measured(NamedTuple):
-    """Of the frames that were reached."""
+    """Relative distances, with the shape (probes, unknowns, frames that were reached)."""
 
-    differences: Array  # from each run to the next: (runs - 1, probes, unknowns, frames)
-    errors: Array  # from the first to the last: (probes, unknowns, frames)
-    norms: Array  # of the last
+    errors: Array  # from the reference
+    companions: Array  # from the level below
+    of_steps: Array  # from a run with the reference's steps, if there was one
+    of_grids: Array  # and from that to the reference
+    norms: Array
     tails: Tails
-    points: int  # a side, of the first run's finest grid
-    work: float  # of the first run: a sample's steps, times their points
+    points: int  # a side, of the finest grid
+    work: float  # a sample's steps, times their points
 
 
-def measure(levels: Levels, runs: Sequence[Limits], x: Array, times: Sequence[float]) -> Measured:
-    """Follow the probes with each of the limits, side by side, until they have parted."""
+def measure(
+    levels: Levels, scheme: Scheme, x: Array, splits: bool = False, times: Sequence[float] = ()
+) -> Measured:
+    """Follow the probes on three levels, side by side, until they have parted."""
     samples, dim = np.arange(len(x)), levels.resolved.dim
+    below, limits, above = (limits_of(scheme, level) for level in (-1, 0, 1))
     distances, norms, tails = [], [], Tails(levels.equation.unknowns)
-    pairs = [*itertools.pairwise(range(len(runs))), (0, -1)]
     with naming(PROBE, samples):
-        followed = [levels.trajectories(limits, x, samples, None, times) for limits in runs[:-1]]
-        followed.append(levels.trajectories(runs[-1], x, samples, followed[0].finest, times))
-        for frames in zip(*(each.frames() for each in followed), strict=True):
+        own = levels.trajectories(limits, x, samples, None, times)
+        runs = [own, levels.trajectories(below, x, samples, None, times)]
+        if splits:
+            between = above._replace(grid=limits.grid, cut=limits.cut)
+            runs.append(levels.trajectories(between, x, samples, None, times))
+        runs.append(levels.trajectories(above, x, samples, own.finest, times))
+        for frames in zip(*(each.frames() for each in runs), strict=True):
             side = max(states.shape[-1] for states in frames)
-            alike = [resized(states, side, dim) for states in frames]
-            distances.append(np.array([norms_of(alike[a] - alike[b]) for a, b in pairs]))
-            norms.append(norms_of(alike[-1]))
+            first, companion, *others = (resized(states, side, dim) for states in frames)
+            middle, reference = others[0], others[-1]
+            pairs = (first, reference), (first, companion), (first, middle), (middle, reference)
+            distances.append(np.array([norms_of(a - b) for a, b in pairs]))
+            norms.append(norms_of(reference))
             scale = np.maximum(norms[-1], FAINT * np.max(norms, 0))
-            tails.add(alike[-1], scale)
-            if spreads(over(distances[-1][-1], scale))[0].max() > LOST:
+            tails.add(reference, scale)
+            if spreads(over(distances[-1][0], scale))[0].max() > LOST:
                 break
     by_frame = np.stack(norms, -1)
-    *differences, errors = relative(np.stack(distances, -1), by_frame)
-    points = int(levels.grids.sides[followed[0].finest.max()])
-    return Measured(np.array(differences), errors, by_frame, tails, points, followed[0].work.mean())
+    errors, companions, of_steps, of_grids = relative(np.stack(distances, -1), by_frame)
+    points = int(levels.grids.sides[own.finest.max()])
+    return Measured(
+        errors, companions, of_steps, of_grids, by_frame, tails, points, own.work.mean()
+    )
