@@ -21,7 +21,7 @@ quick: $(READY)
 	$(RUN) mypy
 	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --quiet $(SLOW:%=--ignore tests/test_%.py) \
 		--ignore tests/solvers/test_bounded.py --ignore tests/ranking --ignore tests/baselines \
-		--ignore tests/function --ignore tests/systems
+		--ignore tests/function --ignore tests/systems --ignore tests/evolution
 
 docs: $(READY)
 	$(RUN) NO_MKDOCS_2_WARNING=1 mkdocs build
@@ -48,4 +48,6 @@ ifeq ($(CONDA),)
 endif
 	$(CONDA) env $(if $(wildcard $(ENV)/conda-meta),update,create --yes) --quiet --prefix "$(ENV)" --file environment.yml
 	$(RUN) python -m pip install --quiet --no-build-isolation --editable .
+	# It pins an fsspec that is older than ours, and works with ours.
+	$(RUN) python -m pip install --quiet --no-deps the_well
 	touch "$@"

@@ -50,6 +50,8 @@ dependencies:
   - mkdocs-material
   - mkdocstrings-python
   - pip:
+      - einops  # for The Well's loader, which the Makefile installs
+      - exponax
       - import-linter
       - jax
       - neuraloperator>=2

@@ -118,3 +118,10 @@ def stop_training_at(step, monkeypatch):
     monkeypatch.setattr(descent._Optimiser, "step", stopping)
     monkeypatch.setattr(descent, "SECONDS_PER_CHECKPOINT", 0)
     return taken
+
+
+def in_time(name, problem="", rest="", dim=1):
+    """The path of a new recipe for a class of equations_in_time.py."""
+    kind = f"{PROJECT}/tests/equations_in_time.py:{name}"
+    Path(f"{name}.toml").write_text(f'dim = {dim}\n[problem]\nkind = "{kind}"\n{problem}\n{rest}\n')
+    return f"{name}.toml"

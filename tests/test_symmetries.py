@@ -14,7 +14,8 @@ CELLS = {1: 64, 2: 24, 3: 8}
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in built_in() if shipped_resolution(read_recipe(name)).symmetries.maps]
+    "name",
+    [name for name in built_in() if len(shipped_resolution(read_recipe(name)).symmetries.maps) > 1],
 )
 def test_solving_a_moved_input_gives_the_moved_solution(name):
     recipe = read_recipe(name)

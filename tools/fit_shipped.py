@@ -76,7 +76,7 @@ def plan():
         *every(meshes, ["pca-net", "transolver"], [suite.SIZE]),
         *every(["burgers"], [*NUMPY, *FRAMENETS], [suite.SIZE]),
         *every(rollouts, FORECASTS, [suite.SIZE], kind="rollout"),
-        *every(in_time, FORECASTS, [suite.SIZE]),
+        *every(in_time, ["mean", *FORECASTS], [suite.SIZE]),
         *every(others, ["framenet-repu"], [suite.SIZE]),
         *every(others, [*NUMPY, "framenet-relu"], DECADES),
         *every(core, in_core, [100, 10_000]),

@@ -51,7 +51,7 @@ def predict(model: Callable[[Dataset], Array], arrays: fitted.Arrays, given: Any
     answer = answer.reshape(len(rows), -1).astype(dtype)
     if not grid:
         return answer.reshape(*leading, -1)
-    has_channels = values.ndim > len(leading) + len(grid.shape) or y.functions > 1
+    has_channels = values.ndim > len(leading) + len(grid.shape) or y.value_axes != (1,)
     channels = y.value_axes if has_channels else ()
     return y.decode(answer, grid).astype(dtype).reshape(*leading, *channels, *grid.shape)
 

@@ -25,6 +25,7 @@ class Format(NamedTuple):
     holds_modes: bool = False
     holds_meshes: bool = False
     placement: Placement | None = None  # of its grid, for data that has none of its own
+    assumes_placement: bool = False  # its readers do, of stationary data
     split: str | None = None  # the default, if it holds only one
     samples: int | None = None  # the most, by default
     needs: tuple[str, ...] = ()
@@ -34,7 +35,7 @@ FORMATS = {
     "hdf5": Format(arrays.hdf5, (".h5", ".hdf5"), holds_modes=True),
     "npz": Format(arrays.npz, (".npz",), holds_modes=True),
     "neuraloperator": Format(arrays.neuraloperator, needs=("torch",)),
-    "pdebench": Format(pdebench.files, placement="centre", split="train"),
+    "pdebench": Format(pdebench.files, placement="centre", assumes_placement=True, split="train"),
     "fno": Format(fno.files, (".mat",), split="train"),
     "well": Format(well.files),
     # With both ends, the cells fill the box.
@@ -67,8 +68,9 @@ def _viewed(
         if format.holds_meshes and y.own_mesh:
             return data.on_mesh()
     grid = y.box.grid(y.natural_shape if size is None else size)
-    usual = grid.placement if y.box.own_grid else format.placement or grid.placement
-    grid = y.box.grid(Grid(grid.shape, placement or usual))
+    if not y.box.own_grid or (format.assumes_placement and not y.times):
+        placement = placement or format.placement
+    grid = y.box.grid(Grid(grid.shape, placement or grid.placement))
     y.box.require_known_on(grid)
     return data.on_grid(grid)
 

@@ -38,7 +38,7 @@ class Layout(NamedTuple):
     def of(cls, side: Side, grid: Grid | None) -> "Layout":
         if grid is None:
             return cls((side.size,), is_grid=False)
-        channels = side.value_axes if side.functions > 1 else ()
+        channels = side.value_axes if side.value_axes != (1,) else ()
         return cls((*channels, *grid.shape), is_grid=True, has_channels=bool(channels))
 
     @property

@@ -63,7 +63,7 @@ class Discrete:
             if output.scalars is None
         }
         self.carrying = [Sparse(elements.carrying(degree)) for degree in self.degrees]
-        self.volume = equation.volume and Pointwise(equation.volume, self.points(None))
+        self.volume = Pointwise(equation.volume, self.points(None)) if equation.volume else None
 
         cells = elements.cells
         self.weights = np.hstack([cells.weights @ cells.tables[own, None] for own in self.degrees])
