@@ -52,6 +52,7 @@ nav:
       - generating.md
       - loading.md
       - systems.md
+      - time.md
       - operator.md
       - exchange.md
       - comparing.md
@@ -60,6 +61,8 @@ nav:
   - Results:
       - Datasets:
           - datasets/README.md
+          - datasets/allen-cahn.md
+          - datasets/burgers.md
           - datasets/darcy.md
           - datasets/darcy-3d.md
           - datasets/darcy-channel.md
@@ -71,6 +74,9 @@ nav:
           - datasets/darcy-smooth.md
           - datasets/elasticity.md
           - datasets/helmholtz.md
+          - datasets/kuramoto-sivashinsky.md
+          - datasets/navier-stokes.md
+          - datasets/navier-stokes-fno.md
           - datasets/obstacle.md
           - datasets/obstacle-1d.md
           - datasets/obstacle-3d.md

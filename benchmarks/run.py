@@ -44,6 +44,7 @@ SYSTEMS = {
     "darcy-lshape": (128, 16_000),
     "elasticity": (8, 2000),
 }
+IN_TIME = {"burgers": 65_536, "navier-stokes": 256, "navier-stokes-fno": 8}  # samples to time
 FIDELITIES = [
     {"cells": 8, "degree": 1, "output.modes": 60},
     {"cells": 2, "output.modes": 200},
@@ -187,6 +188,24 @@ def systems(_):
     table("systems", ["recipe", "the loop's best way", "its ms", *own], rows)
 
 
+def in_time(_):
+    rows = []
+    for recipe, count in IN_TIME.items():
+        theirs = result(script("peers/evolution_exponax.py", recipe, "--error"))
+        own = generation(recipe, 1)
+        pairs = {"peer": peer("evolution_exponax.py", recipe), "ours": ours(recipe, count)}
+        times = list(medians(pairs).values())
+        errors = (f"{each:.1e}" for each in (theirs["error"], own["label_error"]))
+        rows.append((recipe, *errors, *(f"{ms:.3g}" for ms in times), f"{times[0] / times[1]:.1f}"))
+    header = ["recipe", "exponax's error", "ours", "its ms", "`generate`, ms", "speed-up"]
+    table("in_time", header, rows)
+
+
+def transforms(_):
+    header, *rows = result(script("time_transforms.py"))
+    table("transforms", header, rows)
+
+
 def torchfem(_):
     """It needs `pip install torch-fem`."""
     theirs = result(script("peers/darcy_torchfem.py", 64))
@@ -327,6 +346,8 @@ ALL = (
     cores,
     obstacle,
     systems,
+    in_time,
+    transforms,
     operator,
     fidelities,
     settings,

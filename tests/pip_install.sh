@@ -21,6 +21,7 @@ train = opbench.load("darcy.zarr", noisy=True)
 assert (xarray.open_zarr("darcy.zarr", group="train").y_noisy.values == train.y).all()
 fields = opbench.load("obstacle", n=16).on_grid(128)
 assert (fields.y >= fields.x).all()
+assert opbench.load("navier-stokes", n=2).windows().shape("x")[0] == 80
 for recipe in ("darcy", "obstacle-nonlinear", "poisson", "darcy-channel", "darcy-lshape"):
     op, x = opbench.operator(recipe), opbench.load(recipe, n=2).x
     assert op.vjp(x, op(x)).any() and op.residual(x, op(x)).max() < op.tolerance

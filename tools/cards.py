@@ -14,15 +14,15 @@ from opbench.ranking import board_tables
 from opbench.recipes import built_in
 from opbench.recipes.files import BUILT_IN
 from pages import markdown, measured
-from ship_results import shipped_board, usual_setting
+from ship_results import shipped_board, shipped_rollouts, usual_setting
 
 FOLDER = Path("docs/datasets")
 GENERATED = "<!-- Written by tools/cards.py. Do not edit. -->"
 
 
-def best_baseline(board):
+def best_baseline(*boards):
     """The least mean relative L2 error that any shipped baseline reaches."""
-    return min(result.score.relative_l2 for result in board.results)
+    return min(result.score.relative_l2 for board in boards for result in board.results)
 
 
 def card(name, figures):
@@ -36,7 +36,8 @@ def card(name, figures):
         if resolved.is_discretised
         else ("label error", metadata.label_error)
     )
-    margin = float(f"{best_baseline(board) / error:.2g}")
+    rollouts = shipped_rollouts(name)
+    margin = float(f"{best_baseline(board, rollouts) / error:.2g}")
     facts = [
         f"With its validation and test sets, {sizes.train:,} samples take {seconds:.1f} s of one "
         f"core and {readable(metadata.bytes_on_disk(sizes))} of disk.",
@@ -52,6 +53,7 @@ def card(name, figures):
         "\n".join(f"- {fact}" for fact in facts) + "\n",
         "[Generating data](../generating.md) defines the measure and the two errors.\n",
         "## Baselines\n",
+        *[board_tables.as_markdown(rollouts, level=3)] * bool(rollouts.results),
         board_tables.as_markdown(usual_setting(board), level=3),
         board_tables.as_markdown(board, level=3),
     ]
@@ -63,7 +65,8 @@ def index(recipes):
         f"# Datasets\n\n{GENERATED}\n",
         "Times are for a sample on one core. Ours include drawing, encoding, noise and writing.",
         "The dolfinx loop is `--solver dolfinx` on the same mesh, with only its solve timed.",
-        "The [systems](../systems.md) have [loops of their own](../performance.md#systems).",
+        "The [systems](../systems.md) have [loops of their own](../performance.md#systems), and",
+        "equations in time are [compared with exponax](../performance.md#equations-in-time).",
         "Iterations are the most that conjugate gradients needed.",
         "[Performance](../performance.md) names the hardware.\n",
     ]

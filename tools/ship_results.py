@@ -46,6 +46,7 @@ changes these keys.
 ROLLOUTS = """## Rollouts
 
 The models are [given the first frames](time.md#rollouts) of each trajectory, and predict the rest.
+Each dataset's card has the table.
 """
 INVERSE = """## The inverse problem
 
@@ -57,6 +58,11 @@ def shipped_board(name: str, file: str = SHIPPED) -> Board:
     metadata = describe(name)
     results = [r for r in shipped_results(file) if r.setting.data_hash == metadata.data_hash]
     return Board(metadata, results, BUILT_IN / name)
+
+
+def shipped_rollouts(name: str) -> Board:
+    board = shipped_board(name, SHIPPED_TASKS)
+    return replace(board, results=[result for result in board.results if result.setting.given])
 
 
 def usual_setting(board: Board) -> Board:
@@ -147,12 +153,12 @@ def _tasks() -> list[str]:
 def _rollouts(draw: bool) -> list[str]:
     sections = [ROLLOUTS]
     for name in built_in():
-        board = shipped_board(name, SHIPPED_TASKS)
-        if any(result.setting.given for result in board.results):
+        board = shipped_rollouts(name)
+        if board.results:
             if draw:
                 report.draw(board, PAGE.parent / "images" / f"{name}_rollout", (".png",), ["time"])
             image = f"![Error against time](images/{name}_rollout_vs_time.png)\n"
-            sections += [board_tables.as_markdown(board, level=3), image]
+            sections += [f"### {name}\n", image]
     return sections
 
 

@@ -126,9 +126,7 @@ def test_chaotic_labels_follow_their_stored_inputs_to_the_last_frame():
     stored = opbench.load("kuramoto-sivashinsky", n=2)
     data, start = stored.on_grid(192), stored.x_space.decode(stored.x, 192)  # in double precision
     k = 2 * np.pi * np.fft.fftfreq(192, 1 / 192) / 64
-    exact = by_numpy(
-        start, k**2 - k**4, lambda u: -0.5j * k * np.fft.fft(u**2), data.times, 1200
-    )
+    exact = by_numpy(start, k**2 - k**4, lambda u: -0.5j * k * np.fft.fft(u**2), data.times, 1200)
     assert relative_errors(data.y[:, 0, -1], exact[:, -1]).max() < 2e-4
     # The start is on the attractor, where the size no longer changes.
     assert data.x.std() == pytest.approx(data.y.std(), rel=0.1)
