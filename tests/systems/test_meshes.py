@@ -380,3 +380,12 @@ def test_a_solid_is_solved_and_drawn():
 def test_a_network_of_another_library_learns_on_a_mesh(example, arguments, most):
     ran = run(sys.executable, PROJECT / f"examples/{example}_on_mesh.py", *arguments)
     assert float(ran.stdout.split()[-1]) < most
+
+
+def test_a_spike_inside_a_mesh_is_seen_whatever_its_formula_does_outside():
+    singular = "1 / ((x - 0.75)**2 + (y - 0.75)**2)"
+    spike = "1e4 * exp(-((x - 0.2317)**2 + (y - 0.3129)**2) / 1e-8)"
+    keys = {"domain.divisions": 4, "tolerance": 0.05}
+    assert len(opbench.load("darcy-lshape", n=1, set=keys | {"inputs.f": singular})) == 1
+    with pytest.raises(InputError, match="too narrow"):
+        opbench.load("darcy-lshape", n=1, set=keys | {"inputs.f": f"{singular} + {spike}"})

@@ -8,8 +8,10 @@ import numpy as np
 from opbench.recipes.resolved import Errors
 from opbench.spaces import Side
 from opbench.spaces.grid import Grid
+from opbench.store.origin import Generated
 from opbench.values import Array
 from opbench_generators.operators.ladder import Part, Solved, over
+from opbench_generators.resolution.refine import RMS_SHARE
 from opbench_generators.solvers.linear_maps import Linear
 
 
@@ -77,3 +79,15 @@ def as_error(part: Part, y: Array, in_l2: Linear) -> Residual:
         return part.solved.vjp(by_truth[:, None])[:, 0]
 
     return Residual(part.samples, sizes[:, 0], by_x, lambda: by_y)
+
+
+def goal_of(origin: Generated) -> float:
+    """A pinned mesh may miss the tolerance on its own measure, and so may pinned modes."""
+    labels = (errors.label / RMS_SHARE for errors in origin.errors.values())
+    return max(origin.resolved.tolerance, *labels)
+
+
+def trusts_probes(origin: Generated, options: Options) -> bool:
+    """They measured only the stored modes, and a grid shows what lies beyond those too."""
+    truncation = max(errors.truncation for errors in origin.errors.values())
+    return not (options.y_grid and truncation > goal_of(origin))

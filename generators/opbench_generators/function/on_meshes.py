@@ -12,7 +12,7 @@ from opbench.recipes.resolved import Errors, rounded
 from opbench.spaces import Basis, Side
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.function.base import Options, Residual, as_error
+from opbench_generators.function.base import Options, Residual, as_error, goal_of, trusts_probes
 from opbench_generators.function.familiar import FAINT, Envelope, typical_solution
 from opbench_generators.function.level import Level, OnMesh
 from opbench_generators.function.residual import ResidualNorm
@@ -26,7 +26,6 @@ from opbench_generators.operators.ladder import (
     Solved,
 )
 from opbench_generators.resolution.probe import truncation_error
-from opbench_generators.resolution.refine import RMS_SHARE
 from opbench_generators.resolution.richardson import (
     with_cells,
 )
@@ -43,10 +42,7 @@ class FiniteElementFunction(Ladder):
         x_grid = options.x_grid or self.resolved.x.own_grid
         self.inputs = input_end(self.resolved.input.field, x_grid, self.resolved.tolerance)
         self.outputs = output_end(self.resolved.output.field, options.y_grid)
-        # A pinned mesh may miss the tolerance on its own measure, and so may pinned modes.
-        (errors,) = origin.errors.values()
-        self.goal = max(origin.resolved.tolerance, errors.label / RMS_SHARE)
-        self.trusts_probes = not (options.y_grid and errors.truncation > self.goal)
+        self.goal, self.trusts_probes = goal_of(origin), trusts_probes(origin, options)
         if not self.inputs.has_modes:
             # The recipe's mesh is fine for the sake of sharp interfaces, which a grid has blurred.
             self.resolved = with_cells(self.resolved, self.mesh(-1).cells)

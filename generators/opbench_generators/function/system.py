@@ -12,13 +12,12 @@ from opbench.recipes.resolved import Errors, rounded
 from opbench.spaces import Nodal, Side
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.function.base import Options, Residual, as_error
+from opbench_generators.function.base import Options, Residual, as_error, goal_of, trusts_probes
 from opbench_generators.function.familiar import FAINT, SOLVED_PROBES, Envelope
 from opbench_generators.operators.ladder import DOUBLE_TOLERANCE, Part, Solved
 from opbench_generators.operators.samples import PROBE
 from opbench_generators.operators.system import SOLVER_SHARE, SystemLadder, SystemOperator
 from opbench_generators.problems import make_problem
-from opbench_generators.resolution.refine import RMS_SHARE
 from opbench_generators.resolution.system_probe import truncation_error
 from opbench_generators.solvers import FASTEST
 from opbench_generators.solvers.ends import InputCoefficients, input_end, output_end
@@ -40,12 +39,7 @@ class SystemFunction(SystemLadder):
             [output_end(each, options.y_grid) for each in resolved.y.fields],
         )
         super().__init__(resolved, solver, min(tolerance, options.solver_tolerance or 1), ends)
-        # A pinned mesh may miss the tolerance on its own measure, and so may pinned modes.
-        errors = origin.errors.values()
-        self.goal = max(resolved.tolerance, *(each.label / RMS_SHARE for each in errors))
-        self.trusts_probes = not (
-            options.y_grid and max(each.truncation for each in errors) > self.goal
-        )
+        self.goal, self.trusts_probes = goal_of(origin), trusts_probes(origin, options)
         self.batch = self.stage(0).batch
         most = 4 * SystemOperator.memory_per_thread(resolved, None)
         self.bytes_per_thread = most if solver == FASTEST else None

@@ -26,7 +26,7 @@ from opbench.spaces.spline import Biorthogonal
 from opbench.values import Array, explained
 from opbench_generators.problems import Problem, make_problem
 from opbench_generators.problems.base import Defaults
-from opbench_generators.resolution.features import seeing_side
+from opbench_generators.resolution.features import Inside, everywhere, seeing_side
 from opbench_generators.solvers.forms import is_linear
 from opbench_generators.solvers.position import position_formulas
 
@@ -99,11 +99,13 @@ def named_formulas(problem: Problem, x: Field) -> dict[str, str]:
     return in_form | {x.offset: "input.offset", problem.source: "problem.source"}
 
 
-def side_for_formulas(named: dict[str, str], dim: int, mesh: Mesh, tolerance: float) -> int:
+def side_for_formulas(
+    named: dict[str, str], dim: int, mesh: Mesh, tolerance: float, inside: Inside = everywhere
+) -> int:
     """How many nodes along an axis it takes to see all their features."""
     most, sides = max(most_refined_side(dim), mesh.cells * mesh.degree), []
     for formula, name in named.items():
-        side = seeing_side(formula, dim, most, tolerance)
+        side = seeing_side(formula, dim, most, tolerance, inside)
         if side is None:
             raise InputError(
                 f"{name} has a feature too narrow for a mesh of {most:,} nodes a side "

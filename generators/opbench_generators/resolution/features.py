@@ -6,9 +6,9 @@ happens to a feature that lies between the nodes, and to a jump that both mispla
 
 import ast
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.linalg import norm
@@ -30,6 +30,7 @@ OVERSHOOT = 1 / 4  # of a part's range: how far it may leave the values at the n
 NEGLIGIBLE = 1e-12  # a relative difference that rounding can make
 OTHER_POINTS = 8
 SEARCH_DEPTH, SEARCH_BOXES = 30, 1024
+STRADDLING = 4  # halvings, after which a box whose middle is outside the domain is dropped
 
 WAVES = 9  # along each axis, that formulas are integrated against
 FINE_POINTS, MOST_FINER = 2**22, 64  # of the rule that stands for exact integration
@@ -39,13 +40,24 @@ SHARE_LEFT = 0.3  # of a mesh's quadrature error, that its reference may still h
 CANDIDATES = 16
 
 
-@cache
+# From points of shape (dim, count) to a mask of those that lie in the domain.
+Inside = Callable[[Array], Array]
+
+
+def everywhere(points: Array) -> Array:
+    return np.ones(points.shape[1], bool)
+
+
+@lru_cache(64)
 @np.errstate(all="ignore")
-def seeing_side(formula: str, dim: int, most: int, tolerance: float) -> int | None:
+def seeing_side(
+    formula: str, dim: int, most: int, tolerance: float, inside: Inside = everywhere
+) -> int | None:
     """Nodes along an axis between which no part of the formula hides, if `most` are enough.
 
     Each part is searched by itself, since a small spike can hide on a large slope. One that changes
-    the formula by less than `tolerance` of its size does not count.
+    the formula by less than `tolerance` of its size does not count, and nor does what it does
+    outside the domain, as in a hole where it is singular.
     """
     whole = ast.parse(formula, mode="eval").body
     operations = (node for node in ast.walk(whole) if isinstance(node, ast.BinOp | ast.Call))
@@ -53,7 +65,10 @@ def seeing_side(formula: str, dim: int, most: int, tolerance: float) -> int | No
     side = COARSEST_SIDE
     while side <= most:
         lattices = [[_shifted_nodes(side, shift) for shift in shifts[:dim]] for shifts in SHIFTS]
-        if not any(_hides(part, whole, nodes, tolerance) for nodes in lattices for part in parts):
+        searches = (
+            _hides(part, whole, nodes, tolerance, inside) for nodes in lattices for part in parts
+        )
+        if not any(searches):
             return side
         side *= 2
     return None
@@ -64,16 +79,23 @@ def _shifted_nodes(side: int, shift: float) -> Array:
     return np.concatenate([[NEAR_WALL], np.arange(side) + shift, [side - NEAR_WALL]]) / side
 
 
-def _hides(part: ast.expr, whole: ast.expr, nodes: Sequence[Array], tolerance: float) -> bool:
+def _hides(
+    part: ast.expr, whole: ast.expr, nodes: Sequence[Array], tolerance: float, inside: Inside
+) -> bool:
     """Whether, somewhere between the nodes, the part is far from its values at those around."""
     used = formulas.axes_in(part)
     least = most = formulas.value_of(part, np.ix_(*nodes))
-    margin = OVERSHOOT * np.ptp(least) + NEGLIGIBLE * np.abs(least).max()
+    lattice = np.array(np.meshgrid(*nodes, indexing="ij"))
+    is_inside = inside(lattice.reshape(len(nodes), -1)).reshape(lattice.shape[1:])
+    if not is_inside.any():
+        return True
+    counted = np.broadcast_to(least, is_inside.shape)[is_inside]
+    margin = OVERSHOOT * np.ptp(counted) + NEGLIGIBLE * np.abs(counted).max()
     for axis in used:
         count = len(nodes[axis])
         before, after = np.r_[0, :count], np.r_[:count, count - 1]
-        least = np.minimum(least.take(before, axis), least.take(after, axis))
-        most = np.maximum(most.take(before, axis), most.take(after, axis))
+        least = np.fmin(least.take(before, axis), least.take(after, axis))
+        most = np.fmax(most.take(before, axis), most.take(after, axis))
 
     edges = [np.r_[0, axis, 1] if k in used else np.zeros(2) for k, axis in enumerate(nodes)]
     starts = np.array(np.meshgrid(*(axis[:-1] for axis in edges), indexing="ij"))
@@ -81,8 +103,11 @@ def _hides(part: ast.expr, whole: ast.expr, nodes: Sequence[Array], tolerance: f
     boxes = Interval(starts.reshape(len(nodes), -1), ends.reshape(len(nodes), -1))
     allowed = Interval(least.ravel() - margin, most.ravel() + margin)
 
-    for points, nearest in _escapes(part, boxes, allowed):
-        size = np.nanmax(np.abs(formulas.value_of(whole, np.ix_(*nodes))))
+    # A part that holds along an axis has no place of its own.
+    for points, nearest in _escapes(
+        part, boxes, allowed, inside if len(used) == len(nodes) else everywhere
+    ):
+        size = np.nanmax(np.abs(formulas.value_of(whole, lattice[:, is_inside])))
         # The part holds along the other axes, and the rest of the formula may vanish on some.
         others = np.linspace(0.07, 0.91, OTHER_POINTS)[:, None]
         places = [axis if k in used else others for k, axis in enumerate(points)]
@@ -94,7 +119,9 @@ def _hides(part: ast.expr, whole: ast.expr, nodes: Sequence[Array], tolerance: f
     return False
 
 
-def _escapes(part: ast.expr, boxes: Interval, allowed: Interval) -> Iterator[tuple[Array, Array]]:
+def _escapes(
+    part: ast.expr, boxes: Interval, allowed: Interval, inside: Inside
+) -> Iterator[tuple[Array, Array]]:
     """Points at which the part leaves the values that their box allows, and the nearest of those.
 
     Interval arithmetic says where it might, and those boxes are halved again and again. Points and
@@ -107,13 +134,14 @@ def _escapes(part: ast.expr, boxes: Interval, allowed: Interval) -> Iterator[tup
     def excess(values: Interval) -> Array:
         return np.fmax(values.high - allowed.high, allowed.low - values.low)
 
-    for _ in range(SEARCH_DEPTH):
+    for depth in range(SEARCH_DEPTH):
         middle = (boxes.low + boxes.high) / 2
         values = formulas.value_of(part, middle)
-        if (outside := excess(Interval.of(values)) > 0).any():
-            yield middle[:, outside], values.clip(allowed.low, allowed.high)[outside]
+        is_inside = inside(middle)
+        if (escapes := is_inside & (excess(Interval.of(values)) > 0)).any():
+            yield middle[:, escapes], values.clip(allowed.low, allowed.high)[escapes]
         possible = excess(formulas.value_of(part, [*map(Interval, boxes.low, boxes.high)]))
-        suspects = np.flatnonzero(possible > 0)
+        suspects = np.flatnonzero((possible > 0) & (is_inside | (depth < STRADDLING)))
         if not len(suspects):
             break
         kept = suspects[np.argsort(-possible[suspects], kind="stable")[:SEARCH_BOXES]]

@@ -2,11 +2,11 @@
 
 import math
 import re
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
-from opbench.base import formulas
 from opbench.base.progress import Progress
 from opbench.errors import InputError
 from opbench.recipes import Mesh, Resolved
@@ -17,7 +17,7 @@ from opbench_generators.operators.ladder import TIGHTER
 from opbench_generators.operators.samples import PROBE, naming
 from opbench_generators.operators.system import SOLVER_SHARE, drawn_precision
 from opbench_generators.resolution.defaults import side_for_formulas
-from opbench_generators.resolution.features import revealing_cells
+from opbench_generators.resolution.features import everywhere, revealing_cells
 from opbench_generators.resolution.posedness import require_meant, require_regular
 from opbench_generators.resolution.probe import (
     ERROR_NODES,
@@ -36,7 +36,6 @@ from opbench_generators.systems.stage import Solved, Stage
 
 RESONANT_PROBES = 256  # at least, where the mesh is solved in lanes
 RARE = 30  # times the usual sensitivity
-BOX_POINTS = 2**16  # at which a formula is tried, in and around a mesh
 
 
 def _on_unit_cube(formula: str, mesh: Simplices) -> str:
@@ -47,15 +46,9 @@ def _on_unit_cube(formula: str, mesh: Simplices) -> str:
     return re.sub(r"\b[xyz]\b", lambda found: shifted[found[0]], formula)
 
 
-def _peaks_outside(formula: str, mesh: Simplices) -> bool:
-    """As one does that is singular in a hole. What it does there tells nothing."""
-    low, high = mesh.points.min(0), mesh.points.max(0)
-    points = np.random.default_rng(0).uniform(low, high, (BOX_POINTS, mesh.dim))
-    try:
-        peak = np.abs(formulas.evaluate(formula, [*points.T])).argmax()
-    except InputError:
-        return True
-    return bool(mesh.locate(points[[peak]])[0] < 0)
+def _in_mesh(mesh: Simplices, points: Array) -> Array:
+    """For points of the unit cube, which stands for its bounding box."""
+    return np.asarray(mesh.locate(mesh.points.min(0) + np.ptp(mesh.points, axis=0) * points.T)[0] >= 0)
 
 
 def _reference_cells(resolved: Resolved, equation: Equation) -> int:
@@ -67,9 +60,9 @@ def _reference_cells(resolved: Resolved, equation: Equation) -> int:
     sides: list[Any] = [field.space for field in resolved.drawn.fields]
     side = 2 * max(space.side for space in sides)
     if stored:
-        inside = (text for text in named if not _peaks_outside(text, stored))
-        named = {_on_unit_cube(text, stored): named[text] for text in inside}
-    side = max(side, side_for_formulas(named | {"0": ""}, dim, mesh, resolved.tolerance))
+        named = {_on_unit_cube(text, stored): name for text, name in named.items()}
+    inside = partial(_in_mesh, stored) if stored else everywhere
+    side = max(side, side_for_formulas(named | {"0": ""}, dim, mesh, resolved.tolerance, inside))
     cells = max(
         finer_cells(mesh), math.ceil(side * (spacing(stored) if stored else 1) / mesh.degree)
     )
