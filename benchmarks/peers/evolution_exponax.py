@@ -22,8 +22,8 @@ from opbench_generators.evolution.states import resized
 
 # Points a side, steps a frame, and samples at once.
 CASES = {
-    "burgers": (160, 48, 256),
-    "navier-stokes": (48, 12, 8),
+    "burgers": (192, 26, 256),
+    "navier-stokes": (48, 8, 8),
     "navier-stokes-fno": (256, 128, 1),
 }
 CHECKED = {"burgers": 1024, "navier-stokes": 64, "navier-stokes-fno": 4}

@@ -106,6 +106,7 @@ class Resolved(Value):
     # Of an equation in time. Its probes needed grids of up to so many points a side.
     scheme: Scheme | None = None
     points: Count | None = None
+    trusted_work: NonNegative = 0  # a sample that takes no more is not solved a second time
     # Of a system. An equation in time has the last two as well.
     domain: Domain | None = None
     formulas: dict[str, Formula] = Key(default_factory=dict)  # the inputs that are not random

@@ -65,7 +65,7 @@ def data_hash(resolved: Resolved) -> str:
         return fingerprint(format1.hashed(resolved))
     except BeyondFormatError:
         # Which samples are checked one by one changes them only within the tolerance.
-        return fingerprint(sparse(resolved.but(sensitivity=None, points=None)))
+        return fingerprint(sparse(resolved.but(sensitivity=None, points=None, trusted_work=0)))
 
 
 def hashed_sides(x: Side, y: Side) -> bytes:

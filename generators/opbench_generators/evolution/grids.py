@@ -156,6 +156,8 @@ class Discrete:
             stages=stages,
             state=self._as_real(stages[0]),
             clocks=lanes.empty(2, dtype=float),
-            sums=lanes.empty(2 * self.equation.unknowns, dtype=float),
+            floors=lanes.empty(self.equation.unknowns, dtype=float),
+            norms=lanes.empty(self.equation.unknowns, dtype=float),
+            verdicts=lanes.empty(2, dtype=float),
         )
         return self.plan, self._room(), self.diagonal, work

@@ -17,7 +17,8 @@ from opbench.spaces import Side
 from opbench.values import Array
 from opbench_generators.evolution.equation import Equation
 from opbench_generators.evolution.states import encoding, starts
-from opbench_generators.evolution.trajectories import FAINT, Grids, Limits, Trajectories
+from opbench_generators.evolution.steps import FAINT
+from opbench_generators.evolution.trajectories import Grids, Limits, Trajectories
 from opbench_generators.operators.ladder import over
 from opbench_generators.problems import make_problem
 
@@ -50,6 +51,7 @@ class Solutions(NamedTuple):
     y: Array  # (samples, unknowns, frames, modes)
     levels: Array
     grids: Array  # (samples, frames): the finest that led to each
+    work: Array  # steps, times their points
 
     def of(self, chosen: Array) -> "Solutions":
         return Solutions(*(each[chosen] for each in self))
@@ -117,13 +119,19 @@ class Levels:
         trajectories = self.trajectories(self.limits(level), x, samples, to_exceed)
         for frame, states in enumerate(trajectories.frames()):
             y[:, :, frame] = encode(states)
-        return Solutions(y, np.full(len(x), level), trajectories.finest)
+        return Solutions(y, np.full(len(x), level), trajectories.finest, trajectories.work)
 
-    def settled(self, level: int, allowed: float, x: Array, samples: Array) -> Solutions:
-        """Each on the first level, from this one up, that is near enough to the one below."""
-        coarse = self.solve_on(level - 1, x, samples)
-        settled = fine = self.solve_on(level, x, samples, coarse)
-        left = np.arange(len(x))
+    def _refine(
+        self,
+        settled: Solutions,
+        left: Array,
+        coarse: Solutions,
+        allowed: float,
+        x: Array,
+        samples: Array,
+    ) -> None:
+        """Move some solutions up, until each is near enough to the one on the level below."""
+        fine, level = settled.of(left), int(settled.levels[left[0]])
         while (is_apart := differences(coarse, fine) > allowed).any():
             moving, level = is_apart.any(1), level + 1
             if self.limits(level).step < SMALLEST:
@@ -138,9 +146,19 @@ class Levels:
             fine = self.solve_on(level, x[left], samples[left], coarse)
             for whole, part in zip(settled, fine, strict=True):
                 whole[left] = part
-        return settled
+
+    def carefully(self, level: int, x: Array, samples: Array) -> Solutions:
+        """For any inputs: on this level or above, and within the tolerance of the level below."""
+        coarse = self.solve_on(level - 1, x, samples)
+        solutions = self.solve_on(level, x, samples, coarse)
+        self._refine(solutions, np.arange(len(x)), coarse, self.resolved.tolerance, x, samples)
+        return solutions
 
     def as_drawn(self, x: Array, samples: Array) -> Solutions:
-        """The same, for inputs that the recipe's limits are known to suit."""
+        """For inputs that the recipe's limits are known to suit."""
         assert self.resolved.sensitivity
-        return self.settled(0, self.resolved.sensitivity, x, samples)
+        solutions = self.solve_on(0, x, samples)
+        if len(checked := np.flatnonzero(solutions.work > self.resolved.trusted_work)):
+            companions = self.solve_on(-1, x[checked], samples[checked])
+            self._refine(solutions, checked, companions, self.resolved.sensitivity, x, samples)
+        return solutions

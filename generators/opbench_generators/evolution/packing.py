@@ -6,14 +6,15 @@ spectra are seen as real numbers, with the shape (fields, rows, 2, LANES).
 """
 
 import math
+from functools import partial
 
 from opbench.values import Array
-from opbench_generators.solvers.batched.lanes import LANES, borrowing, kernel, store
+from opbench_generators.solvers.batched.lanes import LANES, borrowing, inlined, kernel, store
 
-ROOT_HALF = math.sqrt(0.5)
+ROOT_HALF, ROOT_TWO = math.sqrt(0.5), math.sqrt(2)
 
 
-@borrowing
+@inlined
 def _wave(coefficients: Array, k: int) -> complex:
     """Of exp(2 pi i k x), for k >= 0."""
     if k == 0:
@@ -21,20 +22,20 @@ def _wave(coefficients: Array, k: int) -> complex:
     return complex(ROOT_HALF * coefficients[2 * k], -ROOT_HALF * coefficients[2 * k - 1])
 
 
-@borrowing
+@inlined
 def _set_wave(coefficients: Array, k: int, wave: complex) -> None:
     if k == 0:
         coefficients[0] = wave.real
     else:
-        coefficients[2 * k], coefficients[2 * k - 1] = wave.real / ROOT_HALF, -wave.imag / ROOT_HALF
+        coefficients[2 * k], coefficients[2 * k - 1] = ROOT_TWO * wave.real, -ROOT_TWO * wave.imag
 
 
-@borrowing
+@inlined
 def _put(planes: Array, row: int, lane: int, wave: complex) -> None:
     planes[row, 0, lane], planes[row, 1, lane] = wave.real, wave.imag
 
 
-@borrowing
+@inlined
 def _get(planes: Array, row: int, lane: int) -> complex:
     return complex(planes[row, 0, lane], planes[row, 1, lane])
 
@@ -48,8 +49,9 @@ def pack(states: Array, members: Array, highest: int, spectra: Array) -> None:
             store(planes, row, 0)
         if len(state) == 1:
             for lane, sample in enumerate(members):
+                line = states[sample, field, 0]
                 for k in range(highest + 1):
-                    _put(planes, k, lane, _wave(states[sample, field, 0], k))
+                    _put(planes, k, lane, _wave(line, k))
             continue
         for kx in range(highest + 1):
             for ky in range(highest + 1):
@@ -85,7 +87,7 @@ def unpack(spectra: Array, own_lane: int, highest: int, states: Array) -> None:
                 _set_wave(state[2 * kx - 1], ky, ROOT_HALF * 1j * (ahead - behind))
 
 
-@kernel
+@partial(kernel, _nrt=False, fastmath={"reassoc"})
 def needed_waves(states: Array, chosen: Array, share: float, floors: Array, needed: Array) -> None:
     """The least wavenumber beyond which each field has at most this share of its norm or floor."""
     rows, columns = states.shape[2:]

@@ -13,7 +13,7 @@ from opbench_generators.evolution import fft
 from opbench_generators.evolution.complex_lanes import load, nothing, square, store, transpose
 from opbench_generators.evolution.equation import CLOCK, CODES, SUM
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.lanes import LANES, Row, borrowing
+from opbench_generators.solvers.batched.lanes import LANES, Row, borrowing, inlined
 
 TIMES, OVER, POWER = CODES[np.multiply], CODES[np.divide], CODES[np.power]
 MINIMUM, MAXIMUM, ABSOLUTE = CODES[np.minimum], CODES[np.maximum], CODES[np.absolute]
@@ -61,7 +61,7 @@ class Room(NamedTuple):
     dropped: Array  # for each product, the squared size of its waves beyond the highest
 
 
-@borrowing
+@inlined
 def _follow(routes: Routes, sources: Array, targets: Array) -> None:
     for route in range(len(routes.targets)):
         source, target = sources[routes.sources[route]], targets[routes.targets[route]]
@@ -93,7 +93,7 @@ def _function(code: int, a: float, b: float) -> float:
     return abs(a) if code == ABSOLUTE else np.sqrt(a)
 
 
-@borrowing
+@inlined
 def _run(program: Program, registers: Array, time: Row) -> None:
     for number in range(len(program.instructions)):
         code, places = program.instructions[number, 0], program.instructions[number, 1:]
@@ -117,7 +117,7 @@ def _run(program: Program, registers: Array, time: Row) -> None:
                     out[i, lane] = _function(code, first[i, lane], second[i, lane])
 
 
-@borrowing
+@inlined
 def _along_last_axis(plan: Plan, room: Room, given: Array, products: Array, time: Row) -> None:
     program = plan.program
     for number in range(program.syntheses):
@@ -128,7 +128,7 @@ def _along_last_axis(plan: Plan, room: Room, given: Array, products: Array, time
         store(room.dropped, number, load(room.dropped, number) + dropped)
 
 
-@borrowing
+@inlined
 def _in_the_plane(plan: Plan, room: Room, products: Array, time: Row) -> None:
     """A spectrum has the waves -highest to highest along x, for each group of sixteen along y."""
     columns, line, highest = room.columns, room.line, plan.highest
@@ -164,7 +164,7 @@ def _in_the_plane(plan: Plan, room: Room, products: Array, time: Row) -> None:
         store(room.dropped, number, dropped)
 
 
-@borrowing
+@inlined
 def evaluate(plan: Plan, room: Room, time: Row, rates: Array) -> None:
     """N of the fields in `room.spectra`."""
     products = room.spectra[len(room.spectra) - len(plan.program.products) :]

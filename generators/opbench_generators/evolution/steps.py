@@ -5,6 +5,7 @@ the rate at the new state for the last stage, and that rate begins the next step
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from opbench_generators.evolution.complex_lanes import load, square, store
 from opbench_generators.evolution.packing import pack, unpack
 from opbench_generators.evolution.rates import Plan, Room, evaluate
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.lanes import LANES, Row, borrowing, kernel
+from opbench_generators.solvers.batched.lanes import LANES, Row, borrowing, inlined, kernel, maximum
 
 SMALL = 1 / 16  # where the series of phi_3 is exact in double precision
 SERIES = tuple(1 / math.factorial(k) for k in range(10, 2, -1))
@@ -22,7 +23,13 @@ SERIES = tuple(1 / math.factorial(k) for k in range(10, 2, -1))
 HALF_1, HALF_2 = 0, 1  # phi_1(z / 2) / 2 and phi_2(z / 2)
 WHOLE_1, WHOLE_2 = 2, 3  # phi_1(z) and 2 phi_2(z)
 MIDDLE, LAST = 4, 5  # 2 phi_2(z) - 4 phi_3(z) and 4 phi_3(z) - phi_2(z)
-WEIGHTS, STAGES = 6, 6
+WEIGHTS = 6
+STATE, RATE, CHANGE, FIRST, SECOND, THIRD = range(STAGES := 6)
+# When in a step each stage takes its rate, and where that goes. The last is the next step's first.
+SHARES, RESULTS = (0.0, 0.5, 0.5, 1.0, 1.0), (RATE, FIRST, SECOND, THIRD, RATE)
+OF_STEP, OF_GRID = 0, 1
+FAINT = 1e-3  # of a field's largest norm so far. Errors are relative to no less than this.
+TINY = 1e-280
 
 
 class Diagonal(NamedTuple):
@@ -40,18 +47,19 @@ class Work(NamedTuple):
     stages: Array  # (STAGES, unknowns, rows, LANES)
     state: Array  # the first of them, as real numbers
     clocks: Array  # each lane's time, and its step
-    sums: Array  # each unknown's squared norm, and then the squared errors of its step
+    floors: Array  # (unknowns, LANES)
+    norms: Array  # likewise, of the new state
+    verdicts: Array  # OF_STEP and OF_GRID
 
 
 class Runs(NamedTuple):
-    """For each sample. `advance` reads the first four, and fills in the rest."""
+    """For each sample. `advance` fills in the last two, and raises the floors."""
 
     times: Array
     steps: Array
     counts: Array  # of the steps to take
-    floors: Array  # (samples, unknowns): errors are relative to a norm of at least this
+    floors: Array  # (samples, fields): errors are relative to a norm of at least this
     taken: Array
-    norms: Array  # (samples, unknowns), after them
     errors: Array  # (samples, 2): the largest of a step, and of the grid, over their limits
 
 
@@ -82,103 +90,122 @@ def _weigh(symbol: Array, halvings: Array, step: Row, weights: Array, unknown: i
 
 
 @borrowing
-def _step(plan: Plan, room: Room, diagonal: Diagonal, work: Work, number: int) -> None:
-    """From the state and its rate in the first two stages, to the new state in `room.spectra`.
+def _next_trial(stage: int, symbol: Array, weights: Array, stages: Array, trial: Array) -> None:
+    """The state at which a stage takes its rate. After the last, it is the new state.
 
     Only changes are added to the state, so that the weights' rounding does not pile up.
     """
-    u, rate, change = work.stages[0], work.stages[1], work.stages[2]
-    first, second, third = work.stages[3], work.stages[4], work.stages[5]
-    weights, trial, rows = work.weights, room.spectra, u.size // LANES
-    time, step = load(work.clocks, 0), load(work.clocks, 1)
-
-    for i in range(rows):
-        slope = load(diagonal.symbol, i) * load(u, i) + load(rate, i)
-        store(trial, i, load(u, i) + load(weights, HALF_1 * rows + i) * slope)
-        store(change, i, load(weights, WHOLE_1 * rows + i) * slope)
-    evaluate(plan, room, time + (number + 0.5) * step, first)
-    for i in range(rows):
-        bend = load(first, i) - load(rate, i)
-        store(trial, i, load(trial, i) + load(weights, HALF_2 * rows + i) * bend)
-    evaluate(plan, room, time + (number + 0.5) * step, second)
-    for i in range(rows):
-        bend, euler = load(second, i) - load(rate, i), load(change, i)
-        store(trial, i, load(u, i) + (euler + load(weights, WHOLE_2 * rows + i) * bend))
-        bends = bend + (load(first, i) - load(rate, i))
-        store(change, i, euler + load(weights, MIDDLE * rows + i) * bends)
-    evaluate(plan, room, time + (number + 1.0) * step, third)
-    for i in range(rows):
-        last = load(weights, LAST * rows + i) * (load(third, i) - load(rate, i))
-        store(trial, i, load(u, i) + (load(change, i) + last))
-    evaluate(plan, room, time + (number + 1.0) * step, rate)
+    u, rate, change = stages[STATE], stages[RATE], stages[CHANGE]
+    latest, rows = stages[RESULTS[stage - 1]], u.size // LANES
+    if stage == 1:
+        for i in range(rows):
+            store(u, i, load(trial, i))
+            slope = load(symbol, i) * load(u, i) + load(rate, i)
+            store(trial, i, load(u, i) + load(weights, HALF_1 * rows + i) * slope)
+            store(change, i, load(weights, WHOLE_1 * rows + i) * slope)
+    elif stage == 2:
+        for i in range(rows):
+            bend = load(latest, i) - load(rate, i)
+            store(trial, i, load(trial, i) + load(weights, HALF_2 * rows + i) * bend)
+    elif stage == 3:
+        for i in range(rows):
+            bend, euler = load(latest, i) - load(rate, i), load(change, i)
+            store(trial, i, load(u, i) + (euler + load(weights, WHOLE_2 * rows + i) * bend))
+            bends = bend + (load(stages[FIRST], i) - load(rate, i))
+            store(change, i, euler + load(weights, MIDDLE * rows + i) * bends)
+    else:
+        for i in range(rows):
+            last = load(weights, LAST * rows + i) * (load(latest, i) - load(rate, i))
+            store(trial, i, load(u, i) + (load(change, i) + last))
 
 
 @borrowing
-def _measure(room: Room, diagonal: Diagonal, work: Work) -> None:
-    """The sums of the step that was just taken."""
-    weights, trial, rate, third = work.weights, room.spectra, work.stages[1], work.stages[5]
-    unknowns, own_rows, _ = rate.shape
-    rows, products = unknowns * own_rows, len(room.dropped)
-    for unknown in range(unknowns):
-        norm = error = lanes.zero(diagonal.multiplicity)
-        for row in range(own_rows):
-            i, waves = unknown * own_rows + row, load(diagonal.multiplicity, row)
-            norm += waves * square(load(trial, i))
-            error += waves * square(
-                load(weights, LAST * rows + i) * (load(rate, i) - load(third, i))
-            )
-        store(work.sums, unknown, norm)
-        store(work.sums, unknowns + unknown, error)
+def _root_of_sum(squares: Row, dim: int, scratch: Array) -> Row:
+    """In the plane, all the lanes belong to one sample."""
+    lanes.store(scratch, 0, squares)
+    if dim == 2:
+        total = 0.0
+        for lane in range(LANES):
+            total += scratch[lane]
+        lanes.store(scratch, 0, total)
+    sums = lanes.load(scratch, 0)
+    return lanes.sqrt(lanes.if_greater(0, sums, 0, sums))
+
+
+@inlined
+def _judge(dim: int, room: Room, diagonal: Diagonal, work: Work, limits: Array) -> None:
+    """The norms of the new state, and its errors over their limits. Overflow gives NaN."""
+    trial, rate, third = room.spectra, work.stages[RATE], work.stages[THIRD]
+    unknowns, rows, _ = rate.shape
+    products, zero = len(room.dropped), lanes.zero(diagonal.multiplicity)
+    scratch = work.verdicts[OF_STEP]
     # A finer grid would not lessen what rounding puts into the dropped waves.
     for product in range(products):
-        kept, spectrum = lanes.zero(diagonal.multiplicity), trial[len(trial) - products + product]
-        for row in range(own_rows):
-            kept += square(load(spectrum, row))
-        store(room.dropped, product, load(room.dropped, product) - diagonal.rounding**2 * kept)
-
-
-@borrowing
-def _total(sums: Array, dim: int, lane: int) -> float:
-    """The root of one sample's sum."""
-    total = 0.0
-    for own in range(lane, lane + 1 if dim == 1 else LANES):
-        total += sums[own]
-    return 0.0 if total < 0 else math.sqrt(total)
-
-
-@borrowing
-def _is_accurate(
-    dim: int,
-    lane: int,
-    sample: int,
-    room: Room,
-    gains: Array,
-    sums: Array,
-    limits: Array,
-    runs: Runs,
-) -> bool:
-    unknowns = len(gains)
+        kept, first = zero, (len(trial) - products + product) * rows
+        for i in range(first, first + rows):
+            kept += square(load(trial, i))
+        dropped = load(room.dropped, product) - diagonal.rounding**2 * kept
+        store(room.dropped, product, _root_of_sum(dropped, dim, scratch))
+    of_step = of_grid = lanes.zero(scratch)
     for unknown in range(unknowns):
-        norm = runs.norms[sample, unknown] = _total(sums[unknown], dim, lane)
-        of_step, of_grid = _total(sums[unknowns + unknown], dim, lane), 0.0
-        for product in range(gains.shape[1]):
-            of_grid += gains[unknown, product] * _total(room.dropped[product], dim, lane)
-        if not math.isfinite(norm + of_step + of_grid):
-            runs.errors[sample, 0] = np.inf
-            return False
-        scale = max(norm, runs.floors[sample, unknown], 1e-300)
-        runs.errors[sample, 0] = max(runs.errors[sample, 0], of_step / (scale * limits[0]))
-        runs.errors[sample, 1] = max(runs.errors[sample, 1], of_grid / (scale * limits[1]))
-    return bool(max(runs.errors[sample, 0], runs.errors[sample, 1]) <= 1)
+        norm = error = beyond = zero
+        for i in range(unknown * rows, (unknown + 1) * rows):
+            waves = load(diagonal.multiplicity, i - unknown * rows)
+            last = load(work.weights, LAST * unknowns * rows + i)
+            norm += waves * square(load(trial, i))
+            error += waves * square(last * (load(rate, i) - load(third, i)))
+        for product in range(products):
+            beyond += diagonal.gains[unknown, product] * load(room.dropped, product)
+        size, estimate = _root_of_sum(norm, dim, scratch), _root_of_sum(error, dim, scratch)
+        store(work.norms, unknown, size)
+        scale = maximum(size, load(work.floors, unknown) + TINY)
+        not_finite = 0 * (of_step + size + estimate + beyond)
+        of_step = maximum(of_step, estimate / (scale * limits[0])) + not_finite
+        of_grid = maximum(of_grid, beyond / (scale * limits[1]))
+    store(work.verdicts, OF_STEP, of_step)
+    store(work.verdicts, OF_GRID, of_grid)
 
 
-@borrowing
-def _copy(source: Array, target: Array) -> None:
-    for i in range(target.size // LANES):
-        store(target, i, load(source, i))
+@inlined
+def _begin(members: Array, work: Work, runs: Runs) -> None:
+    """The last member fills the spare lanes."""
+    for lane in range(LANES):
+        sample = members[min(lane, len(members) - 1)]
+        work.clocks[0, lane], work.clocks[1, lane] = runs.times[sample], runs.steps[sample]
+        runs.taken[sample], runs.errors[sample, 0], runs.errors[sample, 1] = 0, 0, 0
+        for unknown in range(len(work.floors)):
+            work.floors[unknown, lane] = runs.floors[sample, unknown]
 
 
-@kernel
+@inlined
+def _settle(
+    number: int, members: Array, highest: int, room: Room, work: Work, states: Array, runs: Runs
+) -> int:
+    """Keep each member's step or stop before it. Returns how many have more steps to take."""
+    running, unknowns = 0, len(work.norms)
+    for lane, sample in enumerate(members):
+        if runs.taken[sample] != number or number == runs.counts[sample]:
+            continue
+        of_step, of_grid = work.verdicts[OF_STEP, lane], work.verdicts[OF_GRID, lane]
+        of_step = np.inf if math.isnan(of_step) else of_step
+        runs.errors[sample, 0] = max(runs.errors[sample, 0], of_step)
+        runs.errors[sample, 1] = max(runs.errors[sample, 1], of_grid)
+        if of_step > 1 or of_grid > 1:
+            if number:
+                unpack(work.state, lane, highest, states[sample])
+            continue
+        runs.taken[sample] += 1
+        if runs.taken[sample] < runs.counts[sample]:
+            running += 1
+            continue
+        unpack(room.planes[:unknowns], lane, highest, states[sample])
+        for unknown in range(unknowns):
+            floor = FAINT * work.norms[unknown, lane]
+            runs.floors[sample, unknown] = max(runs.floors[sample, unknown], floor)
+    return running
+
+
+@partial(kernel, _nrt=False)
 def advance(
     plan: Plan,
     room: Room,
@@ -190,35 +217,23 @@ def advance(
     runs: Runs,
 ) -> None:
     """Take the chosen samples' steps. Each stops before the first one that is beyond the limits."""
-    width, u = LANES if plan.dim == 1 else 1, work.stages[0]
+    width = LANES if plan.dim == 1 else 1
     for start in range(0, len(chosen), width):
         members = chosen[start : start + width]
-        for lane in range(LANES):
-            sample = members[min(lane, len(members) - 1)]
-            work.clocks[0, lane], work.clocks[1, lane] = runs.times[sample], runs.steps[sample]
-            runs.taken[sample], runs.errors[sample, 0], runs.errors[sample, 1] = 0, 0, 0
+        _begin(members, work, runs)
         pack(states, members, plan.highest, room.planes)
-        for unknown in range(len(u)):
+        time, step = load(work.clocks, 0), load(work.clocks, 1)
+        for unknown in range(len(work.norms)):
             symbol, halvings = diagonal.symbol[unknown], diagonal.halvings[unknown]
-            _weigh(symbol, halvings, load(work.clocks, 1), work.weights, unknown)
-        evaluate(plan, room, load(work.clocks, 0), work.stages[1])
-        number, running = 0, len(members)
-        while running:
-            _copy(room.spectra, u)
-            _step(plan, room, diagonal, work, number)
-            _measure(room, diagonal, work)
-            for lane, sample in enumerate(members):
-                if runs.taken[sample] != number or number == runs.counts[sample]:
-                    continue
-                if not _is_accurate(
-                    plan.dim, lane, sample, room, diagonal.gains, work.sums, limits, runs
-                ):
-                    running -= 1
-                    if number:
-                        unpack(work.state, lane, plan.highest, states[sample])
-                    continue
-                runs.taken[sample] += 1
-                if number + 1 == runs.counts[sample]:
-                    running -= 1
-                    unpack(room.planes[: len(u)], lane, plan.highest, states[sample])
-            number += 1
+            _weigh(symbol, halvings, step, work.weights, unknown)
+        number, stage = 0, 0
+        while True:
+            now = time + (number + SHARES[stage]) * step
+            evaluate(plan, room, now, work.stages[RESULTS[stage]])
+            if stage == 4:
+                _judge(plan.dim, room, diagonal, work, limits)
+                if not _settle(number, members, plan.highest, room, work, states, runs):
+                    break
+                number, stage = number + 1, 0
+            stage += 1
+            _next_trial(stage, diagonal.symbol, work.weights, work.stages, room.spectra)

@@ -21,10 +21,10 @@ from opbench_generators.evolution.states import resized
 
 STEPS_AT_ONCE = 8  # before the step and the grid are chosen anew
 SAFETY, MOST_GROWTH, LEAST_GROWTH = 0.8, 3, 0.1  # of the step
+FIRST_STEP = 1 / 32  # of the time to the first frame
 ROOMY = 1 / 16  # of the grid's limit. Below it, a coarser grid is tried.
 SHORTEST_STEP = 1e-12  # of the whole time
 BLOWN_UP = 100  # times the first norm
-FAINT = 1e-3  # of a field's largest norm so far. Errors are relative to no less than this.
 
 
 class Limits(NamedTuple):
@@ -69,18 +69,17 @@ class Trajectories:
     ) -> None:
         self.times, self.to_exceed = times, to_exceed
         self.grids, self.limits, self.states, self.samples = grids, limits, states, samples
-        count, unknowns = len(states), grids.equation.unknowns
+        count = len(states)
         self.first_norms = norms_of(states)
         self.runs = steps.Runs(
             times=np.full(count, float(times[0])),
             steps=np.zeros(count),
             counts=np.zeros(count, int),
-            floors=FAINT * self.first_norms,
+            floors=steps.FAINT * self.first_norms,
             taken=np.zeros(count, int),
-            norms=self.first_norms[:, :unknowns].copy(),
             errors=np.zeros((count, 2)),
         )
-        self.wanted_steps = np.full(count, np.inf)
+        self.wanted_steps = np.full(count, FIRST_STEP * (times[1] - times[0]))
         self.tried_steps, self.work = np.zeros(count, int), np.zeros(count)
         self.grid = self._holding_grid(np.arange(count))
         self._require_room(np.arange(count))
@@ -127,16 +126,12 @@ class Trajectories:
             steps.advance(*self._arguments(number), limits, self.states, chosen, self.runs)
 
     def _adapt(self, active: Array) -> None:
-        runs, unknowns = self.runs, self.grids.equation.unknowns
+        runs = self.runs
         of_step, of_grid = runs.errors[active].T
         is_done = runs.taken[active] == runs.counts[active]
         tried = runs.taken[active] + ~is_done
         self.tried_steps[active] += tried
         self.work[active] += tried * self.grids.sides[self.grid[active]] ** self.grids.dim
-        done = active[is_done]
-        runs.floors[done, :unknowns] = np.maximum(
-            runs.floors[done, :unknowns], FAINT * runs.norms[done]
-        )
 
         growth = SAFETY * np.maximum(of_step, 1e-9) ** (-1 / 4)
         self.wanted_steps[active] = runs.steps[active] * growth.clip(LEAST_GROWTH, MOST_GROWTH)
@@ -144,7 +139,8 @@ class Trajectories:
         crowded = active[(of_grid > 1) & (of_step <= 1)]
         self.grid[crowded] += 1
         self._require_room(crowded)
-        roomy = active[is_done & (of_grid < ROOMY) & (self.grid > self.least_grid)[active]]
+        can_shrink = (self.grid > self.least_grid) & (runs.times < self.times[-1])
+        roomy = active[is_done & (of_grid < ROOMY) & can_shrink[active]]
         self.grid[roomy] -= self._holding_grid(roomy) < self.grid[roomy]
 
     def _holding_grid(self, chosen: Array) -> Array:

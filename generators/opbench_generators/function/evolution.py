@@ -91,7 +91,7 @@ class EvolutionFunction:
             if chosen is is_familiar:
                 solutions = self.levels.as_drawn(rows, own)
             else:
-                solutions = self.levels.settled(self.careful_level, self.goal, rows, own)
+                solutions = self.levels.carefully(self.careful_level, rows, own)
             errors = self._errors(solutions, rows, own) if measure else None
             parts.append(Part(own, _Frames(solutions.y.reshape(len(rows), -1)), errors))
         return parts

@@ -16,8 +16,8 @@ from opbench_generators.resolution.evolution_defaults import with_defaults
 from opbench_generators.solvers import FASTEST
 from opbench_generators.solvers.base import SharedSolvers
 
-NUMBERS_PER_BATCH, MAX_BATCH = 2**20, 1024
-POINTS_PER_BATCH = 2**19  # of the finest grid that the probes needed
+NUMBERS_PER_BATCH, MAX_BATCH = 2**20, 4096
+POINTS_PER_BATCH = 2**20  # of the finest grid that the probes needed
 BYTES_PER_POINT, BYTES_PER_NUMBER = 60, 40  # of each field of a sample, and of its outputs
 
 

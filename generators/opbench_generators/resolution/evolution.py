@@ -31,6 +31,7 @@ SHARE = 0.7  # of the tolerance, for the steps and for the grids alike
 # The least limit, and in the plane, where each level costs far more, the least in tolerances.
 SMALLEST, SMALLEST_SHARE = 2**-40, {1: 0, 2: 2**-10}
 FEW_PROBES, MIN_PROBES, MAX_PROBES, PROBE_WORK = {1: 16, 2: 4}, 16, 1024, 2**27
+MANY_PROBES, LIGHT_TAIL = 512, 8
 HIDDEN = RATIO / (RATIO - 1)  # the reference has an error too
 SAFE, TRIED_TIMES = 1 / 16, 128  # for the horizon that is suggested
 
@@ -58,7 +59,10 @@ def _resolve(recipe: Recipe, resolved: Resolved, progress: Progress) -> Resoluti
         for field, unit in zip(fields, units, strict=True)
     )
     resolved = resolved.but(outputs=tuple(outputs), scheme=scheme, points=measured.points)
-    resolved = resolved.but(sensitivity=_usual_difference(measured, resolved.tolerance))
+    resolved = resolved.but(
+        sensitivity=_usual_difference(measured, resolved.tolerance),
+        trusted_work=_trusted_work(measured),
+    )
     require_storable(resolved)
     rms, worst = HIDDEN * spreads(measured.errors)
     return Resolution(
@@ -81,6 +85,13 @@ def _usual_difference(measured: Measured, tolerance: float) -> float:
     """How far a sample may be from its companion: as far as any accurate probe was."""
     is_accurate = measured.errors.max((1, 2)) <= tolerance
     return rounded(measured.companions[is_accurate].max(initial=RATIO * tolerance), 2)
+
+
+def _trusted_work(measured: Measured) -> float:
+    """The hardest probe's, if there are many and their errors show no sign of an instability."""
+    errors = largest(spreads(measured.errors))
+    is_calm = len(measured.work) >= MANY_PROBES and errors.worst <= LIGHT_TAIL * errors.rms
+    return rounded(measured.work.max(), 2) if is_calm else 0
 
 
 def _holding(tails: Tails, resolved: Resolved, remedy: str) -> Fourier:
@@ -136,7 +147,7 @@ class _Calibration:
         step, grid = FIRST_STEP * self.tolerance, FIRST_GRID * self.tolerance
         self._draw(FEW_PROBES[self.resolved.dim])
         scheme, measured = self._lowered(self._scheme(step, grid))
-        affordable = int(np.clip(PROBE_WORK / measured.work, MIN_PROBES, MAX_PROBES))
+        affordable = int(np.clip(PROBE_WORK / measured.work.mean(), MIN_PROBES, MAX_PROBES))
         self._draw(power_of_two_within(affordable))
         return self._lowered(scheme, is_likely=True)
 

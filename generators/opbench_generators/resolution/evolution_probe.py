@@ -10,7 +10,8 @@ from opbench.spaces import Space
 from opbench.values import Array
 from opbench_generators.evolution.levels import Levels, limits_of, relative
 from opbench_generators.evolution.states import resized
-from opbench_generators.evolution.trajectories import FAINT, norms_of
+from opbench_generators.evolution.steps import FAINT
+from opbench_generators.evolution.trajectories import norms_of
 from opbench_generators.operators.ladder import over
 from opbench_generators.operators.samples import PROBE, naming
 from opbench_generators.resolution.probe import Spread
@@ -63,7 +64,7 @@ class Measured(NamedTuple):
     norms: Array
     tails: Tails
     points: int  # a side, of the finest grid
-    work: float  # a sample's steps, times their points
+    work: Array  # each probe's steps, times their points
 
 
 def measure(
@@ -94,6 +95,4 @@ def measure(
     by_frame = np.stack(norms, -1)
     errors, companions, of_steps, of_grids = relative(np.stack(distances, -1), by_frame)
     points = int(levels.grids.sides[own.finest.max()])
-    return Measured(
-        errors, companions, of_steps, of_grids, by_frame, tails, points, own.work.mean()
-    )
+    return Measured(errors, companions, of_steps, of_grids, by_frame, tails, points, own.work)

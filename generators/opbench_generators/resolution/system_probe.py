@@ -48,7 +48,9 @@ def _on_unit_cube(formula: str, mesh: Simplices) -> str:
 
 def _in_mesh(mesh: Simplices, points: Array) -> Array:
     """For points of the unit cube, which stands for its bounding box."""
-    return np.asarray(mesh.locate(mesh.points.min(0) + np.ptp(mesh.points, axis=0) * points.T)[0] >= 0)
+    return np.asarray(
+        mesh.locate(mesh.points.min(0) + np.ptp(mesh.points, axis=0) * points.T)[0] >= 0
+    )
 
 
 def _reference_cells(resolved: Resolved, equation: Equation) -> int:

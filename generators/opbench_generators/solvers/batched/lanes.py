@@ -34,20 +34,23 @@ def _sources(folder: Path) -> str:
     return xxhash.xxh3_64_hexdigest(b"".join(map(Path.read_bytes, paths)))
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compiled on first use, and kept on disk for this version of the files beside it."""
     # numba watches only the function's own file, but it names its cache after the function.
     function.__qualname__ += f"_{_sources(Path(function.__code__.co_filename).parent)}"
-    compiled = njit(function, nogil=True, error_model="numpy")
+    compiled = njit(function, nogil=True, error_model="numpy", **options)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
         compiled.enable_caching()
     return compiled
 
 
 # Called from kernels alone, which saves compiling a wrapper for Python.
-subroutine = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+subroutine = njit(**_INNER)
 # One that makes no array need not count references, which can take half of the time.
-borrowing = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+borrowing = njit(**_INNER, _nrt=False)
+# A tuple of arrays is passed as hundreds of numbers, unless the call is inlined.
+inlined = njit(**_INNER, _nrt=False, forceinline=True)
 
 Row = Any  # LANES numbers, inside a kernel
 
