@@ -74,3 +74,36 @@ class TooFew(opbench.Evolution):
 class Misspelt(opbench.Evolution):
     def rate(self, u, fields):
         return u.dz()
+
+
+class Shaken(opbench.Evolution):
+    def rate(self, u, fields):
+        pulse = np.exp(-(((fields.t - 0.33) / 1e-3) ** 2)) / 1e-3
+        return pulse + 1000 * np.cos(1000 * fields.t) * fields.g
+
+
+class Advection(opbench.Evolution):
+    def rate(self, u, fields):
+        return -u.dx()
+
+
+class Heat(opbench.Evolution):
+    def rate(self, u, fields):
+        return u.laplace()
+
+
+class Tracer(opbench.Evolution):
+    unknowns: ClassVar = ("u", "v")
+
+    def rate(self, state, fields):
+        u, _ = state
+        return -u.dx(), 1e-9 * u * u
+
+
+class Schroedinger(opbench.Evolution):
+    unknowns: ClassVar = ("p", "q")
+
+    def rate(self, state, fields):
+        p, q = state
+        size = p * p + q * q
+        return -0.01 * q.laplace() - size * q, 0.01 * p.laplace() + size * p

@@ -58,14 +58,22 @@ def _one_tensor(data: Dataset, file: Any) -> None:
     _coordinates(data, file, "{}-coordinate")
     shape = len(data), len(trajectories.times_of(data)), *data.grid.shape
     tensor = file.create_dataset("tensor", shape, data.dtype)
-    for rows, _, frames in trajectories.in_parts(data):
+    constants = {
+        channel: file.create_dataset(f"inputs/{name}", (len(data), *data.grid.shape), data.dtype)
+        for name, channel in trajectories.constant_channels(data).items()
+    }
+    for rows, x, frames in trajectories.in_parts(data):
         tensor[rows] = frames[:, 0]
+        for channel, values in constants.items():
+            values[rows] = x[:, channel]
 
 
 def _group_for_each_sample(data: Dataset, file: Any) -> None:
     digits = max(4, len(str(len(data) - 1)))  # its loader sorts the names
-    for rows, _, frames in trajectories.in_parts(data):
-        for number, sample in enumerate(frames, start=rows.start):
+    for rows, x, frames in trajectories.in_parts(data):
+        for number, (inputs, sample) in enumerate(zip(x, frames, strict=True), start=rows.start):
             group = file.create_group(f"{number:0{digits}}")
             group["data"] = np.moveaxis(sample, 0, -1)
+            for name, channel in trajectories.constant_channels(data).items():
+                group[f"inputs/{name}"] = inputs[channel]
             _coordinates(data, group, "grid/{}")

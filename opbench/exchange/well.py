@@ -26,11 +26,6 @@ def files(splits: Splits, out: Path) -> Files:
     return written | {out / "stats.yaml": partial(_write_statistics, first)}
 
 
-def _constant_channels(data: Dataset) -> dict[str, int]:
-    x, y = data.channels["x"], data.channels["y"]
-    return {name: channel for channel, name in enumerate(x) if name not in y}
-
-
 def _names(group: Any, key: str, names: Any) -> None:
     import h5py
 
@@ -66,7 +61,7 @@ def _write(data: Dataset, path: Path) -> None:
             _names(boundary, "associated_fields", [])
             boundary["mask"] = np.isin(axis, axis[[0, -1]])
 
-        constant, moving = _constant_channels(data), data.channels["y"]
+        constant, moving = trajectories.constant_channels(data), data.channels["y"]
         for order in range(3):
             names = () if order else [*moving, *constant]
             _names(file.create_group(f"t{order}_fields"), "field_names", names)
@@ -86,7 +81,10 @@ def _write_statistics(data: Dataset, path: Path) -> None:
     """Of each field, and of its change from one frame to the next."""
     sums: dict[tuple[str, str], Any] = {}
     for _, x, frames in trajectories.in_parts(data):
-        arrays = {("", name): x[:, channel] for name, channel in _constant_channels(data).items()}
+        arrays = {
+            ("", name): x[:, channel]
+            for name, channel in trajectories.constant_channels(data).items()
+        }
         for channel, name in enumerate(data.channels["y"]):
             arrays["", name] = own = frames[:, channel]
             arrays["_delta", name] = np.diff(own, axis=1)

@@ -15,6 +15,13 @@ def _starts(data: Dataset) -> list[int]:
     return [x.index(name) for name in y] if is_known else []
 
 
+def constant_channels(data: Dataset) -> dict[str, int]:
+    """The inputs that are in no frame, such as a random forcing, by name."""
+    x, y, starts = data.channels["x"], data.channels["y"], _starts(data)
+    names = (f"initial_{name}" if name in y else name for name in x)
+    return {name: channel for channel, name in enumerate(names) if channel not in starts}
+
+
 def times_of(data: Dataset) -> Array:
     return np.append([0] * bool(_starts(data)), data.times).astype(data.dtype)
 

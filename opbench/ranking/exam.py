@@ -79,6 +79,10 @@ def require_comparable(
 ) -> None:
     """Refuse another test set that a model of the training data cannot be asked about."""
     own = test.metadata
+    if own.y.times != train.y.times:
+        raise InputError(
+            f"{label} has other times than {train.name}; test on one that shares them."
+        )
     for ours, theirs in ((own.x, train.x), (own.y, train.y)):
         if (ours.value_axes, ours.fields[0].domain) != (theirs.value_axes, theirs.fields[0].domain):
             raise InputError(

@@ -182,6 +182,34 @@ def test_every_function_and_the_time_act_as_in_numpy():
     assert relative_errors(data.y[:, 0], exact.reshape(2, 16, 2).mT).max() < 2e-4
 
 
+def test_a_pulse_and_a_fast_oscillation_in_time_are_followed():
+    recipe = in_time("Shaken", "frames = 2", '[inputs]\ng = "sin(2 * pi * x)"')
+    data = opbench.load(recipe, n=2).on_grid(64)
+    shaken = np.outer(np.sin(1000 * data.times), np.sin(2 * np.pi * data.coordinates[0]))
+    errors = relative_errors(data.y[:, 0], data.x + np.sqrt(np.pi) + shaken)
+    assert errors.max() < data.metadata.origin.errors["u"].worst_label < 3e-4
+
+
+def test_a_wave_keeps_its_phase_over_many_turns():
+    data = opbench.load(in_time("Advection", "frames = 1\nhorizon = 100_000.25"), n=2).on_grid(64)
+    assert relative_errors(data.y[:, 0], np.roll(data.x, 16, -1)).max() < 1e-6
+
+
+def test_a_tiny_field_that_another_one_feeds_is_right_by_its_own_size():
+    recipe = in_time("Tracer", "frames = 1\nhorizon = 3", "[inputs]\nv = 0\n[input]\nmodes = 9")
+    data = opbench.load(recipe, n=2).on_grid(32)
+    exact = 3e-9 * np.square(data.x[:, 0]).mean(1, keepdims=True).repeat(32, 1)
+    assert relative_errors(data.y[:, 1, 0], exact).max() < 1e-4
+
+
+def test_two_fields_that_disperse_each_other_keep_a_soliton():
+    recipe = in_time("Schroedinger", "frames = 1\nhorizon = 0.2", "[input]\nmodes = 3")
+    soliton = np.sqrt(2) * 4 / np.cosh(40 * (POINTS - 0.5))
+    ours = opbench.operator(recipe).on_grid(512)(np.array([[soliton, 0 * soliton]]))[:, :, 0]
+    exact = np.outer([np.cos(16 * 0.2), np.sin(16 * 0.2)], soliton)
+    assert relative_errors(ours, exact[None]).max() < 1e-4
+
+
 @pytest.mark.parametrize("recipe", ["burgers", "allen-cahn"])
 def test_a_shifted_input_gives_the_shifted_frames(recipe):
     data = opbench.load(recipe, n=1).on_grid(64)

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -44,7 +45,6 @@ def test_a_sample_that_magnifies_errors_is_refined_by_itself():
 
 def test_a_horizon_that_chaos_defeats_is_refused_with_one_that_works(monkeypatch):
     monkeypatch.setattr("opbench_generators.resolution.evolution.SMALLEST", 2**-22)
-    monkeypatch.setattr("opbench_generators.resolution.evolution.MAX_PROBES", 16)
     keys = {"problem.horizon": 400, "problem.frames": 1, "problem.warm_up": 30}
     with pytest.raises(InputError, match="Chaos defeats") as refusal:
         opbench.generate("kuramoto-sivashinsky", set=keys, n=1, **SMALL)
@@ -62,6 +62,11 @@ def test_a_blow_up_names_its_sample_and_its_time():
         opbench.operator(recipe).on_grid(8)(u)
     with pytest.raises(SolveError, match=r"Probe sample \d+ blows up"):
         opbench.generate(recipe, set={"measure.radius": 5}, **SMALL)
+
+
+def test_frames_that_have_all_died_away_are_refused():
+    with pytest.raises(InputError, match="died away"):
+        opbench.generate(in_time("Heat", "frames = 1", "[inputs.u]\nmean_zero = true"), **SMALL)
 
 
 def test_a_shock_is_refused():
@@ -128,6 +133,10 @@ def test_a_random_forcing_is_an_input_that_every_window_has():
     windows = data.windows(2, 1)
     assert (data.channels["x"], windows.shape("x")) == (["u", "forcing"], (4, 2, 2, 64))
     assert windows.x[3, 1, 1] == pytest.approx(data.x[1, 1], abs=1e-6)
+    store = opbench.generate("burgers", n=2, set=keys, **SMALL)
+    opbench.export(store, "forced.h5", "pdebench", grid=64, endpoint=False)
+    with h5py.File("forced.h5") as file:
+        assert np.array_equal(file["inputs/forcing"], data.x[:, 1])
 
 
 @pytest.mark.parametrize("name", ["gray_scott", "waves"])

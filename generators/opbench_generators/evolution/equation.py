@@ -177,6 +177,16 @@ class Equation:
         return total
 
     @property
+    def uses_time(self) -> bool:
+        return any(own and own.code == CLOCK and own.a for own in self.values)
+
+    def has_phases(self, dim: int) -> bool:
+        """Whether it carries or disperses waves, or follows the time, over any number of turns."""
+        return self.uses_time or any(
+            values_of(own, *_test_waves(dim)).imag.any() for own in self.linear
+        )
+
+    @property
     def multipliers(self) -> list[Multiplier]:
         return [*self.linear, *self.to_grid.values(), *self.to_rates.values()]
 

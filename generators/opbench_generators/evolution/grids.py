@@ -26,6 +26,25 @@ def highest_wave(equation: Equation, points: Any) -> Any:
     return (points - 1) // (equation.degree + 1)
 
 
+def edge_waves(dim: int, highest: int) -> tuple[Array, Array]:
+    """The wavenumbers along x and y of some waves just beyond a grid."""
+    edge = 2 * np.pi * (highest + 1)
+    across = edge * np.linspace(-1, 1, 9) * (dim - 1)
+    kx, ky = np.full_like(across, edge), across
+    return (kx, ky) if dim == 1 else (np.append(kx, ky), np.append(ky, kx))
+
+
+def coupling_radius(equation: Equation, kx: Array, ky: Array) -> Array:
+    """How much faster the unknowns drive each other's waves, as in a wave equation, than L acts."""
+    count = equation.unknowns
+    matrices = np.zeros((len(kx), count, count), complex)
+    for (unknown, source), multiplier in equation.to_rates.items():
+        if source < count:
+            matrices[:, unknown, source] = values_of(multiplier, kx, ky)
+    damping = np.min([np.abs(values_of(own, kx, ky).real) for own in equation.linear], 0)
+    return np.asarray(np.maximum(0, np.abs(np.linalg.eigvals(matrices)).max(1) - damping))
+
+
 def _program(equation: Equation, dtype: Any) -> Program:
     """A register is used again once its value is spent, so that they all stay in cache."""
     values = equation.values
@@ -42,7 +61,8 @@ def _program(equation: Equation, dtype: Any) -> Program:
     for number, own in instructions.items():
         busy = {place for value, place in places.items() if last_use[value] > number}
         places[number] = min(set(range(len(busy) + 1)) - busy)
-        rows.append([own.code, places[number], places.get(own.first, 0), places.get(own.second, 0)])
+        first = places.get(own.first, 0)
+        rows.append([own.code, places[number], first, places.get(own.second, first)])
     return Program(
         np.array(rows, int).reshape(-1, 4),
         np.array([(own.a, own.b, own.c) for own in instructions.values()], dtype).reshape(-1, 3),
@@ -113,16 +133,13 @@ class Discrete:
         return Routes(targets, sources, planar(rows, self.dtype))
 
     def _gains(self) -> Array:
-        """A wave just beyond the grid grows until L damps it, or until the horizon."""
-        equation, edge = self.equation, 2 * np.pi * (self.highest + 1)
-        across = edge * np.linspace(-1, 1, 9) * (self.dim - 1)
-        kx, ky = np.full_like(across, edge), across
-        if self.dim == 2:
-            kx, ky = np.append(kx, ky), np.append(ky, kx)
+        """A wave just beyond the grid grows until it is damped or turned, or until the horizon."""
+        equation, (kx, ky) = self.equation, edge_waves(self.dim, self.highest)
+        coupling = coupling_radius(equation, kx, ky)
         gains = np.zeros((equation.unknowns, len(equation.products)))
         for (unknown, source), multiplier in equation.to_rates.items():
             damping = np.abs(values_of(equation.linear[unknown], kx, ky))
-            rate = np.maximum(damping, 1 / equation.problem.horizon)
+            rate = np.maximum(damping + coupling, 1 / equation.problem.horizon)
             if (product := source - len(equation.names)) >= 0:
                 gains[unknown, product] = (np.abs(values_of(multiplier, kx, ky)) / rate).max()
         return gains

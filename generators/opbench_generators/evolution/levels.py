@@ -38,9 +38,10 @@ def limits_of(scheme: Scheme, level: int) -> Limits:
     return Limits(step, grid, cut, least_steps=2 ** (level + 1))
 
 
-def relative(errors: Array, norms: Array) -> Array:
+def relative(errors: Array, norms: Array, first_norms: Array) -> Array:
     """The last axis is that of the frames."""
-    return over(errors, np.maximum(norms, FAINT * norms.max(-1, keepdims=True)))
+    floors = FAINT * np.maximum(first_norms, norms.max(-1))
+    return over(errors, np.maximum(norms, floors[..., None]))
 
 
 def _norms(y: Array) -> Array:
@@ -52,6 +53,7 @@ class Solutions(NamedTuple):
     levels: Array
     grids: Array  # (samples, frames): the finest that led to each
     work: Array  # steps, times their points
+    first_norms: Array  # (samples, unknowns)
 
     def of(self, chosen: Array) -> "Solutions":
         return Solutions(*(each[chosen] for each in self))
@@ -59,7 +61,7 @@ class Solutions(NamedTuple):
 
 def differences(coarse: Solutions, fine: Solutions) -> Array:
     """The largest relative one in each frame of each sample."""
-    return np.asarray(relative(_norms(coarse.y - fine.y), _norms(fine.y)).max(1))
+    return np.asarray(relative(_norms(coarse.y - fine.y), _norms(fine.y), fine.first_norms).max(1))
 
 
 class Levels:
@@ -69,6 +71,10 @@ class Levels:
         self.resolved, self.x, self.y = resolved, x, y
         self.equation = equation_of(resolved)
         self.grids = Grids(self.equation, resolved.dim)
+        # A rounded speed would put the same error of phase into every level.
+        self._may_be_single = resolved.dtype == "float32" and not self.equation.has_phases(
+            resolved.dim
+        )
 
     def trajectories(
         self,
@@ -80,7 +86,7 @@ class Levels:
     ) -> Trajectories:
         """Through the recipe's frames, unless other times are given."""
         states = starts(self.resolved, self.equation, self.x, x, limits.cut)
-        is_single = min(limits.step, limits.grid) >= SINGLE and self.resolved.dtype == "float32"
+        is_single = self._may_be_single and min(limits.step, limits.grid) >= SINGLE
         with np.errstate(over="ignore"):
             states = states.astype(np.float32 if is_single else float)
         return Trajectories(
@@ -119,7 +125,12 @@ class Levels:
         trajectories = self.trajectories(self.limits(level), x, samples, to_exceed)
         for frame, states in enumerate(trajectories.frames()):
             y[:, :, frame] = encode(states)
-        return Solutions(y, np.full(len(x), level), trajectories.finest, trajectories.work)
+        # In the units of y's rows, which for nodes are not those of a norm.
+        unit = float(field.space.to_orthonormal(np.ones(field.space.modes))[0])
+        first_norms = trajectories.first_norms[:, : len(self.y.fields)] / unit
+        return Solutions(
+            y, np.full(len(x), level), trajectories.finest, trajectories.work, first_norms
+        )
 
     def _refine(
         self,

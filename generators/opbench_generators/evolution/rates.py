@@ -93,6 +93,18 @@ def _function(code: int, a: float, b: float) -> float:
     return abs(a) if code == ABSOLUTE else np.sqrt(a)
 
 
+@borrowing
+def _apply(code: int, first: Array, second: Array, out: Array) -> None:
+    """A function of the time alone is the same at every point, and is worked out once."""
+    for lane in range(LANES):
+        a = b = value = np.nan
+        for i in range(len(out)):
+            if first[i, lane] != a or second[i, lane] != b:
+                a, b = first[i, lane], second[i, lane]
+                value = _function(code, a, b)
+            out[i, lane] = value
+
+
 @inlined
 def _run(program: Program, registers: Array, time: Row) -> None:
     for number in range(len(program.instructions)):
@@ -112,9 +124,7 @@ def _run(program: Program, registers: Array, time: Row) -> None:
             for i in range(len(out)):
                 store(out, i, a * time + c)
         else:
-            for i in range(len(out)):
-                for lane in range(LANES):
-                    out[i, lane] = _function(code, first[i, lane], second[i, lane])
+            _apply(code, first, second, out)
 
 
 @inlined

@@ -64,7 +64,7 @@ def _axes(points: int, dim: int) -> Sequence[Array]:
 def _too_rough(what: str, dim: int) -> InputError:
     return InputError(
         f"{what} is too rough for {MAX_POINTS_IN_TIME[dim]:,} points a side, or is not periodic; "
-        "make it smooth on the torus, with tanh for a jump."
+        "make it smooth on the torus, with tanh for a jump, or loosen --tolerance."
     )
 
 

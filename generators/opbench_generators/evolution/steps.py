@@ -1,7 +1,9 @@
 """Kernels that take a few steps of Krogstad's exponential Runge-Kutta method, of order four.
 
 Each sample has its own step. Its error is estimated against the method of order three that takes
-the rate at the new state for the last stage, and that rate begins the next step.
+the rate at the new state for the last stage, and that rate begins the next step. This sees nothing
+where the stages are exact, as with a forcing in time. So the rate's second difference within the
+step is a second estimate, once a power has given it the order of the first.
 """
 
 import math
@@ -117,6 +119,9 @@ def _next_trial(stage: int, symbol: Array, weights: Array, stages: Array, trial:
         for i in range(rows):
             last = load(weights, LAST * rows + i) * (load(latest, i) - load(rate, i))
             store(trial, i, load(u, i) + (load(change, i) + last))
+            middle = load(stages[FIRST], i) + load(stages[SECOND], i)
+            bend = middle - (load(rate, i) + load(latest, i))
+            store(change, i, load(weights, MIDDLE * rows + i) * bend)
 
 
 @borrowing
@@ -148,19 +153,22 @@ def _judge(dim: int, room: Room, diagonal: Diagonal, work: Work, limits: Array) 
         store(room.dropped, product, _root_of_sum(dropped, dim, scratch))
     of_step = of_grid = lanes.zero(scratch)
     for unknown in range(unknowns):
-        norm = error = beyond = zero
+        norm = error = bend = beyond = zero
         for i in range(unknown * rows, (unknown + 1) * rows):
             waves = load(diagonal.multiplicity, i - unknown * rows)
             last = load(work.weights, LAST * unknowns * rows + i)
             norm += waves * square(load(trial, i))
             error += waves * square(last * (load(rate, i) - load(third, i)))
+            bend += waves * square(load(work.stages[CHANGE], i))
         for product in range(products):
             beyond += diagonal.gains[unknown, product] * load(room.dropped, product)
         size, estimate = _root_of_sum(norm, dim, scratch), _root_of_sum(error, dim, scratch)
         store(work.norms, unknown, size)
         scale = maximum(size, load(work.floors, unknown) + TINY)
-        not_finite = 0 * (of_step + size + estimate + beyond)
-        of_step = maximum(of_step, estimate / (scale * limits[0])) + not_finite
+        bent = _root_of_sum(bend, dim, scratch) / scale
+        not_finite = 0 * (of_step + size + estimate + bent + beyond)
+        relative = maximum(estimate / scale, bent * lanes.sqrt(bent) / 4)
+        of_step = maximum(of_step, relative / limits[0]) + not_finite
         of_grid = maximum(of_grid, beyond / (scale * limits[1]))
     store(work.verdicts, OF_STEP, of_step)
     store(work.verdicts, OF_GRID, of_grid)

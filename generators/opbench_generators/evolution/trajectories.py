@@ -14,13 +14,21 @@ from opbench.base.limits import MAX_STEPS
 from opbench.errors import SolveError
 from opbench.values import Array
 from opbench_generators.evolution import steps
+from opbench_generators.evolution.clock import longest_step
 from opbench_generators.evolution.equation import Equation
-from opbench_generators.evolution.grids import Discrete, highest_wave, sides
+from opbench_generators.evolution.grids import (
+    Discrete,
+    coupling_radius,
+    edge_waves,
+    highest_wave,
+    sides,
+)
 from opbench_generators.evolution.packing import needed_waves
 from opbench_generators.evolution.states import resized
 
 STEPS_AT_ONCE = 8  # before the step and the grid are chosen anew
 SAFETY, MOST_GROWTH, LEAST_GROWTH = 0.8, 3, 0.1  # of the step
+STABLE = 2  # times the step, for a rate. The method's own limit is 2.8.
 FIRST_STEP = 1 / 32  # of the time to the first frame
 ROOMY = 1 / 16  # of the grid's limit. Below it, a coarser grid is tried.
 SHORTEST_STEP = 1e-12  # of the whole time
@@ -46,6 +54,11 @@ class Grids:
     def __init__(self, equation: Equation, dim: int) -> None:
         self.equation, self.dim, self.sides = equation, dim, sides(dim)
         self.highest = highest_wave(equation, self.sides)
+        self.seeing_step = longest_step(equation)
+        radii = [
+            coupling_radius(equation, *edge_waves(dim, highest)).max() for highest in self.highest
+        ]
+        self.stable_steps = STABLE / np.maximum(radii, 1e-300)
         self.discrete: Callable[[int, Any], Discrete] = lru_cache(24)(
             lambda number, dtype: Discrete(equation, dim, int(self.sides[number]), dtype)
         )
@@ -97,11 +110,12 @@ class Trajectories:
                     self.to_exceed[:, frame] + 1, len(self.grids.sides) - 1
                 )
                 self.grid = np.maximum(self.grid, self.least_grid)
-            longest = (end - start) / self.limits.least_steps
+            longest = min(end - start, 2 * self.grids.seeing_step) / self.limits.least_steps
             while len(active := np.flatnonzero(runs.times < end)):
                 left = end - runs.times[active]
+                wanted = np.minimum(self.wanted_steps, self.grids.stable_steps[self.grid])[active]
                 # Rounding must not add a step.
-                counts = np.ceil(left / np.minimum(self.wanted_steps[active], longest) * (1 - 1e-9))
+                counts = np.ceil(left / np.minimum(wanted, longest) * (1 - 1e-9))
                 runs.steps[active] = left / counts
                 runs.counts[active] = np.minimum(counts, STEPS_AT_ONCE)
                 self.finest[active, frame] = np.maximum(
@@ -161,7 +175,7 @@ class Trajectories:
             self._refuse(
                 place,
                 "has no step that works",
-                "look for a division by zero, or a root or a logarithm of a negative number",
+                "look for huge numbers, a division by zero, or a root or logarithm below zero",
             )
         for place in active[self.tried_steps[active] > MAX_STEPS]:
             self._refuse(

@@ -46,9 +46,6 @@ def _resolve(recipe: Recipe, resolved: Resolved, progress: Progress) -> Resoluti
     resolved = _with_warm_inputs(resolved) if resolved.problem["warm_up"] else resolved
     scheme, measured = _Calibration(resolved, progress).run()
     fields = resolved.y.fields
-    if not measured.norms.any((0, 2)).all():
-        name = fields[measured.norms.any((0, 2)).argmin()].name
-        raise InputError(f"The output {name} is always zero, so there is nothing to learn.")
     space = fields[0].space
     if space.order is not None and recipe.output.modes is None:
         space = _holding(measured.tails, resolved, "pin output.modes")
@@ -175,6 +172,7 @@ class _Calibration:
 
     def _lowered(self, scheme: Scheme, is_likely: bool = False) -> tuple[Scheme, Measured]:
         """A third run tells the steps' error from the grids', unless all is likely to be well."""
+        previous = math.inf
         while True:
             measured = measure(self.levels, scheme, self.x, splits=not is_likely)
             error = largest(spreads(measured.errors))
@@ -190,8 +188,10 @@ class _Calibration:
             of_steps, of_grids = self._excess(measured.of_steps), self._excess(measured.of_grids)
             # The larger one is lowered in any case.
             most = max(of_steps, of_grids)
+            # A limit has no effect until it is below what the frames or the stability impose.
+            least, previous = 1.5 if most < 0.9 * previous else RATIO, most
             step, grid = (
-                limit / max(excess / SHARE, 1.5) if excess > SHARE or excess == most else limit
+                limit / max(excess / SHARE, least) if excess > SHARE or excess == most else limit
                 for limit, excess in ((scheme.step, of_steps), (scheme.grid, of_grids))
             )
             if (lower := self._scheme(step, grid)) == scheme:
@@ -204,10 +204,11 @@ class _Calibration:
         if not safe:
             times = np.linspace(0, times[0], TRIED_TIMES + 1)[1:]
             safe = self._safe_frames(measure(self.levels, scheme, self.x, times=times.tolist()))
-        if not safe:
+        if safe in (0, len(times)):
             raise InputError(
-                f"A tolerance of {self.tolerance:g} is out of reach even at t = {times[0]:.3g}; "
-                "loosen --tolerance."
+                f"A tolerance of {self.tolerance:g} is out of reach, since the error stays at "
+                f"{largest(spreads(measured.errors)).rms:.1e}; loosen --tolerance, or ask for "
+                "more frames."
             )
         raise InputError(
             f"Chaos defeats a tolerance of {self.tolerance:g} before t = "
@@ -217,4 +218,4 @@ class _Calibration:
 
     def _safe_frames(self, measured: Measured) -> int:
         frames = np.moveaxis(measured.errors, 2, 0)
-        return [self._excess(errors) > SAFE for errors in frames].index(True)
+        return ([self._excess(errors) > SAFE for errors in frames] + [True]).index(True)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opbench.errors import InputError
 from opbench.recipes.resolved import Scheme
 from opbench.spaces import Space
 from opbench.values import Array
@@ -76,6 +77,7 @@ def measure(
     distances, norms, tails = [], [], Tails(levels.equation.unknowns)
     with naming(PROBE, samples):
         own = levels.trajectories(limits, x, samples, None, times)
+        starts = own.first_norms[:, : levels.equation.unknowns]
         runs = [own, levels.trajectories(below, x, samples, None, times)]
         if splits:
             between = above._replace(grid=limits.grid, cut=limits.cut)
@@ -88,11 +90,16 @@ def measure(
             pairs = (first, reference), (first, companion), (first, middle), (middle, reference)
             distances.append(np.array([norms_of(a - b) for a, b in pairs]))
             norms.append(norms_of(reference))
-            scale = np.maximum(norms[-1], FAINT * np.max(norms, 0))
+            scale = np.maximum(norms[-1], FAINT * np.max([starts, *norms], 0))
             tails.add(reference, scale)
             if spreads(over(distances[-1][0], scale))[0].max() > LOST:
                 break
     by_frame = np.stack(norms, -1)
-    errors, companions, of_steps, of_grids = relative(np.stack(distances, -1), by_frame)
+    if not times and (is_gone := (by_frame.max(2) <= FAINT * starts).all(0)).any():
+        raise InputError(
+            f"The output {levels.y.fields[is_gone.argmax()].name} is zero, or has all but died "
+            "away, in every frame; shorten problem.horizon, or change the equation."
+        )
+    errors, companions, of_steps, of_grids = relative(np.stack(distances, -1), by_frame, starts)
     points = int(levels.grids.sides[own.finest.max()])
     return Measured(errors, companions, of_steps, of_grids, by_frame, tails, points, own.work)
