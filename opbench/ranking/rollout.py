@@ -17,8 +17,8 @@ from opbench.values import Array
 def _as_frames(answer: Any, y: Side) -> Array:
     """Rows, or values with an axis for the channels and one for the times."""
     values, channels = to_numpy(answer), len(y.channels)
-    is_one_frame = values.ndim == 2 + y.box.dim and values.shape[1] == channels
-    values = values[:, :, None] if is_one_frame else values
+    if values.ndim == 2 + y.box.dim:  # one frame, or the frames of a lone channel
+        values = np.expand_dims(values, 1 if channels == 1 else 2)
     if values.ndim == 3 + y.box.dim and values.shape[1] == channels:
         frames: float = values.shape[2]
     else:

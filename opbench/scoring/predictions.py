@@ -123,11 +123,13 @@ def _entries(values: Array, space: Shaped, form: Form | None) -> Array:
 def _shape_of_several(
     shape: tuple[int, ...], side: Side, form: Form | None
 ) -> tuple[int, ...] | None:
-    """Like `_shape`, for outputs of several functions. No axis may be left out."""
+    """Like `_shape`, for outputs of several functions. Only a lone channel needs no axis."""
     if shape == (side.size,) and form != "grid":
         return None
     wanted, leading = f"({side.size},) coefficients", side.value_axes
     if side.has_values:
+        if leading[0] == 1 and len(shape) == len(leading) - 1 + side.box.dim:
+            shape = (1, *shape)
         grid = shape[len(leading) :]
         if (
             shape[: len(leading)] == leading
