@@ -54,6 +54,7 @@ dependencies:
       - exponax
       - import-linter
       - jax
+      - mlcroissant
       - neuraloperator>=2
       - pytorch-optimizer>=4.1
       - torch-geometric

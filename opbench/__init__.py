@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from opbench.errors import InputError as InputError
     from opbench.errors import OpbenchError as OpbenchError
     from opbench.errors import SolveError as SolveError
+    from opbench.exchange.card import card as card
     from opbench.exchange.exporting import export as export
     from opbench.exchange.importing import import_fields as import_fields
     from opbench.loader import Dataset as Dataset
@@ -41,6 +42,7 @@ _HOMES = {
     "InputError": "opbench.errors",
     "OpbenchError": "opbench.errors",
     "SolveError": "opbench.errors",
+    "card": "opbench.exchange.card",
     "export": "opbench.exchange.exporting",
     "import_fields": "opbench.exchange.importing",
     "Dataset": "opbench.loader",

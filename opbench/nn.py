@@ -9,6 +9,7 @@ on the CPU, and have first derivatives.
 
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import numpy as np
 import torch
 
 from opbench.errors import InputError
@@ -25,7 +26,12 @@ class _Module(torch.nn.Module):
         super().__init__()
         self.grid = tuple(len(factor) for factor in transform.factors)
         # Buffers follow the module to its device, so the transform holds only their names.
-        self.names = transform.converted(self._buffer, self._buffer(transform.slots))
+        self.names = transform.converted(self._halves, self._buffer(transform.slots))
+
+    def _halves(self, array: Array) -> str:
+        """As two parts in float32, since some devices, such as Apple's, have no float64."""
+        leading = np.asarray(array, np.float32)
+        return self._buffer(np.array([leading, array - leading], np.float32))
 
     def _buffer(self, array: Array) -> str:
         name = f"array{len(list(self.buffers()))}"
@@ -34,7 +40,7 @@ class _Module(torch.nn.Module):
 
     def _transform(self, like: Any) -> Transform:
         slots = self.get_buffer(self.names.slots)
-        return self.names.converted(lambda name: self.get_buffer(name).to(like.dtype), slots)
+        return self.names.converted(lambda name: self.get_buffer(name).to(like.dtype).sum(0), slots)
 
 
 class Encoder(_Module):

@@ -167,7 +167,7 @@ def test_an_export_imports_to_the_same_fields(heat, grid):
     model = baselines.get("ridge")(opbench.load("back.zarr"))
     assert opbench.score(model(back), back).relative_l2 < 1e-4
     with pytest.raises(opbench.InputError, match="one function a side"):
-        opbench.export(heat, "one.h5", "pdebench")
+        opbench.export("darcy-channel", "one.h5", "pdebench", n=1)
 
 
 @pytest.mark.parametrize(
@@ -189,10 +189,8 @@ def test_the_commands_describe_plot_and_rank_it(heat, capsys):
     out = cli(capsys, "info", heat)[1]
     assert "flux: 41 fourier modes in L2; components x, y; 3 times, 0.5 to 2" in out
     assert out.count("Label error") == 2
-    titles = [
-        " ".join(axes.get_title().split()[:2]) for axes in opbench.plot(heat, "heat.png").axes
-    ]
-    assert {"Input heating", "Solution flux_y", "Observation u"} <= set(titles)
+    rows = [axes.get_ylabel() for axes in opbench.plot(heat, "heat.png", samples=1).axes]
+    assert {"heating, sample 0", "flux_y, sample 0", "u, sample 0"} <= set(rows)
 
     def affine(train):
         return baselines.get("ridge")(train)

@@ -16,6 +16,7 @@ from opbench.recipes import built_in, is_recipe, read_recipe, recipe_name
 from opbench.sampling.noise import NoiseKind, Sigma
 from opbench.store import Sizes, Store
 from opbench.store.destination import is_store
+from opbench.store.files import without_query
 from opbench.values import Count, checked
 
 Location = str | os.PathLike[str]
@@ -39,7 +40,8 @@ def short_name(dataset: Location) -> str:
     """Of a recipe or a store, for the files that are made from it."""
     if names_recipe(dataset):
         return recipe_name(dataset)
-    return Path(os.path.abspath(os.fspath(dataset).partition("::")[0])).stem
+    location = without_query(os.fspath(dataset)).partition("::")[0]
+    return Path(os.path.abspath(location.removesuffix(".zip"))).stem
 
 
 def splits_of(dataset: Location) -> dict[str, int]:
@@ -62,12 +64,13 @@ def load(
     noise: str | None = None,
     dtype: Any = None,
     set: Mapping[str, Any] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """Load a split. `y` is clean unless noise is asked for, and the test split always is.
 
     Args:
-        dataset: A store's path or fsspec URL. Or a recipe's name or TOML file, which is generated
-            into the cache on first use.
+        dataset: A store's path, zipped or not, or its fsspec URL. Or a recipe's name or TOML file,
+            which is generated into the cache on first use.
         split: "train", "val" or "test".
         n: Take the first n samples. The default is a store's finished size, or the recipe's.
         noisy: Give the stored observation, with the recipe's noise.
@@ -77,6 +80,7 @@ def load(
         dtype: "float32" or "float64". The default is the store's, which is float64 only where
             float32 would spoil the stated error.
         set: Keys to change in the recipe, as {"smoothness": 3}.
+        storage_options: For the fsspec back end of a URL, as {"anon": True}.
     """
     check_split(split)
     precision = precision_of(dtype)
@@ -92,6 +96,6 @@ def load(
         dataset = cache.provide(recipe_name(dataset), recipe, Sizes(**{split: n}))
     elif set:
         raise InputError("A store's recipe is fixed; pass set only with a recipe's name.")
-    store = Store(dataset)
+    store = Store(dataset, storage_options)
     chosen = choose_noise(store.metadata, noisy, sigma, noise_level, noise)
     return from_store(store, split, n, chosen, dtype=precision)

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 LATEX: dict[str, Any] = {
@@ -86,3 +86,13 @@ class Table(NamedTuple):
             body += '<tr class="marked">' if number in self.marked else "<tr>"
             body += "".join(f"<td>{cell}</td>" for cell in row) + "</tr>"
         return f"<h2>{title}</h2><table><tr>{head}</tr>{body}</table><p>{'<br>'.join(notes)}</p>"
+
+
+def facts_as_html(title: str, facts: Mapping[str, object]) -> str:
+    """What a notebook shows of an object."""
+    rows = (
+        f'<tr><th style="text-align: left">{html.escape(name)}</th>'
+        f'<td style="text-align: left">{html.escape(printable(str(fact)))}</td></tr>'
+        for name, fact in facts.items()
+    )
+    return f"<b>{html.escape(printable(title))}</b><table>{''.join(rows)}</table>"

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from opbench.base.budgets import Allowance
+from opbench.base.tables import facts_as_html
 from opbench.baselines import fitted, plain
 from opbench.baselines.fitted import Arrays as Arrays
 from opbench.loader import Dataset
@@ -50,6 +51,18 @@ class Model:
         if grid == own.own_grid:
             return predictions.reshape(len(inputs), *own.value_axes, *grid.shape)
         return own.decode(predictions, grid)
+
+    def __repr__(self) -> str:
+        return f"<opbench.Model {self.module}: {self.parameters:,} parameters>"
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "parameters": f"{self.parameters:,}",
+            "steps": self.steps and f"{self.steps:,}",
+            "budget": self.budget_name,
+            "symmetries": "used" if self.uses_symmetries else None,
+        }
+        return facts_as_html(f"opbench.Model {self.module}", {k: v for k, v in facts.items() if v})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         about = {key: value for key, value in vars(self).items() if key != "arrays"}

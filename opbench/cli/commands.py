@@ -65,6 +65,10 @@ def export(**options: Any) -> None:
     print(*opbench.export(**options), sep="\n")
 
 
+def card(**options: Any) -> None:
+    print(*opbench.card(**options), sep="\n")
+
+
 def import_fields(**options: Any) -> None:
     print(describe.written_text(opbench.import_fields(**options)))
 

@@ -76,6 +76,14 @@ def make_parser() -> Parser:
     _noise_flags(export)
     _overwrite_flag(export, "the files that it writes")
 
+    card = add("card", "write a dataset card, Croissant metadata and a paragraph of methods")
+    card.add_argument("dataset", help=DATASET)
+    card.add_argument("--out", metavar="DIR", help="the folder (default: NAME-card)")
+    card.add_argument("--licence", "--license", help="of the data, as an SPDX name like CC-BY-4.0")
+    card.add_argument("--creator", metavar="NAME", help="who publishes it")
+    card.add_argument("--url", help="of the folder in which the data will lie")
+    _overwrite_flag(card, "the files that it writes")
+
     bring = add(
         "import", "make a store of someone else's pairs of fields", function="import_fields"
     )

@@ -51,6 +51,12 @@ class Rates:
     def __str__(self) -> str:
         return self.table().as_text()
 
+    def __repr__(self) -> str:
+        return f"<opbench.Rates {self.name}: {len(self.series)} series in {self.folder}>"
+
+    def _repr_html_(self) -> str:
+        return self.table().as_html()
+
     def headline(self) -> str:
         """What the verdicts add up to."""
         verdicts = Counter(series.verdict.partition(":")[0] for series in self.series)

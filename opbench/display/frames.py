@@ -24,8 +24,14 @@ def _series(data: Dataset, samples: int) -> tuple[Dataset, Array, list[str]]:
     y = data.metadata.y
     fields = data.subset(slice(samples)).on_grid(None if y.own_grid else SMOOTH_GRID[y.box.dim])
     frames = np.concatenate([part for _, _, part in trajectories.in_parts(fields)])
+    # An input that is in no frame, such as a forcing, is drawn as one that never changes.
+    constants = trajectories.constant_channels(fields) if not fields.metadata.x.times else {}
+    if constants:
+        unchanging = fields.x[:, [*constants.values()], None].repeat(frames.shape[2], 2)
+        frames = np.concatenate([unchanging, frames], 1)
+    names = [*constants, *y.channels]
     frames = frames[..., frames.shape[-1] // 2] if y.box.dim == 3 else frames
-    labels = [f"{name}, sample {number}" for number in range(len(fields)) for name in y.channels]
+    labels = [f"{name}, sample {number}" for number in range(len(fields)) for name in names]
     return fields, frames.reshape(-1, *frames.shape[2:]), labels
 
 

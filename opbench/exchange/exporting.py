@@ -75,7 +75,7 @@ def _viewed(
     return data.on_grid(grid)
 
 
-def _require_new(paths: Iterable[Path], overwrite: bool) -> None:
+def require_new(paths: Iterable[Path], overwrite: bool) -> None:
     for path in paths:
         if path.is_dir() or (path.exists() and not overwrite):
             remedy = "name a file" if path.is_dir() else "choose another name, or pass --overwrite"
@@ -132,7 +132,7 @@ def export(
         data = load(dataset, name, n if name in (split, "train") else None, dtype=dtype, **noise)
         splits[name] = _viewed(data, chosen, grid, placement)
     files = chosen.files(splits, out)
-    _require_new(files, overwrite)
+    require_new(files, overwrite)
     _require_room(splits.values(), out)
     for path, write in files.items():
         with replacing(path) as unfinished:

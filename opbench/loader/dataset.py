@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from opbench.base import formulas
+from opbench.base.tables import facts_as_html
 from opbench.errors import InputError, unknown
 from opbench.loader import labelled, obstacle, shuffling
 from opbench.loader.derived import one_field, reframed
@@ -44,15 +45,29 @@ class Dataset:
             for key in selection.keys:
                 selection.whole(key)
 
-    def __repr__(self) -> str:
+    def _label_error(self) -> str:
         metadata = self.metadata
         error = "unknown" if metadata.label_error is None else f"{metadata.label_error:.1e}"
         if (metadata.dtype, self.dtype) == ("float64", "float32"):
             error += ", before rounding to float32 adds 2.5e-08"
+        return error
+
+    def __repr__(self) -> str:
         return (
-            f"<opbench.Dataset {metadata.name}, {self._observations.split}: {len(self):,} samples, "
-            f"{self._view.describe()}; label error {error}; "
-            f"noise {metadata.describe_noise(self.noise)}>"
+            f"<opbench.Dataset {self.metadata.name}, {self._observations.split}: {len(self):,} "
+            f"samples, {self._view.describe()}; label error {self._label_error()}; "
+            f"noise {self.metadata.describe_noise(self.noise)}>"
+        )
+
+    def _repr_html_(self) -> str:
+        facts = {"view": self._view.describe()}
+        facts |= {key: f"{self.shape(key)}: {', '.join(self.channels[key])}" for key in KEYS}
+        facts |= {
+            "label error": self._label_error(),
+            "noise": self.metadata.describe_noise(self.noise),
+        }
+        return facts_as_html(
+            f"opbench.Dataset {self.metadata.name}, {self._observations.split}", facts
         )
 
     def __len__(self) -> int:
@@ -208,13 +223,25 @@ class Dataset:
         return self.subset(slice(cut)), self.subset(slice(cut, None))
 
     def batches(
-        self, size: int, *, seed: int = 0, epoch: int = 0, rank: int = 0, world_size: int = 1
+        self,
+        size: int,
+        *,
+        seed: int = 0,
+        epoch: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        drop_last: bool = False,
     ) -> Iterator[Batch]:
-        """One shuffled epoch. Ranks get different samples, and the same number of batches."""
+        """One shuffled epoch. Ranks get different samples, and the same number of batches.
+
+        With `drop_last`, the samples that would not fill a batch on every rank are left out.
+        """
         size, world_size = checked(Count, "size", size), checked(Count, "world_size", world_size)
         rank = checked(Annotated[Natural, Field(lt=world_size)], "rank", rank)
         seed, epoch = checked(Natural, "seed", seed), checked(Natural, "epoch", epoch)
         windows = shuffling.epoch_windows(self.metadata, self._selection.samples, seed, epoch)
+        if checked(bool, "drop_last", drop_last):
+            windows = shuffling.cut_to_multiple(windows, size * world_size)
         return self._selection.batches(*shuffling.deal(windows, size, rank, world_size))
 
     def statistics(self) -> Statistics:

@@ -18,6 +18,17 @@ def epoch_windows(metadata: Metadata, samples: Array, seed: int, epoch: int) -> 
     return [random.permutation(np.concatenate([blocks[k] for k in group])) for group in groups]
 
 
+def cut_to_multiple(windows: list[Array], step: int) -> list[Array]:
+    ends = np.cumsum([len(window) for window in windows])
+    kept = ends[-1] // step * step
+    if not kept:
+        raise InputError(
+            f"drop_last would leave no batch, since {ends[-1]} samples are fewer than {step}; use "
+            "smaller batches."
+        )
+    return np.split(np.concatenate(windows)[:kept], ends[ends < kept])
+
+
 def deal(windows: list[Array], size: int, rank: int, ranks: int) -> tuple[list[Array], Array]:
     """One rank's part of each window, and where in its whole share each of its batches ends."""
     order = np.concatenate(windows)

@@ -147,6 +147,14 @@ class Board:
 
         return as_text(self)
 
+    def __repr__(self) -> str:
+        return f"<opbench.Board {self.metadata.name}: {len(self.results)} results in {self.folder}>"
+
+    def _repr_html_(self) -> str:
+        from opbench.ranking.board_tables import tables
+
+        return "".join(table.as_html() for table in tables(self))
+
     def as_json(self) -> str:
         from opbench.ranking.report import as_json
 

@@ -42,6 +42,12 @@ class Suite:
     def __str__(self) -> str:
         return "\n\n".join(table.as_text() for table in self.tables())
 
+    def __repr__(self) -> str:
+        return f"<opbench.Suite: {len(self.results)} results in {self.folder}>"
+
+    def _repr_html_(self) -> str:
+        return "".join(table.as_html() for table in self.tables())
+
     def tables(self) -> list[Table]:
         """That of the datasets' own test sets, and then one for each other law."""
         return [

@@ -51,7 +51,7 @@ def recipe_name(name_or_path: str | os.PathLike[str]) -> str:
 
 def read_recipe(name_or_path: str | os.PathLike[str], changes: Mapping[str, Any] = {}) -> Recipe:
     """The recipe with this name or path, with `changes` on top."""
-    path = _locate(name_or_path)
+    path = locate(name_or_path)
     keys = _known_keys(flatten(_read_toml(path)))
     changed = _known_keys(flatten({k: v for k, v in changes.items() if v is not None}))
     if changed.keys() & {"noise.sigma", "noise.level"}:
@@ -166,7 +166,7 @@ def _name_file(kind: str, folder: Path) -> str:
     return kind
 
 
-def _locate(name_or_path: str | os.PathLike[str]) -> Path:
+def locate(name_or_path: str | os.PathLike[str]) -> Path:
     if name_or_path in built_in():
         return BUILT_IN / name_or_path / "recipe.toml"
     path = Path(name_or_path).expanduser()

@@ -4,6 +4,7 @@ import operator
 
 from pydantic import Field
 
+from opbench.base.tables import facts_as_html
 from opbench.values import Value
 
 
@@ -35,11 +36,22 @@ class Score(Value):
     squared_errors: tuple[float, ...] = Field((), exclude=True, repr=False)
     relative_errors: tuple[float, ...] = Field((), exclude=True, repr=False)
 
+    def __repr__(self) -> str:
+        return f"<opbench.Score: relative L2 error {self.relative_l2:.3e}, MSE {self.mse:.3e}>"
+
+    def _repr_html_(self) -> str:
+        return facts_as_html("opbench.Score", self._figures())
+
     def __str__(self) -> str:
-        def line(label: str, name: str) -> str:
+        lines = [f"{label:<26} {text}" for label, text in self._figures().items()]
+        note = "Intervals are 95%, for test sampling only. A floor is what the truth scores."
+        return "\n".join([*lines, note])
+
+    def _figures(self) -> dict[str, str]:
+        def in_full(name: str) -> str:
             value, floor = getattr(self, name), getattr(self, f"{name}_floor")
             low, high = getattr(self, f"{name}_interval")
-            return f"{label:<27}{value:.3e}  [{low:.3e}, {high:.3e}]  floor {floor:.1e}"
+            return f"{value:.3e}  [{low:.3e}, {high:.3e}]  floor {floor:.1e}"
 
         extras = {
             "Relative H1 error": self.relative_h1,
@@ -53,13 +65,13 @@ class Score(Value):
             first, *_, last = self.frame_errors
             extras |= {"Relative L2, first frame": first, "Relative L2, last frame": last}
         extras |= {f"Wavenumbers {band}": error for band, error in self.band_errors.items()}
-        lines = [line("Mean squared Y-norm error", "mse"), line("Relative L2 error", "relative_l2")]
-        lines += [f"{label:<27}{value:.3e}" for label, value in extras.items() if value is not None]
+        figures = {
+            "Mean squared Y-norm error": in_full("mse"),
+            "Relative L2 error": in_full("relative_l2"),
+        }
+        figures |= {label: f"{value:.3e}" for label, value in extras.items() if value is not None}
         if self.residual is not None:
-            lines += [f"{'Residual':<27}{self.residual:.3e}{'':26}floor {self.residual_floor:.1e}"]
-        lines += [
-            f"{f'Relative L2 error of {name}':<26} {own.relative_l2:.3e}"
-            for name, own in self.fields.items()
-        ]
-        lines += ["Intervals are 95%, for test sampling only. A floor is what the truth scores."]
-        return "\n".join(lines)
+            figures["Residual"] = f"{self.residual:.3e}{'':26}floor {self.residual_floor:.1e}"
+        for name, own in self.fields.items():
+            figures[f"Relative L2 error of {name}"] = f"{own.relative_l2:.3e}"
+        return figures

@@ -7,7 +7,7 @@ valid, and one that replaces another only when it is complete.
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -84,7 +84,8 @@ class Destination:
                     self.staging.replace(self.path)
                 yield
             finally:
-                self.lock.unlink(missing_ok=True)
+                with suppress(PermissionError):  # Windows deletes it when it is released
+                    self.lock.unlink(missing_ok=True)
 
     def begin(self, metadata: Metadata) -> None:
         shutil.rmtree(self.staging, ignore_errors=True)

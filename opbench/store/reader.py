@@ -3,15 +3,15 @@
 import json
 import math
 import os
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
-import fsspec
 import numpy as np
 import xxhash
 
 from opbench.errors import DamageError, InputError, OpbenchError
 from opbench.store import chunks, formats
+from opbench.store.files import Files
 from opbench.store.metadata import SPLITS, Metadata, sealed
 from opbench.values import Array, explained
 
@@ -22,17 +22,15 @@ FEW_ROWS = 1 / 32  # of a block: below this share, single rows are cheaper than 
 class Store:
     """A store by its path or URL, with its metadata."""
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        self.location = os.fspath(location)
-        self.is_local = "://" not in self.location
-        self._url = str(Path(location).expanduser().resolve()) if self.is_local else self.location
-        self._connection: tuple[int, Any, str] | None = None
+    def __init__(
+        self, location: str | os.PathLike[str], options: Mapping[str, Any] | None = None
+    ) -> None:
+        self._files = Files(location, options)
+        self.location, self.fetch = self._files.shown, self._files.fetch
+        self._has_ranges = True
         self._row_digests: dict[tuple[str, str, int], Array] = {}
         self.metadata = self._read_metadata()
         self._layouts = {split: self.metadata.layout(split) for split in SPLITS}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_connection": None}
 
     def complete(self, split: str, block: int) -> int:
         """How many samples the block's record vouches for."""
@@ -90,10 +88,10 @@ class Store:
         return rows[0] if len(rows) == 1 else np.hstack(rows)
 
     def _read_rows(self, split: str, name: str, block: int, rows: Array) -> Array:
-        few = len(rows) <= FEW_ROWS * self.metadata.block_length
+        few = self._has_ranges and len(rows) <= FEW_ROWS * self.metadata.block_length
         known = self._row_digests.get((split, name, block), ())
         if few and rows.max() < len(known):
-            return np.array([self._read_row(split, name, block, row, known[row]) for row in rows])
+            return self._read_singly(split, name, block, rows, np.asarray(known))
         whole = self.read_block(split, name, block)
         if rows.max() >= len(whole):
             raise self._damage(split, block, "are not all complete")
@@ -103,14 +101,18 @@ class Store:
             self._row_digests[split, name, block] = np.array(digests, np.uint64)
         return whole[rows]
 
-    def _read_row(self, split: str, name: str, block: int, row: int, digest: int) -> Array:
+    def _read_singly(self, split: str, name: str, block: int, rows: Array, digests: Array) -> Array:
         shape, dtype = self._layouts[split][name].shape, np.dtype(self.metadata.dtype)
-        size = math.prod(shape) * dtype.itemsize
-        start = int(row) * size
-        content = self.fetch(self._key(split, name, block), start, start + size)
-        if xxhash.xxh3_64_intdigest(content) != digest:
-            return self.read_block(split, name, block)[row]
-        return np.frombuffer(content, dtype).reshape(shape)
+        size, content, parts = math.prod(shape) * dtype.itemsize, b"", []
+        for row in rows.tolist():
+            if len(content) <= size:
+                content = self.fetch(self._key(split, name, block), row * size, (row + 1) * size)
+            is_whole = len(content) > size  # the server ignores ranges
+            self._has_ranges &= not is_whole
+            parts.append(content[row * size : (row + 1) * size] if is_whole else content)
+            if xxhash.xxh3_64_intdigest(parts[-1]) != digests[row]:
+                return self.read_block(split, name, block)[rows]
+        return np.frombuffer(b"".join(parts), dtype).reshape(-1, *shape)
 
     def _key(self, split: str, name: str, block: int) -> str:
         return chunks.chunk_key(f"{split}/{name}", block, len(self._layouts[split][name].shape))
@@ -120,29 +122,6 @@ class Store:
         content = self.fetch(chunks.record_key(split, block))
         record = chunks.decode(content, shape, chunks.RECORD_DTYPE)
         return np.zeros(shape, chunks.RECORD_DTYPE) if record is None else record
-
-    def fetch(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
-        """A file's bytes; none if it does not exist."""
-        if self.is_local:
-            return self._fetch(key, start, end)
-        from opbench.store.remote import patiently
-
-        opening = key == "zarr.json"
-        return patiently(lambda: self._fetch(key, start, end), self.location, opening)
-
-    def _fetch(self, key: str, start: int | None, end: int | None) -> bytes:
-        # A connection does not survive a fork, so each process makes its own.
-        if self._connection is None or self._connection[0] != os.getpid():
-            url = self._url
-            files, root = (
-                (fsspec.filesystem("file"), url) if self.is_local else fsspec.url_to_fs(url)
-            )
-            self._connection = os.getpid(), files, root.rstrip("/")
-        _, files, root = self._connection
-        try:
-            return bytes(files.cat_file(f"{root}/{key}" if root else key, start=start, end=end))
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, KeyError):
-            return b""
 
     @property
     def remedy(self) -> str:
@@ -159,11 +138,6 @@ class Store:
         return DamageError(f"In {self.location}, {samples} {symptom}; {self.remedy}.")
 
     def _read_metadata(self) -> Metadata:
-        if self.is_local and not os.path.exists(self._url):
-            raise InputError(
-                f"There is no dataset at {self.location}; check the path, or make one with "
-                "opbench generate."
-            )
         try:
             content = self.fetch("zarr.json")
         except OpbenchError as error:

@@ -1,5 +1,6 @@
 """Reading from a server, which may fail for a moment."""
 
+import re
 from collections.abc import Callable
 from http import HTTPStatus
 
@@ -31,7 +32,7 @@ def patiently(read: Callable[[], bytes], location: str, opening: bool) -> bytes:
     try:
         return retrying(read)
     except Exception as error:  # each of fsspec's back ends has exceptions of its own
-        reason = str(error).rstrip(".") or type(error).__name__
+        reason = re.sub(r"\?\S*", "", str(error)).rstrip(".") or type(error).__name__
         raise OpbenchError(
             f"Cannot read {location}: {reason}; check the address and the server, or copy the "
             "store to a local disk."
