@@ -44,7 +44,7 @@ class Publication(NamedTuple):
 
 
 def responsible_use(metadata: Metadata) -> dict[str, Any]:
-    """Of an import, only its publisher can know these things, so little is said."""
+    """Of an import, only its publisher can know these things."""
     uses = {"rai:dataUseCases": "The data is for training and comparing operator models."}
     if not metadata.origin.problem:
         return uses | {
@@ -59,7 +59,7 @@ def responsible_use(metadata: Metadata) -> dict[str, Any]:
         "rai:dataBiases": (
             "All the inputs come from one source, so a score says little about inputs unlike them."
         ),
-        "rai:dataSocialImpact": "A model that is fitted to it is not validated for any real system.",
+        "rai:dataSocialImpact": "A model fitted to it is not validated for any real system.",
     }
     if metadata.origin.can_be_drawn_again:
         personal = "None. Every sample is made from random numbers."
