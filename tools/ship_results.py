@@ -125,8 +125,11 @@ def _best(boards: dict[str, Board]) -> str:
         "| --- | --- | --- | --- | --- | --- |",
     ]
     for name, board in boards.items():
+        label = f"[{name}](datasets/{name}.md)"
+        if (rollouts := shipped_rollouts(name)).results:
+            label, board = f"{label}, rollout", rollouts
         model, _, error = _least(usual_setting(board))
-        cells = [f"[{name}](datasets/{name}.md)", model, error, *_least(board)]
+        cells = [label, model, error, *_least(board)]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(["## The best shipped model for each dataset, on clean data\n", *lines, ""])
 
@@ -169,8 +172,10 @@ def page(draw: bool) -> str:
     sections += _rollouts(draw)
     for name, board in boards.items():
         names = report.charts_of(board) if name in suite.DATASETS else ["n", "sigma"]
+        if shipped_rollouts(name).results:
+            continue
         if len({result.setting.n for result in board.results}) == 1:
-            names = ["time" if len(board.metadata.y.times) > 1 else "cost"]
+            names = ["cost"]
         if draw:
             report.draw(board, PAGE.parent / "images" / name, (".png",), names)
         images = (f"![Error against {axis}](images/{name}_vs_{axis}.png)\n" for axis in names)

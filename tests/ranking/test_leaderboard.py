@@ -185,6 +185,9 @@ def test_every_baseline_ships_its_results_and_the_page_shows_them():
     for recipe in suite.DATASETS:
         usual = ship.usual_setting(ship.shipped_board(recipe)).results
         assert {"unet", "fno"} <= {r.model for r in usual if r.budget_name == "standard"}
+    for recipe in ("navier-stokes", "navier-stokes-fno", "allen-cahn", "kuramoto-sivashinsky"):
+        errors = {r.model: r.score.relative_l2 for r in ship.shipped_rollouts(recipe).results}
+        assert max(errors["unet"], errors["fno"]) < errors["persistence"]
     files = SHIPPED, SHIPPED_RATES, SHIPPED_TASKS
     assert {r.model for file in files for r in shipped_results(file)} == BASELINES.keys()
     assert (PROJECT / ship.PAGE).read_text() == ship.page(draw=False)
