@@ -6,6 +6,7 @@ So NumPy cannot read it; `planar` makes one.
 
 import itertools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -57,31 +58,55 @@ def _row_of(array: Any) -> Lanes:
     return Lanes(getattr(array.dtype, "underlying_float", array.dtype))
 
 
-def _planes(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> list[Any]:
-    """The addresses of a complex row's two halves."""
+def _part_of(array: Any) -> Lanes:
+    """As much of a row as one register holds."""
+    number = _row_of(array).dtype
+    return Lanes(number, lanes.REGISTER_BITS // number.bitwidth)
+
+
+def _planes(context: Any, builder: Any, kind: Any, piece: Lanes, at: Any) -> list[Any]:
+    """The addresses of a piece's real and imaginary parts. `at` is its array, row and place."""
+    array, index, place = at
     data = context.make_array(kind)(context, builder, array).data
-    rows = builder.bitcast(data, context.get_value_type(_row_of(kind)).as_pointer())
-    real = builder.gep(rows, [builder.add(index, index)])
-    return [real, builder.gep(real, [cgutils.int32_t(1)])]
+    pieces = builder.bitcast(data, context.get_value_type(piece).as_pointer())
+    in_a_row = LANES // piece.width
+    real = builder.gep(pieces, [builder.add(builder.mul(index, index.type(2 * in_a_row)), place)])
+    return [real, builder.gep(real, [index.type(in_a_row)])]
+
+
+def _accessors(piece_of: Callable[[Any], Lanes]) -> tuple[Any, Any]:
+    @intrinsic
+    def load_piece(_: Any, array: Any, index: Any, place: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            planes = _planes(context, builder, array, piece_of(array), arguments)
+            halves = [builder.load(at, align=4) for at in planes]
+            return cgutils.make_anonymous_struct(builder, halves)
+
+        return Pair(piece_of(array))(array, types.intp, types.intp), emit
+
+    @intrinsic
+    def store_piece(_: Any, array: Any, index: Any, place: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            piece, halves = piece_of(array), cgutils.unpack_tuple(builder, arguments[3])
+            planes = _planes(context, builder, array, piece, arguments[:3])
+            for half, at in zip(halves, planes, strict=True):
+                builder.store(lanes.convert(context, builder, half, value.row, piece), at, 4)
+
+        return types.void(array, types.intp, types.intp, value), emit
+
+    return load_piece, store_piece
+
+
+_load, _store = _accessors(_row_of)
+# For a loop that keeps so many values that whole rows of them would not fit in the registers.
+load_part, store_part = _accessors(_part_of)
 
 
 @intrinsic
-def _load(_: Any, array: Any, index: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        planes = _planes(context, builder, array, *arguments)
-        return cgutils.make_anonymous_struct(builder, [builder.load(at, align=4) for at in planes])
-
-    return Pair(_row_of(array))(array, types.intp), emit
-
-
-@intrinsic
-def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        halves = cgutils.unpack_tuple(builder, arguments[2])
-        for half, at in zip(halves, _planes(context, builder, array, *arguments[:2]), strict=True):
-            builder.store(lanes.convert(context, builder, half, value.row, _row_of(array)), at, 4)
-
-    return types.void(array, types.intp, value), emit
+def parts(_: Any, array: Any) -> Any:
+    """How many of them make up a row."""
+    count = LANES // _part_of(array).width
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
 def load(array: Array, index: int) -> Row:
@@ -94,14 +119,16 @@ def store(array: Array, index: int, value: Row) -> None:
 
 @overload(load, strict=False)
 def _load_either(array: Any, index: Any) -> Any:
-    own = _load if isinstance(array.dtype, types.Complex) else lanes.load
-    return lambda array, index: own(array, index)
+    if isinstance(array.dtype, types.Complex):
+        return lambda array, index: _load(array, index, 0)
+    return lambda array, index: lanes.load(array, index)
 
 
 @overload(store, strict=False)
 def _store_either(array: Any, index: Any, value: Any) -> Any:
-    own = _store if isinstance(array.dtype, types.Complex) else lanes.store
-    return lambda array, index, value: own(array, index, value)
+    if isinstance(array.dtype, types.Complex):
+        return lambda array, index, value: _store(array, index, 0, value)
+    return lambda array, index, value: lanes.store(array, index, value)
 
 
 @intrinsic
@@ -157,32 +184,38 @@ def square(z: Row) -> Row:
 
 
 def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
-    """Four perfect shuffles of sixteen rows are their transpose."""
-    half = LANES // 2
-    masks = [
-        ir.VectorType(cgutils.int32_t, LANES)(
-            [k + side for k in range(first, first + half) for side in (0, LANES)]
-        )
-        for first in (0, half)
-    ]
-    for _ in range(half.bit_length()):
-        pairs = itertools.product(range(half), masks)
-        rows = [builder.shuffle_vector(rows[k], rows[k + half], mask) for k, mask in pairs]
+    """Exchange the corners of the square, then those of its quarters, and so on."""
+    width = len(rows)
+    mask = ir.VectorType(cgutils.int32_t, width)
+    for gap in (width >> power for power in range(1, width.bit_length())):
+        left = [k + (width - gap) * bool(k & gap) for k in range(width)]
+        for low in (k for k in range(width) if not k & gap):
+            rows[low], rows[low + gap] = (
+                builder.shuffle_vector(rows[low], rows[low + gap], mask([k + by for k in left]))
+                for by in (0, gap)
+            )
     return rows
 
 
 @intrinsic
 def _transpose(_: Any, source: Any, first: Any, target: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        offsets = [[cgutils.int32_t(2 * row)] for row in range(LANES)]
-        sources = _planes(context, builder, source, *arguments[:2])
-        targets = _planes(context, builder, target, *arguments[2:])
-        for before, after in zip(sources, targets, strict=True):
-            rows = [builder.load(builder.gep(before, offset), align=4) for offset in offsets]
-            for row, offset in zip(_transposed(builder, rows), offsets, strict=True):
-                builder.store(row, builder.gep(after, offset), 4)
+        part = _part_of(source)
 
-    return types.void(source, types.intp, target, types.intp), emit
+        def tile(at: Any, down: int, across: int, plane: int) -> list[Any]:
+            array, top = at
+            rows = (builder.add(top, top.type(down * part.width + k)) for k in range(part.width))
+            places = ((array, row, top.type(across)) for row in rows)
+            return [_planes(context, builder, source, part, at)[plane] for at in places]
+
+        tiles = range(LANES // part.width)
+        for down, plane, across in itertools.product(tiles, range(2), tiles):
+            before = tile(arguments[:2], down, across, plane)
+            rows = _transposed(builder, [builder.load(at, align=4) for at in before])
+            for row, at in zip(rows, tile(arguments[2:], across, down, plane), strict=True):
+                builder.store(row, at, 4)
+
+    return (types.void(source, types.intp, target, types.intp), emit) if source == target else None
 
 
 @borrowing

@@ -13,9 +13,12 @@ from opbench.values import Array
 from opbench_generators.evolution.complex_lanes import (
     conjugate,
     load,
+    load_part,
     nothing,
+    parts,
     square,
     store,
+    store_part,
     times_i,
 )
 from opbench_generators.solvers.batched.lanes import Row, borrowing
@@ -28,55 +31,58 @@ SYNTHESIS, ANALYSIS = np.False_, np.True_
 @borrowing
 def _radix_2(z: Array, span: int, roots: Array, is_analysis: bool) -> None:
     gap, stride = span // 2, len(roots) // span
-    for j in range(gap):
-        i, turn = j, roots[j * stride]
-        while i < len(z):
-            a, b = load(z, i), load(z, i + gap)
-            if is_analysis:
-                b = turn * b
-            a, b = a + b, a - b
-            store(z, i, a)
-            store(z, i + gap, b if is_analysis else turn * b)
-            i += span
+    for first in range(0, len(z), span):
+        for j in range(gap):
+            i, turn = first + j, roots[j * stride]
+            for part in range(parts(z)):
+                a, b = load_part(z, i, part), load_part(z, i + gap, part)
+                if is_analysis:
+                    b = turn * b
+                a, b = a + b, a - b
+                store_part(z, i, part, a)
+                store_part(z, i + gap, part, b if is_analysis else turn * b)
 
 
 @borrowing
 def _radix_3(z: Array, span: int, roots: Array, is_analysis: bool) -> None:
     gap, stride = span // 3, len(roots) // span
-    for j in range(gap):
-        i, once, twice = j, roots[j * stride], roots[2 * j * stride]
-        while i < len(z):
-            a, b, c = load(z, i), load(z, i + gap), load(z, i + 2 * gap)
-            if is_analysis:
-                b, c = once * b, twice * c
-            middle, height = a - 0.5 * (b + c), times_i(HEIGHT * (b - c))
-            a, b, c = a + (b + c), middle + height, middle - height
-            if not is_analysis:
-                b, c = once * b, twice * c
-            store(z, i, a)
-            store(z, i + gap, b)
-            store(z, i + 2 * gap, c)
-            i += span
+    for first in range(0, len(z), span):
+        for j in range(gap):
+            i, once, twice = first + j, roots[j * stride], roots[2 * j * stride]
+            for part in range(parts(z)):
+                a, b = load_part(z, i, part), load_part(z, i + gap, part)
+                c = load_part(z, i + 2 * gap, part)
+                if is_analysis:
+                    b, c = once * b, twice * c
+                middle, height = a - 0.5 * (b + c), times_i(HEIGHT * (b - c))
+                a, b, c = a + (b + c), middle + height, middle - height
+                if not is_analysis:
+                    b, c = once * b, twice * c
+                store_part(z, i, part, a)
+                store_part(z, i + gap, part, b)
+                store_part(z, i + 2 * gap, part, c)
 
 
 @borrowing
 def _radix_4(z: Array, span: int, roots: Array, is_analysis: bool) -> None:
     gap, stride = span // 4, len(roots) // span
-    for j in range(gap):
-        i, once, twice, thrice = j, roots[j * stride], roots[2 * j * stride], roots[3 * j * stride]
-        while i < len(z):
-            a, b, c, d = load(z, i), load(z, i + gap), load(z, i + 2 * gap), load(z, i + 3 * gap)
-            if j and is_analysis:
-                b, c, d = once * b, twice * c, thrice * d
-            even, odd, across = a + c, b + d, times_i(b - d)
-            a, b, c, d = even + odd, (a - c) + across, even - odd, (a - c) - across
-            if j and not is_analysis:
-                b, c, d = once * b, twice * c, thrice * d
-            store(z, i, a)
-            store(z, i + gap, b)
-            store(z, i + 2 * gap, c)
-            store(z, i + 3 * gap, d)
-            i += span
+    for first in range(0, len(z), span):
+        for j in range(gap):
+            i, turn = first + j, np.uint64(j * stride)
+            once, twice, thrice = roots[turn], roots[turn + turn], roots[turn + turn + turn]
+            for part in range(parts(z)):
+                a, b = load_part(z, i, part), load_part(z, i + gap, part)
+                c, d = load_part(z, i + 2 * gap, part), load_part(z, i + 3 * gap, part)
+                if j and is_analysis:
+                    b, c, d = once * b, twice * c, thrice * d
+                even, odd, across = a + c, b + d, times_i(b - d)
+                a, b, c, d = even + odd, (a - c) + across, even - odd, (a - c) - across
+                if j and not is_analysis:
+                    b, c, d = once * b, twice * c, thrice * d
+                store_part(z, i, part, a)
+                store_part(z, i + gap, part, b)
+                store_part(z, i + 2 * gap, part, c)
+                store_part(z, i + 3 * gap, part, d)
 
 
 @borrowing

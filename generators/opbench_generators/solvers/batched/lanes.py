@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import xxhash
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -25,6 +25,7 @@ from opbench.values import Array
 
 LANES = 16
 CACHE_LINE = 64
+REGISTER_BITS = 512 if binding.get_host_cpu_features().get("avx512f") else 256
 TRANSPOSED_AT_ONCE = 128  # rows, so that a transposition stays in the first-level cache
 
 
@@ -93,16 +94,16 @@ def unpack(packed: Array, chosen: Array, samples: Array) -> None:
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, width: int = LANES) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 def convert(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
@@ -111,7 +112,8 @@ def convert(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -
     if not isinstance(given, Lanes):
         number = context.cast(builder, value, given, wanted.dtype)
         first = builder.insert_element(vector(None), number, cgutils.int32_t(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+        everywhere = ir.VectorType(cgutils.int32_t, wanted.width)(None)
+        return builder.shuffle_vector(first, first, everywhere)
     if given == wanted:
         return value
     return (builder.fpext if given.dtype < wanted.dtype else builder.fptrunc)(value, vector)
@@ -155,7 +157,7 @@ def zero(_: Any, array: Any) -> Any:
 
 def _lanewise(instruction: Callable[..., Any], *operands: Any) -> Any:
     """The typing of an operation in the widest precision among its rows. Numbers adapt."""
-    row = Lanes(max(operand.dtype for operand in operands if isinstance(operand, Lanes)))
+    row = max((each for each in operands if isinstance(each, Lanes)), key=lambda each: each.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = zip(arguments, operands, strict=True)
@@ -177,7 +179,7 @@ def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 @intrinsic
 def sqrt(_: Any, row: Any) -> Any:
     def call(builder: Any, value: Any) -> Any:
-        name = f"llvm.sqrt.v{LANES}f{row.dtype.bitwidth}"
+        name = f"llvm.sqrt.v{row.width}f{row.dtype.bitwidth}"
         signature = ir.FunctionType(value.type, [value.type])
         return builder.call(
             cgutils.get_or_insert_function(builder.module, signature, name), [value]
