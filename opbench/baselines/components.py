@@ -75,7 +75,10 @@ class Components(NamedTuple):
             for move, (inputs, outputs) in enumerate(data.moved(samples)):
                 x[samples, move] = inputs[:, : len(self.scale)] * self.scale
                 y[samples, move] = (outputs - self.mean) @ self.axes.T / self.spread
-        noise = math.sqrt((self.axes**2 @ data.noise).sum()) / self.spread
+        # Along the other axes there is only noise to learn, and the mean is all that is known.
+        varies = self.amplitudes > 0
+        y *= varies
+        noise = math.sqrt((self.axes[varies] ** 2 @ data.noise).sum()) / self.spread
 
         def take(samples: Array, moves: Array) -> tuple[Array, Array]:
             return x[samples, moves], y[samples, moves]
