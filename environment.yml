@@ -19,6 +19,7 @@ dependencies:
   - filelock
   - fsspec
   - google-crc32c
+  - h5netcdf
   - h5py
   - humanize
   - matplotlib-base

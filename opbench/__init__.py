@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from opbench.errors import SolveError as SolveError
     from opbench.exchange.card import card as card
     from opbench.exchange.exporting import export as export
-    from opbench.exchange.importing import import_fields as import_fields
+    from opbench.importing import import_fields as import_fields
     from opbench.loader import Dataset as Dataset
     from opbench.loader.obstacle import project as project
     from opbench.ranking.leaderboard import leaderboard as leaderboard
@@ -44,7 +44,7 @@ _HOMES = {
     "SolveError": "opbench.errors",
     "card": "opbench.exchange.card",
     "export": "opbench.exchange.exporting",
-    "import_fields": "opbench.exchange.importing",
+    "import_fields": "opbench.importing",
     "Dataset": "opbench.loader",
     "load": "opbench.access.load",
     "operator": "opbench.access.operator",

@@ -1,10 +1,12 @@
 """The named arrays in a file of any common kind. Nothing in a file is ever executed."""
 
+import math
 import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +18,17 @@ from opbench.errors import InputError, OpbenchError
 from opbench.values import Array
 
 NOTE = "opbench"  # the name under which our exports describe themselves
+MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 
 
 @dataclass(frozen=True)
 class ArrayFile:
-    """Each array has a `shape`, a `dtype`, and slices that can be read."""
+    """Each array has a `shape`, a `dtype`, and slices that are read when they are asked for."""
 
-    arrays: dict[str, Any]
-    note: str | None = None
+    arrays: dict[str, Any]  # with slashes in the names of those in groups or structs
+    note: Any = None
+    dimensions: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # names, where it has them
+    pickled: tuple[str, ...] = ()  # the arrays that were passed over
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,27 @@ class _Transposed:
         return np.asarray(self.stored[..., *slices[::-1]]).T
 
 
+@dataclass(frozen=True)
+class _Deferred:
+    """An array that can only be read whole."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read: Callable[[], Array]
+
+    @cached_property
+    def values(self) -> Array:
+        size = math.prod(self.shape) * self.dtype.itemsize
+        require_memory(size, f"Reading {self.name}", "split it, or save it as HDF5 or MATLAB v7.3")
+        if np.iscomplexobj(values := self.read()):
+            raise InputError(f"{self.name} is complex; save its real and imaginary parts.")
+        return values
+
+    def __getitem__(self, index: Any) -> Array:
+        return np.asarray(self.values[index])
+
+
 def _hdf5(path: Path, held: ExitStack) -> ArrayFile:
     import h5py
 
@@ -53,7 +79,6 @@ def _hdf5(path: Path, held: ExitStack) -> ArrayFile:
     arrays = {name: item for name, item in found.items() if isinstance(item, h5py.Dataset)}
     # Such arrays keep their values in other files, which the user did not name.
     arrays = {name: item for name, item in arrays.items() if not (item.external or item.is_virtual)}
-    arrays = {name: item for name, item in arrays.items() if item.shape}
     return ArrayFile(arrays, file.attrs.get(NOTE))
 
 
@@ -62,19 +87,52 @@ def _matlab(path: Path, held: ExitStack) -> ArrayFile:
     import scipy.io
 
     if h5py.is_hdf5(path):
-        return ArrayFile(
-            {name: _Transposed(item) for name, item in _hdf5(path, held).arrays.items()}
-        )
-    size = sum(8 * np.prod(shape, dtype=float) for _, shape, _ in scipy.io.whosmat(path))
-    require_memory(size, f"Reading {path}", "save it in MATLAB's v7.3 format")
-    return _picked(scipy.io.loadmat(path))
+        stored = _hdf5(path, held).arrays.items()
+        return ArrayFile({name: _Transposed(item) for name, item in stored if name[0] != "#"})
+
+    def variable(name: str, **options: bool) -> Any:
+        return scipy.io.loadmat(path, variable_names=[name], **options)[name]
+
+    arrays: dict[str, Any] = {}
+    for name, shape, kind in scipy.io.whosmat(path):
+        if kind.startswith(MATLAB_NUMBERS):
+            arrays[name] = _Deferred(name, shape, np.dtype(float), partial(variable, name))
+        elif kind in ("struct", "cell"):
+            arrays |= _leaves({name: variable(name, simplify_cells=True)})
+    return ArrayFile(arrays)
+
+
+def _leaves(tree: Mapping[Any, Any]) -> dict[str, Array]:
+    """The arrays within nested dicts. A list of like arrays, or of like dicts, is stacked."""
+    leaves: dict[str, Array] = {}
+    for name, item in tree.items():
+        if isinstance(item, list) or getattr(item, "dtype", None) == np.dtype(object):
+            leaves |= _stacked([_leaves({name: each}) for each in item])
+        elif isinstance(item, Mapping):
+            leaves |= {f"{name}/{inner}": array for inner, array in _leaves(item).items()}
+        elif hasattr(item, "shape"):
+            leaves[str(name)] = to_numpy(item)
+    return leaves
+
+
+def _stacked(samples: list[dict[str, Array]]) -> dict[str, Array]:
+    names = samples[0] if samples else {}
+    columns = {name: [sample.get(name, np.empty(0)) for sample in samples] for name in names}
+    return {name: np.array(own) for name, own in columns.items() if len({*map(np.shape, own)}) == 1}
 
 
 def _npz(path: Path, held: ExitStack) -> ArrayFile:
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    require_memory(size, f"Reading {path}", "split it, or save it as HDF5")
-    return _picked(dict(held.enter_context(np.load(path, allow_pickle=False))))
+    members, formats = held.enter_context(zipfile.ZipFile(path)), np.lib.format
+    archive, arrays = held.enter_context(np.load(path, allow_pickle=False)), {}
+    for member in (name for name in members.namelist() if name.endswith(".npy")):
+        with members.open(member) as content:
+            is_first = formats.read_magic(content) == (1, 0)
+            header = formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0
+            shape, _, dtype = header(content)
+        name = member.removesuffix(".npy")
+        arrays[name] = _Deferred(name, shape, dtype, partial(archive.__getitem__, name))
+    pickled = tuple(name for name, array in arrays.items() if array.dtype.hasobject)
+    return ArrayFile(arrays, str(archive[NOTE]) if NOTE in arrays else None, pickled=pickled)
 
 
 def _npy(path: Path, held: ExitStack) -> ArrayFile:
@@ -86,14 +144,27 @@ def _torch(path: Path, held: ExitStack) -> ArrayFile:
     import torch
 
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = torch.load(
+            path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path)
+        )
     except Exception:  # torch's own message advises turning the protection off
         raise InputError(
             f"{path} is damaged, or holds more than tensors, and other objects are never loaded; "
             "save plain tensors, or an .npz file."
         ) from None
     named = content if isinstance(content, dict) else {path.stem: content}
-    return _picked({str(k): to_numpy(v) if torch.is_tensor(v) else v for k, v in named.items()})
+    return ArrayFile(_leaves(named), named.get(NOTE))
+
+
+def _netcdf(path: Path, held: ExitStack) -> ArrayFile:
+    import h5py
+    import xarray
+
+    engine = "h5netcdf" if h5py.is_hdf5(path) else "scipy"
+    options: dict[str, Any] = {"decode_times": False, "decode_timedelta": False, "cache": False}
+    variables = held.enter_context(xarray.open_dataset(path, engine=engine, **options)).variables
+    arrays = {str(name): variable for name, variable in variables.items()}
+    return ArrayFile(arrays, dimensions={name: array.dims for name, array in arrays.items()})
 
 
 def _zarr(path: Path, held: ExitStack) -> ArrayFile:
@@ -101,23 +172,39 @@ def _zarr(path: Path, held: ExitStack) -> ArrayFile:
 
     # A chunk that is missing reads as the fill value, so the values may be NaN.
     node = zarr.open(path, mode="r")
-    return ArrayFile({path.stem: node} if isinstance(node, zarr.Array) else dict(node.arrays()))
+    if isinstance(node, zarr.Array):
+        return ArrayFile({path.stem: node})
+    arrays = {name: item for name, item in node.members(None) if isinstance(item, zarr.Array)}
+    dimensions = {
+        name: getattr(array.metadata, "dimension_names", array.attrs.get("_ARRAY_DIMENSIONS"))
+        for name, array in arrays.items()
+    }
+    named: dict[str, Any] = {name: own for name, own in dimensions.items() if own}
+    return ArrayFile(arrays, dict(node.attrs), named)
 
 
-def _picked(content: dict[str, Any]) -> ArrayFile:
-    arrays = {name: item for name, item in content.items() if isinstance(item, np.ndarray)}
-    note = str(content[NOTE]) if NOTE in content else None
-    return ArrayFile({name: item for name, item in arrays.items() if item.shape}, note)
+def _mesh(path: Path, held: ExitStack) -> ArrayFile:
+    import meshio
+
+    mesh = {".msh": meshio.gmsh, ".vtu": meshio.vtu}[path.suffix.lower()].read(path)
+    points = mesh.points[:, np.ptp(mesh.points, 0) > 0]
+    for kind in ("tetra", "triangle", "quad"):
+        if kind in mesh.cells_dict:
+            return ArrayFile({"points": points, "cells": mesh.cells_dict[kind]})
+    return ArrayFile({"points": points})
 
 
 READERS: dict[str, Callable[[Path, ExitStack], ArrayFile]] = {
     ".h5": _hdf5,
     ".hdf5": _hdf5,
     ".mat": _matlab,
+    ".msh": _mesh,
+    ".nc": _netcdf,
     ".npy": _npy,
     ".npz": _npz,
     ".pt": _torch,
     ".pth": _torch,
+    ".vtu": _mesh,
     ".zarr": _zarr,
 }
 
@@ -151,10 +238,8 @@ def open_arrays(file: str | os.PathLike[str], held: ExitStack) -> ArrayFile:
         raise InputError(f"{file} is of no known kind; give one of {', '.join(READERS)}.")
     with reading(file):
         content = READERS[path.suffix.lower()](path, held)
-        arrays = {
-            name: array for name, array in content.arrays.items() if array.dtype.kind in "biuf"
-        }
-    return ArrayFile(arrays, content.note)
+        real = {name: own for name, own in content.arrays.items() if own.dtype.kind in "biuf"}
+    return replace(content, arrays={name: array for name, array in real.items() if array.shape})
 
 
 def listing(arrays: dict[str, Any]) -> str:

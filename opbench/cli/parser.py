@@ -84,21 +84,25 @@ def make_parser() -> Parser:
     card.add_argument("--url", help="of the folder in which the data will lie")
     _overwrite_flag(card, "the files that it writes")
 
-    bring = add(
-        "import", "make a store of someone else's pairs of fields", function="import_fields"
-    )
+    bring = add("import", "make a store of someone else's fields", function="import_fields")
     bring.add_argument(
-        "files", metavar="FILE", nargs="*", default=[], help=".mat, .pt, .h5 or .npz"
+        "files",
+        metavar="FILE",
+        nargs="*",
+        default=[],
+        help=".mat, .pt, .h5, .nc, .npz, .npy or .zarr; .msh or .vtu for a mesh; or a folder",
     )
     bring.add_argument("--out", metavar="STORE", required=True, help="the store to write")
     for split in ("train", "val", "test"):
         bring.add_argument(
             f"--{split}", metavar="FILE", nargs="+", help=f"files of {split} samples"
         )
-    bring.add_argument("--x-key", metavar="NAME", help="the array of inputs")
-    bring.add_argument("--y-key", metavar="NAME", help="the array of solutions")
+    bring.add_argument("--n-val", metavar="N", help="validation samples to take from train")
+    bring.add_argument("--n-test", metavar="N", help="test samples to take from train")
+    bring.add_argument("--x-key", metavar="A,B", help="the arrays of inputs")
+    bring.add_argument("--y-key", metavar="A,B", help="those of solutions; alone, of trajectories")
     bring.add_argument("--placement", help="points at left (k/N), vertex (k/(N-1)) or centre")
-    bring.add_argument("--axes", help="the order of the arrays' axes, as xyn with samples last")
+    bring.add_argument("--axes", help="as ntxyc: samples, times, grid and channels; p for points")
     bring.add_argument("--shape", metavar="NxM", type=_grid, help="the grid of flattened fields")
     bring.add_argument("--periodic", action="store_true", help="the fields are periodic")
     _overwrite_flag(bring, "the opbench store at --out")

@@ -1,1 +1,1 @@
-"""Other projects' file layouts, out and in."""
+"""Writing data for others: their file layouts, and a dataset's card."""

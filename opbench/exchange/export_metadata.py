@@ -26,9 +26,8 @@ class ExportMetadata(Value):
     grid: Nodal | None  # None for coefficients
     splits: list[str]
 
-    @property
-    def sides(self) -> tuple[Side, Side]:
+    def sides(self, split: str) -> tuple[Side, Side]:
         """Those of an import of it, which has neither the nodal values nor the bounds."""
-        x, y = self.dataset.x, self.dataset.y
-        y = Side.of(*(field.but(nodal=None, bound=None) for field in y.fields))
-        return (x.on_nodes(self.grid), y.on_nodes(self.grid)) if self.grid else (x, y)
+        own = self.dataset.of_split(split)
+        y = Side.of(*(field.but(nodal=None, bound=None) for field in own.y.fields))
+        return (own.x.on_nodes(self.grid), y.on_nodes(self.grid)) if self.grid else (own.x, y)

@@ -131,6 +131,8 @@ def export(
     for name in [split] if split else splits_of(dataset) or ["train"]:
         data = load(dataset, name, n if name in (split, "train") else None, dtype=dtype, **noise)
         splits[name] = _viewed(data, chosen, grid, placement)
+    if len({data.shape("y")[1:] for data in splits.values()}) > 1:
+        raise InputError("The test samples have a grid of their own; export one --split at a time.")
     files = chosen.files(splits, out)
     require_new(files, overwrite)
     _require_room(splits.values(), out)

@@ -31,7 +31,8 @@ def from_store(
     n = n or store.metadata.sizes[split]
     if not n or store.available(split, n) < n:
         raise _incomplete(store, split, n)
-    observations = Observations(store, split, Noise() if split == "test" else noise, redraw=redraw)
+    noise = Noise() if split == "test" else noise
+    observations = Observations(store.of_split(split), split, noise, redraw=redraw)
     return Dataset(Selection(Coefficients(observations), np.arange(n), dtype))
 
 

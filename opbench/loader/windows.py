@@ -43,9 +43,8 @@ def at_times(side: Side, times: tuple[float, ...]) -> Side:
 def _constant_inputs(metadata: Metadata) -> list[Field]:
     """Those that are not the start of an output, such as a random forcing."""
     outputs = {*metadata.origin.errors, *metadata.y.columns}
-    return [
-        each for each in metadata.x.fields if metadata.origin.errors and each.name not in outputs
-    ]
+    domain = metadata.y.fields[0].domain
+    return [own for own in metadata.x.fields if own.name not in outputs and own.domain == domain]
 
 
 def windows_metadata(whole: Metadata, inputs: Any, outputs: Any) -> Metadata:

@@ -187,18 +187,23 @@ def leaderboard(
 
 
 def _grids(metadata: Metadata, train: Any, tests: Any) -> tuple[int | None, list[Any]]:
+    if train is None and metadata.test_shape:
+        train = metadata.y.natural_shape
     if train is None:
         if tests is not None:
             raise InputError("Test grids need a grid to train on; give --train-grid too.")
         return None, [None]
-    space = metadata.y.box
-    chosen = [space.grid(size) for size in (train, *several(tests or train))]
-    for grid in chosen:
-        if len(set(grid.shape)) > 1:
-            raise InputError("The leaderboard's grids have equal sides; give one number for each.")
-        space.require_known_on(grid)
-    train, *grids = (grid.shape[0] for grid in chosen)
-    return train, sorted(set(grids))
+    tests = several(tests) if tests else [metadata.test_shape or train]
+    sides = [_side(metadata.of_split("test"), size) for size in tests]
+    return _side(metadata, train), sorted(set(sides))
+
+
+def _side(metadata: Metadata, size: Any) -> int:
+    grid = metadata.y.box.grid(size)
+    if len(set(grid.shape)) > 1:
+        raise InputError("The leaderboard's grids have equal sides; give one number for each.")
+    metadata.y.box.require_known_on(grid)
+    return grid.shape[0]
 
 
 def _asked_baselines(baselines: str | Sequence[str] | None, metadata: Metadata) -> list[str] | None:

@@ -12,7 +12,7 @@ from opbench.base.limits import power_of_two_within
 from opbench.recipes.resolved import Precision, fingerprint
 from opbench.recipes.schema import Size
 from opbench.sampling.noise import Noise
-from opbench.spaces import Field, Side
+from opbench.spaces import Field, Nodal, Side
 from opbench.store.origin import Origin
 from opbench.values import Array, Count, Positive, Seed, Value
 
@@ -37,6 +37,14 @@ def axis_names(dim: int) -> list[str]:
 def named(stem: str, field: Field, side: Side) -> str:
     """The name of a field's array or dimension. A lone field needs none of its own."""
     return stem if len(side.fields) == 1 else f"{stem}.{field.name}"
+
+
+def on_other_grid(side: Side, shape: tuple[int, ...] | None) -> Side:
+    """The same fields at other nodes, if they are stored at nodes and a shape is given."""
+    if shape is None or not side.own_grid:
+        return side
+    kept = side.space.model_dump(exclude={"dim", "modes", "shape"})
+    return side.with_spaces(lambda _: Nodal.on(shape, **kept))
 
 
 class Sizes(Value):
@@ -64,6 +72,7 @@ class Metadata(Value):
     name: str
     x: Side
     y: Side
+    test_shape: tuple[Count, ...] | None = None  # where the test samples have their own grid
     origin: Origin
     dtype: Precision
     noise: Noise = Noise()
@@ -79,9 +88,17 @@ class Metadata(Value):
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
+    def of_split(self, split: str) -> Self:
+        """With the sides that this split has."""
+        if split != "test" or self.test_shape is None:
+            return self
+        x, y = (on_other_grid(side, self.test_shape) for side in (self.x, self.y))
+        return self.but(x=x, y=y, test_shape=None)
+
     def with_block_length(self) -> Self:
         """Blocks of the largest power of two of samples that fits in a few megabytes."""
-        most = min(MAX_BLOCK_LENGTH, max(1, MAX_BLOCK_BYTES // self.sample_bytes("train")))
+        largest = max(map(self.sample_bytes, SPLITS))
+        most = min(MAX_BLOCK_LENGTH, max(1, MAX_BLOCK_BYTES // largest))
         return self.but(block_length=power_of_two_within(most))
 
     @property
@@ -125,7 +142,8 @@ class Metadata(Value):
 
     def layout(self, split: str) -> dict[str, StoredArray]:
         """The split's arrays of samples, by name."""
-        roles = {"x": self.x, "y_clean": self.y}
+        own = self.of_split(split)
+        roles = {"x": own.x, "y_clean": own.y}
         if self.stores_noise(split):
             roles["y_noisy"] = self.y
         arrays = {}

@@ -1,10 +1,11 @@
 """Reading a store, wherever fsspec can reach it. No sample is returned unchecked."""
 
+import copy
 import json
 import math
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xxhash
@@ -31,6 +32,12 @@ class Store:
         self._row_digests: dict[tuple[str, str, int], Array] = {}
         self.metadata = self._read_metadata()
         self._layouts = {split: self.metadata.layout(split) for split in SPLITS}
+
+    def of_split(self, split: str) -> Self:
+        """The same store, for reading that split alone."""
+        store = copy.copy(self)
+        store.metadata = self.metadata.of_split(split)
+        return store
 
     def complete(self, split: str, block: int) -> int:
         """How many samples the block's record vouches for."""
@@ -135,7 +142,10 @@ class Store:
 
     def _damage(self, split: str, block: int, symptom: str) -> DamageError:
         samples = self.samples_of(split, block)
-        return DamageError(f"In {self.location}, {samples} {symptom}; {self.remedy}.")
+        return DamageError(
+            f"In {self.location}, {samples} {symptom}; {self.remedy}. If another program wrote "
+            "this copy, convert it with opbench import."
+        )
 
     def _read_metadata(self) -> Metadata:
         try:

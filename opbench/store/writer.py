@@ -81,7 +81,7 @@ def _layout(metadata: Metadata) -> dict[str, Any]:
             axes, shape = array.dimensions, array.shape
             layout = {"shape": (size, *shape), "chunks": (metadata.block_length, *shape)}
             add(group, name, ["sample", *axes], dtype=metadata.dtype, fill_value=np.nan, **layout)
-        for name, (dimensions, values) in describe_modes(metadata).items():
+        for name, (dimensions, values) in describe_modes(metadata.of_split(split)).items():
             missing = np.nan if values.dtype.kind == "f" else -1
             add(group, name, dimensions, data=values, chunks=values.shape, fill_value=missing)
         columns = ["count", *arrays]

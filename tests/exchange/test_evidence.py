@@ -11,32 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opbench
-from opbench.exchange.axes import arranged
+from foreign import imported, random, save, smooth
+from opbench.importing.axes import arranged
 from support import cli
 
-random = np.random.default_rng(0)
 LINE = np.linspace(0, 1, 16)
-
-
-def smooth(n, *shape):
-    """Independent fields of a few waves, which are not alike along the axes."""
-    axes = np.meshgrid(*(np.arange(side) / side for side in shape), indexing="ij")
-    phases = (sum(k * random.normal() * x for k, x in enumerate(axes, 2)) for _ in range(12))
-    waves = np.array([np.sin(phase + random.normal()) for phase in phases])
-    return np.tensordot(random.normal(size=(n, len(waves))), waves, 1).astype("f4")
-
-
-def save(path, n=3, shape=(16, 16), **others):
-    Path(path).parent.mkdir(exist_ok=True)
-    arrays = {"a": smooth(n, *shape), "u": smooth(n, *shape)} | others
-    np.savez(path, **arrays)
-    return arrays
-
-
-def imported(files, **options):
-    return opbench.load(
-        opbench.import_fields(files, "in.zarr", overwrite=True, **options)
-    ).on_grid()
 
 
 @pytest.mark.parametrize(
@@ -273,11 +252,10 @@ def test_flattened_fields_follow_their_list_of_points_or_the_length_of_their_row
     u = smooth(9, 33, 16)
     flat = {"a": u.reshape(9, -1), "u": u.reshape(9, -1)}
     np.savez("listed.npz", **flat, coords=listed(np.linspace(0, 1, 33), LINE)[:, ::-1])
-    with pytest.raises(opbench.InputError, match="--shape"):
-        imported("listed.npz")
-    fields = imported("listed.npz", shape=(33, 16))
-    np.testing.assert_array_equal(fields.y[:, 0], u.mT)
-    assert fields.grid.placement == "vertex"
+    for shape in (None, (33, 16)):
+        fields = imported("listed.npz", shape=shape)
+        np.testing.assert_array_equal(fields.y[:, 0], u.mT)
+        assert fields.grid.placement == "vertex"
     np.savez("plain.npz", **flat)
     with pytest.raises(opbench.InputError, match="--shape 33x16"):
         imported("plain.npz", shape=(16, 33), placement="left")

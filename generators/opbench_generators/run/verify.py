@@ -123,8 +123,8 @@ def _chosen(intact: dict[str, list[Gap]], count: int, length: int) -> Iterator[t
 
 def _damaged_layout(store: Store) -> Iterator[str]:
     """The files that opbench does not need, and that xarray does."""
-    modes = writer.describe_modes(store.metadata)
     for split in SPLITS:
+        modes = writer.describe_modes(store.metadata.of_split(split))
         for name in (*store.metadata.arrays(split), *modes):
             try:
                 json.loads(store.fetch(f"{split}/{name}/zarr.json"))

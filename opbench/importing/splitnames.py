@@ -58,3 +58,13 @@ def split_of(path: Path, short_name: Path) -> str:
             "--val or --test."
         )
     return named.pop() if named else "train"
+
+
+def without_split(name: str) -> tuple[str | None, str]:
+    """The split that an array is named for, and the rest of its name, without any groups."""
+    leaf = name.rpartition("/")[2].lower()
+    for split, word in WORDS.items():
+        rest = re.sub(rf"^({word})[_. -]|[_. -]({word})$", "", leaf)
+        if rest != leaf or re.search(rf"(^|/)({word})/", name.lower()):
+            return split, rest
+    return None, leaf

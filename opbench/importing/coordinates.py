@@ -1,21 +1,25 @@
-"""The arrays of a file that hold the coordinates of its grid, and what they say of that grid."""
+"""The arrays of a file that hold the places and times, and what they say of its grid."""
 
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from opbench.errors import InputError
-from opbench.exchange.axes import Fields, glimpse
+from opbench.importing.axes import Fields, glimpse
+from opbench.importing.splitnames import without_split
 from opbench.spaces.grid import Placement, place
 from opbench.values import Array
 
 AFFIX = r"(coord(inate)?s?|grid|mesh|axis|points|nodes|vals?|values|1d|2d)"
 AXIS_NAME = rf"({AFFIX}[-_]?)?(?P<axis>x[123]|[xyz])([a-z]|[-_]?{AFFIX})?"
 NUMBERED = {"x1": "x", "x2": "y", "x3": "z"}
-STACKED_NAME = rf"{AFFIX}|xyz?|pos(itions)?"
+STACKED_NAME = rf"{AFFIX}|xyz?|pos(itions)?|vertices|trunk"
+TIMES_NAME = rf"(t|times?|ts|t[-_]?eval)([-_]?{AFFIX})?"
+CELLS_NAME = r"cells|elements|tri(angles)?|tets|tetra(hedra)?|faces|simplices|connectivity"
 ROUND = 1e-3  # of a step
 MAX_POINTS = 2**26
 PRECISION = 1e-2  # of a step, since coordinates are often float32 or rounded
@@ -40,20 +44,74 @@ def _as_axis(name: str, values: Array) -> Axis | None:
     return Axis(name, points, varying[0] - values.ndim if values.ndim > 1 else None)
 
 
-def find_axes(arrays: Mapping[str, Any]) -> dict[str, Axis]:
-    """By the letter of each axis."""
-    axes = {}
+@dataclass
+class Coordinates:
+    names: set[str] = field(default_factory=set)  # of the arrays that hold them
+    axes: dict[str, Axis] = field(default_factory=dict)  # by letter
+    points: Array | None = None  # a list of them, perhaps one for each sample
+    cells: Array | None = None
+    times: Array | None = None
+
+    @property
+    def listed_grid(self) -> tuple[int, ...] | None:
+        """The shape of the uniform grid that the points run through, if they do."""
+        if self.points is None or self.cells is not None:
+            return None
+        if len(self.axes) != self.points.shape[-1] or any(
+            axis.position is None for axis in self.axes.values()
+        ):
+            return None
+        try:
+            placements(self.axes, tuple(len(axis.points) for axis in self.axes.values()))
+        except InputError:
+            return None
+        stored = sorted(self.axes.values(), key=lambda axis: axis.position or 0)
+        return tuple(len(axis.points) for axis in stored)
+
+
+def find(arrays: Mapping[str, Any], split: str | None = None) -> Coordinates:
+    """With a split, arrays that are named for another one are passed over."""
+    found, columns = Coordinates(), {}
     for name, array in arrays.items():
-        leaf = name.rpartition("/")[2].lower()
-        if not 0 < math.prod(array.shape) <= MAX_POINTS:
+        own_split, plain = without_split(name)
+        leaf, is_vector = name.rpartition("/")[2].lower(), math.prod(array.shape) in array.shape
+        is_foreign = split and own_split not in (None, split)
+        if is_foreign or not 0 < math.prod(array.shape) <= MAX_POINTS:
             continue
         if match := re.fullmatch(AXIS_NAME, leaf):
+            letter = NUMBERED.get(match["axis"], match["axis"])
             # x and y are as often the samples, which a glimpse shows.
             if _as_axis(name, glimpse(array)) and (axis := _as_axis(name, _whole(array))):
-                axes[NUMBERED.get(match["axis"], match["axis"])] = axis
-        elif re.fullmatch(STACKED_NAME, leaf):
-            axes |= _unstacked(name, np.squeeze(_whole(array)))
-    return axes
+                found.axes[letter] = axis
+                found.names.add(name)
+            if is_vector:
+                columns[letter] = name
+        elif re.fullmatch(STACKED_NAME, plain):
+            values = np.squeeze(_whole(array))
+            found.axes |= _unstacked(name, values)
+            found.points = _listed(values)
+            found.names.add(name)
+        elif re.fullmatch(CELLS_NAME, plain) and len(array.shape) == 2:
+            found.cells = _whole(array)
+            found.names.add(name)
+        elif re.fullmatch(TIMES_NAME, plain) and is_vector:
+            if (np.diff(times := _whole(array).ravel()) > 0).all():
+                found.times = times
+                found.names.add(name)
+    lists = [_whole(arrays[columns[letter]]).ravel() for letter in sorted(columns)]
+    if len(lists) > len(found.axes) and len(lists) > 1 and len(set(map(len, lists))) == 1:
+        found.points, found.names = np.column_stack(lists), found.names | set(columns.values())
+        found.axes = _unstacked(columns[min(columns)], found.points)
+    return found
+
+
+def _listed(values: Array) -> Array | None:
+    """With the components of each point last."""
+    if values.ndim == 2 and len(values) <= 3 < values.shape[1]:
+        values = values.T
+    if values.ndim == 3 and not np.ptp(values, 0).any():  # the same for each sample
+        values = values[0]
+    return values if values.ndim in (2, 3) and values.shape[-1] in (2, 3) else None
 
 
 def _whole(array: Any) -> Array:
@@ -103,20 +161,18 @@ def _step(axis: Axis) -> float:
     return float(step)
 
 
-def stored_order(axes: Mapping[str, Axis], fields: Fields) -> tuple[int, ...]:
-    """Which stored axes of the fields are x, y and z, by the coordinates' positions or lengths."""
-    grid = fields.grid
-    # A line has no use for y.
-    used = [axes[letter] for letter in "xyz"[: len(grid)] if letter in axes]
-    if len(used) < len(grid):
-        order = fields.order
-    elif all(axis.position is not None for axis in used):
-        order = tuple(int(axis.position or 0) % len(grid) for axis in used)
-    elif len(set(grid)) == len(grid) and sorted(len(axis.points) for axis in used) == sorted(grid):
-        order = tuple(grid.index(len(axis.points)) for axis in used)
+def stored_letters(axes: Mapping[str, Axis], grid: tuple[int, ...]) -> str:
+    """Which stored axes of a grid are x, y and z, by the coordinates' positions or lengths."""
+    plain = "xyz"[: len(grid)]
+    used = {letter: axes[letter] for letter in plain if letter in axes}  # a line has no use for y
+    lengths = sorted(len(axis.points) for axis in used.values())
+    if all(axis.position is not None for axis in used.values()):
+        places = {int(axis.position or 0) % len(grid): letter for letter, axis in used.items()}
+    elif len(set(grid)) == len(grid) and lengths == sorted(grid):
+        places = {grid.index(len(axis.points)): letter for letter, axis in used.items()}
     else:
-        order = fields.order
-    return order if sorted(order) == sorted(fields.order) else fields.order
+        return plain
+    return "".join(places[at] for at in sorted(places)) if len(places) == len(grid) else plain
 
 
 def placements(axes: Mapping[str, Axis], shape: tuple[int, ...]) -> set[Placement]:

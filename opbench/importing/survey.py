@@ -1,31 +1,21 @@
 """Reading all of an import before any of it is written, to describe it or to refuse it."""
 
 import itertools
-from collections.abc import Iterator
 
 import numpy as np
 import xxhash
 
-from opbench.base.arrayfiles import reading
 from opbench.errors import InputError
-from opbench.exchange.layouts import Pair
+from opbench.importing.pairs import Pair
 from opbench.sampling.noise import typical_norm
+from opbench.spaces import Side
 from opbench.store import SPLITS, Metadata, Sizes, formats
+from opbench.store.metadata import on_other_grid
 from opbench.store.origin import Imported, ImportedFile
 from opbench.values import Array
 
-SLAB_NUMBERS = 2**24  # read at once from each array
 JUDGED_NUMBERS = 2**16  # of a slab, for what rounding does to it
 ROUNDING = 2e-6  # of the fields' variation, that float32 may cost
-
-
-def slabs(pair: Pair) -> Iterator[tuple[Array, Array]]:
-    """Its x and y, a few flat samples at a time, as precise as the file has them."""
-    step = max(1, SLAB_NUMBERS // max(side.size for side in pair.sides))
-    for start in range(0, pair.x.shape[0], step):
-        with reading(pair.file.path):
-            x, y = (np.asarray(array[start : start + step]) for array in (pair.x, pair.y))
-        yield x.reshape(len(x), -1), y.reshape(len(y), -1)
 
 
 class _FlattenedError(Exception):
@@ -35,47 +25,89 @@ class _FlattenedError(Exception):
 def survey(pairs: list[Pair], name: str) -> tuple[Metadata, Sizes]:
     if not pairs:
         raise InputError("There is nothing to import; name at least one file.")
-    for pair in pairs:
-        if pair.sides != pairs[0].sides:
-            raise InputError(
-                f"{pair.file.path} has another grid or boundary than {pairs[0].file.path}, with "
-                f"fields of shape {tuple(pair.y.shape[1:])}; import it into a store of its own."
-            )
+    pairs = sorted(pairs, key=lambda pair: SPLITS.index(pair.split))
+    test_shape = _test_shape(pairs)
     try:
-        return _survey(pairs, name, max(pair.dtype for pair in pairs))
+        return _survey(pairs, name, max(pair.dtype for pair in pairs), test_shape)
     except _FlattenedError:
-        return _survey(pairs, name, "float64")
+        return _survey(pairs, name, "float64", test_shape)
 
 
-def _survey(pairs: list[Pair], name: str, dtype: str) -> tuple[Metadata, Sizes]:
+def _test_shape(pairs: list[Pair]) -> tuple[int, ...] | None:
+    """That of the test samples' grid, if they have their own. All else must be alike."""
+    first, last = pairs[0], pairs[-1]
+    grids = [pair.sides[1].own_grid for pair in (first, last)]
+    shape = grids[1].shape if last.split == "test" and all(grids) and grids[1] else None
+    if shape and grids[0] and (shape == grids[0].shape or len(shape) != len(grids[0].shape)):
+        shape = None
+    for pair in pairs:
+        own_shape = shape if pair.split == "test" != first.split else None
+        if pair.sides != tuple(on_other_grid(side, own_shape) for side in first.sides):
+            other = last if own_shape and pair is not last else first
+            raise InputError(
+                f"{pair.source} holds {_contents(pair)}, and {other.source} holds "
+                f"{_contents(other)}; they must share their fields, times, walls and grid, though "
+                "the test samples may have one grid of their own. Import it into another store."
+            )
+    return shape
+
+
+def _contents(pair: Pair) -> str:
+    x, y = pair.sides
+    return f"{', '.join(x.channels)} -> {', '.join(y.channels)} on {y.fields[0].describe()}"
+
+
+def _norms(side: Side, rows: Array) -> Array:
+    """Of each sample's fields."""
+    parts = zip(side.fields, side.split(rows), strict=True)
+    coordinates = (field.space.to_orthonormal(part) for field, part in parts)
+    return np.column_stack(
+        [np.linalg.norm(own.reshape(len(rows), -1), axis=1) for own in coordinates]
+    )
+
+
+def _with_units(side: Side, norms: Array) -> Side:
+    """Several fields count alike, whatever their units. An export has its own already."""
+    if len(side.fields) == 1 or any(field.unit != 1 for field in side.fields):
+        return side
+    units = (typical_norm(own) if own.any() else 1.0 for own in norms.T)
+    return Side.of(*(field.but(unit=unit) for field, unit in zip(side.fields, units, strict=True)))
+
+
+def _survey(
+    pairs: list[Pair], name: str, dtype: str, test_shape: tuple[int, ...] | None
+) -> tuple[Metadata, Sizes]:
     (x_side, y_side), sizes = pairs[0].sides, dict.fromkeys(SPLITS, 0)
-    hasher, norms = xxhash.xxh3_64(formats.hashed_sides(x_side, y_side)), []
+    hasher, parts = xxhash.xxh3_64(formats.hashed_sides(x_side, y_side)), []
     inputs: list[tuple[Pair, Array]] = []  # a digest of each sample's
     for split in SPLITS:
         hasher.update(split.encode())
         for pair in (pair for pair in pairs if pair.split == split):
             digests: list[int] = []
-            for slab in slabs(pair):
-                sides = zip(pair.names, slab, strict=True)
-                x, y = (_as_stored(pair, *side, len(digests), dtype) for side in sides)
+            for slab in pair.slabs():
+                first, sides = pair.samples[len(digests)], zip(pair.names, slab, strict=True)
+                x, y = (_as_stored(pair, *side, first, dtype) for side in sides)
                 hasher.update(x.data)
                 hasher.update(y.data)
-                norms.append(np.linalg.norm(y_side.to_orthonormal(y), axis=1))
+                parts.append(_norms(pair.sides[1], y))
                 digests += [xxhash.xxh3_64_intdigest(row.data) for row in x]
             inputs.append((pair, np.array(digests, np.uint64)))
             sizes[split] += len(digests)
-    if not any(part.any() for part in norms):
+    if not (norms := np.concatenate(parts)).any():
         raise InputError(f"Every {pairs[0].names[1]} is zero; check --y-key.")
     _check_held_out(inputs)
+    y_side = _with_units(y_side, norms)
+    units = [field.unit for field in y_side.fields]
     metadata = Metadata.model_validate(
         {
             "name": name,
             "x": x_side,
             "y": y_side,
+            "test_shape": test_shape,
             "origin": Imported(files=tuple(map(_described, pairs))),
             "dtype": dtype,
             "data_hash": hasher.hexdigest(),
-            "signal": typical_norm(np.concatenate(norms)),
+            "signal": typical_norm(np.linalg.norm(norms / units, axis=1)),
         }
     )
     return metadata.with_block_length(), Sizes(**sizes)
@@ -87,7 +119,7 @@ def _as_stored(pair: Pair, name: str, slab: Array, first: int, dtype: str) -> Ar
     bad = np.flatnonzero(~np.isfinite(stored).all(1))
     if len(bad):
         raise InputError(
-            f"In {pair.file.path}, sample {first + bad[0]} of {name} holds NaN or infinity; remove "
+            f"In {pair.source}, sample {first + bad[0]} of {name} holds NaN or infinity; remove "
             "or repair it."
         )
     if dtype == "float32" and not np.can_cast(slab.dtype, dtype) and _is_flattened(slab):
@@ -112,8 +144,9 @@ def _check_held_out(inputs: list[tuple[Pair, Array]]) -> None:
             twin = np.flatnonzero(known == digests[repeats[0]])[0]
             raise InputError(
                 f"{len(repeats):,} of the {len(digests):,} {held_out.split} inputs in "
-                f"{held_out.file.path} are also {seen.split} inputs in {seen.file.path} (its "
-                f"sample {repeats[0]} is sample {twin} there); remove them from one of the two."
+                f"{held_out.source} are also {seen.split} inputs in {seen.source} (its "
+                f"sample {held_out.samples[repeats[0]]} is sample {seen.samples[twin]} there); "
+                "remove them from one of the two."
             )
 
 
@@ -122,10 +155,12 @@ def _described(pair: Pair) -> ImportedFile:
     grid = f"{y.size:,} coefficients"
     if y.own_grid:
         grid = f"{y.own_grid} of the unit {'torus' if y.box.is_periodic else 'cube'}"
+    elif y.own_mesh:
+        grid = y.own_mesh.describe()
     return ImportedFile(
-        file=pair.file.short_name.as_posix(),
+        file=" and ".join(file.short_name.as_posix() for file in pair.source.files),
         arrays=pair.names,
         split=pair.split,
-        samples=pair.x.shape[0],
+        samples=len(pair.samples),
         grid=grid,
     )

@@ -1,0 +1,208 @@
+"""What the layouts of other projects say about their arrays. A new one is a function in DIALECTS.
+
+Each returns None for a file that is not its own.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from opbench.base.arrayfiles import NOTE, ArrayFile
+from opbench.errors import InputError
+from opbench.exchange.export_metadata import ExportMetadata
+from opbench.sampling.noise import Noise
+from opbench.store import SPLITS, formats
+from opbench.values import Array
+
+DIMENSIONS = {
+    "n": r"n|samples?|batch|members?|realis?z?ations?|traj(ectory|ectories)?|sims?|runs?|cases?",
+    "c": r"c|channels?|components?|variables?|var|fields?",
+    "t": r"t|times?|frames?|steps?",
+    "x": r"x|x1|lon(gitude)?|nodes?|points?",
+    "y": r"y|x2|lat(itude)?",
+    "z": r"z|x3",
+}
+SAMPLE_GROUP = r"(?i:sample|traj(?:ectory)?|sim)?[_-]?(\d+)/(.+)"
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file's arrays, and what its layout says of them."""
+
+    arrays: dict[str, Any]
+    axes: dict[str, str] = field(default_factory=dict)  # as --axes would name them
+    vectors: frozenset[str] = frozenset()  # the arrays whose channels are components in space
+    parameters: frozenset[str] = frozenset()  # numbers that are inputs, if other files' differ
+    is_torus: bool = False
+    holds_trajectories: bool = False  # whatever its arrays are called
+    note: ExportMetadata | None = None
+    pickled: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Stacked:
+    """Arrays of one shape, along a new first axis."""
+
+    parts: list[Any]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.parts), *self.parts[0].shape)
+
+    @property
+    def dtype(self) -> Any:
+        return np.result_type(*(part.dtype for part in self.parts))
+
+    def __getitem__(self, index: slice | tuple[slice]) -> Array:
+        chosen = self.parts[index[0] if isinstance(index, tuple) else index]
+        return np.array([part[:] for part in chosen])
+
+
+@dataclass(frozen=True)
+class _SideBySide:
+    """The rows of several fields, as those of their side."""
+
+    parts: list[Any]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.parts[0].shape[0], sum(np.prod(part.shape[1:]) for part in self.parts)
+
+    def __getitem__(self, index: Any) -> Array:
+        chosen = [part[index] for part in self.parts]
+        return np.hstack([each.reshape(len(each), -1) for each in chosen])
+
+
+def _export(file: ArrayFile) -> Content | None:
+    if not isinstance(file.note, str):
+        return None
+    return Content(file.arrays, note=ExportMetadata.model_validate_json(file.note))
+
+
+def _copied_store(file: ArrayFile) -> Content | None:
+    """One of ours, after another program has written it again."""
+    if not isinstance(file.note, dict) or NOTE not in file.note:
+        if {"x_index", "y_index"} <= {name.partition(".")[0] for name in file.arrays}:
+            raise InputError(
+                "This is one split of a store, without the root that says what its coefficients "
+                "mean; copy the whole store, as xarray.open_datatree(STORE).to_zarr(COPY) does."
+            )
+        return None
+    attributes = (file.note[NOTE], file.note.get("opbench_details", {}))
+    metadata = formats.read(*({k: own[k] for k in own if k != "checksum"} for own in attributes))
+    arrays, splits = {}, []
+    for split in SPLITS:
+        for key, role in (("x", "x"), ("y", "y_clean")):
+            names = [name for name, own in metadata.layout(split).items() if own.role == role]
+            parts = [file.arrays.get(f"{split}/{name}") for name in names]
+            if all(part is not None and part.shape[0] for part in parts):
+                arrays[f"{split}/{key}"] = _SideBySide(parts)
+                splits.append(split)
+    note = ExportMetadata(dataset=metadata, noise=Noise(), grid=None, splits=splits)
+    return Content(arrays, note=note)
+
+
+def _well(file: ArrayFile) -> Content | None:
+    named = {name: own for name, own in file.arrays.items() if re.match(r"t[012]_fields/", name)}
+    if not named:
+        return None
+    root = next(iter(named.values())).file
+    count, dimensions = int(root.attrs["n_trajectories"]), root["dimensions"]
+    places = [dimensions[name] for name in dimensions.attrs["spatial_dims"]]
+    times, grid = np.atleast_2d(dimensions["time"])[0], [own.shape[-1] for own in places]
+    arrays: dict[str, Any] = {}
+    axes, vectors = {}, set()
+    for path, array in named.items():
+        name, order, flags = path.partition("/")[2], int(path[1]), array.attrs
+        frames = [len(times)] * bool(flags["time_varying"])
+        shape = (count, *frames, *grid, *[len(grid)] * order)
+        # The Well leaves out, or shortens to one, each axis that a field is constant along.
+        arrays[name] = array if array.shape == shape else np.broadcast_to(array[:], shape)
+        axes[name] = "n" + "t" * len(frames) + "xyz"[: len(grid)] + "c" * order
+        vectors |= {name} if order == 1 else set()
+    scalars = {name: root["scalars"][name] for name in root["scalars"].attrs["field_names"]}
+    scalars = {name: own for name, own in scalars.items() if not own.attrs["time_varying"]}
+    arrays |= {name: np.broadcast_to(own[()], count) for name, own in scalars.items()}
+    axes |= dict.fromkeys(scalars, "n")
+    kinds = {str(own.attrs["bc_type"]).lower() for own in root["boundary_conditions"].values()}
+    is_torus = kinds == {"periodic"}
+    if not is_torus:  # whose coordinates are often off by one point
+        arrays |= {axis: np.atleast_2d(own)[0] for axis, own in zip("xyz", places, strict=False)}
+    arrays["time"], kinds_of_array = times, (frozenset(vectors), frozenset(scalars))
+    return Content(arrays, axes, *kinds_of_array, is_torus, holds_trajectories=True)
+
+
+def _group_for_each_sample(file: ArrayFile) -> Content | None:
+    groups: dict[str, dict[int, Any]] = defaultdict(dict)
+    for name, array in file.arrays.items():
+        if match := re.fullmatch(SAMPLE_GROUP, name):
+            groups[match[2]][int(match[1])] = array
+    counts = {len(own) for own in groups.values()}
+    if len(counts) != 1 or (counts == {1} and "grid/t" not in groups):
+        return None
+    arrays = {name: own for name, own in file.arrays.items() if not re.match(SAMPLE_GROUP, name)}
+    for name, own in groups.items():
+        parts = [own[number] for number in sorted(own)]
+        if len({part.shape for part in parts}) > 1:
+            raise InputError(f"The samples' {name} differ in shape; resample them on one grid.")
+        arrays[name] = parts[0] if name.startswith("grid/") else _Stacked(parts)
+    if "grid/t" not in arrays or "data" not in arrays:
+        return Content(arrays)
+    places = "xyz"[: len(arrays["data"].shape) - 3]
+    axes = _constant_inputs(arrays, places) | {"data": f"nt{places}c"}
+    return Content(arrays, axes, holds_trajectories=True)
+
+
+def _constant_inputs(arrays: dict[str, Any], places: str) -> dict[str, str]:
+    return {name: f"n{places}" for name in arrays if name.startswith("inputs/")}
+
+
+def _pdebench_in_time(file: ArrayFile) -> Content | None:
+    arrays = file.arrays
+    if "t-coordinate" not in arrays or "nu" in arrays:
+        return None
+    places = "".join(axis for axis in "xyz" if f"{axis}-coordinate" in arrays)
+    moving = {name: f"nt{places}" for name in arrays if len(arrays[name].shape) == 2 + len(places)}
+    return Content(arrays, moving | _constant_inputs(arrays, places), holds_trajectories=True)
+
+
+def _deepxde(file: ArrayFile) -> Content | None:
+    """Its X_train is a pair, which people save as X_train0 and X_train1."""
+    arrays = file.arrays
+    for number, role in enumerate(["branch", "trunk"]):
+        pattern = rf"^X_(train|val|test)_?{number}$"
+        arrays = {re.sub(pattern, rf"{role}_\1", name): own for name, own in arrays.items()}
+    return None if arrays.keys() == file.arrays.keys() else Content(arrays)
+
+
+def _letters(dimensions: tuple[Any, ...]) -> str | None:
+    """If the names say what each axis counts. One that is unknown may be that of the samples."""
+    letters = "".join(
+        next((key for key in DIMENSIONS if re.fullmatch(DIMENSIONS[key], str(name).lower())), "n")
+        for name in dimensions
+    )
+    return letters if "n" in letters and len(set(letters)) == len(letters) else None
+
+
+def _named_dimensions(file: ArrayFile) -> Content:
+    axes = {name: _letters(own) for name, own in file.dimensions.items() if own != (name,)}
+    known = {name: own for name, own in axes.items() if own and name in file.arrays}
+    return Content(file.arrays, known, pickled=file.pickled)
+
+
+DIALECTS: list[Callable[[ArrayFile], Content | None]] = [
+    _export,
+    _copied_store,
+    _well,
+    _group_for_each_sample,
+    _pdebench_in_time,
+    _deepxde,
+]
+
+
+def understood(file: ArrayFile) -> Content:
+    return next(filter(None, (dialect(file) for dialect in DIALECTS)), _named_dimensions(file))
