@@ -55,6 +55,7 @@ dependencies:
       - exponax
       - import-linter
       - jax
+      - latex2mathml
       - mlcroissant
       - neuraloperator>=2
       - pytorch-optimizer>=4.1

@@ -18,6 +18,7 @@ theme:
   features: [content.code.copy, navigation.indexes, navigation.sections, toc.integrate]
 
 markdown_extensions:
+  - pymdownx.arithmatex: { generic: true }
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
@@ -40,6 +41,8 @@ plugins:
 
 nav:
   - Home: index.md
+  - concepts.md
+  - gallery.md
   - Tutorials:
       - tutorials/generate.md
       - tutorials/train.md
@@ -90,6 +93,7 @@ nav:
       - theory.md
       - performance.md
   - Reference:
+      - glossary.md
       - mathematics.md
       - commands.md
       - api.md

@@ -1,9 +1,11 @@
 """What MkDocs takes from outside docs/: the README, the commands' help, and the examples."""
 
 import argparse
+import html
 import re
 from pathlib import Path
 
+from latex2mathml.converter import convert
 from mkdocs.structure.files import File
 
 from opbench.cli.parser import make_parser
@@ -31,6 +33,16 @@ def on_page_markdown(markdown, **_):
     markdown = re.sub(r"\]\(\.\./((?:\.\./)?)examples[^)]*\)", r"](\1examples.md)", markdown)
     markdown = markdown.replace("<!-- examples -->", "\n".join(_examples()))
     return markdown.replace("<!-- commands -->", "\n".join(_help(make_parser())))
+
+
+def on_page_content(content, **_):
+    """Browsers set MathML by themselves, so the manual needs no script from elsewhere."""
+
+    def as_mathml(match):
+        return convert(html.unescape(match[2]), display="block" if match[1] == "div" else "inline")
+
+    formula = r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>'
+    return re.sub(formula, as_mathml, content, flags=re.DOTALL)
 
 
 def _help(parser):
