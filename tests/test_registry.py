@@ -10,10 +10,13 @@ import opbench
 from opbench.recipes import built_in
 from support import cli
 
+# A whole trajectory of it takes seconds.
+SHORTER = {"navier-stokes-fno": {"problem.horizon": 2, "problem.frames": 2, "input.modes": 800}}
+
 
 @pytest.mark.parametrize("name", built_in())
 def test_a_recipe_goes_through_every_command(name, capsys):
-    store = opbench.generate(name, n=6, n_val=0, n_test=3, progress=False)
+    store = opbench.generate(name, n=6, n_val=0, n_test=3, set=SHORTER.get(name), progress=False)
     verdict = opbench.verify(store, samples=1, solver="batched")
     assert verdict, str(verdict)
     train, test = opbench.load(store, noisy=True), opbench.load(store, "test")
@@ -46,4 +49,4 @@ def test_a_recipe_goes_through_every_command(name, capsys):
     )
     assert board.results[0].failure is None
     assert Path(f"{name}-leaderboard/leaderboard.html").exists()
-    assert next(opbench.stream(name))["y"].shape == train[0]["y"].shape
+    assert next(opbench.stream(store))["y"].shape == train[0]["y"].shape

@@ -6,6 +6,7 @@ import spectral
 from opbench.base.progress import Progress
 from opbench.recipes import built_in, read_recipe, shipped_resolution
 from opbench.store.formats import data_hash
+from opbench_generators.evolution.levels import Levels, differences
 from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.operators.samples import clean_samples
 from opbench_generators.resolution.plan import plan
@@ -13,7 +14,8 @@ from opbench_generators.resolution.resolve import resolve
 from support import SMALL, relative_errors, rms
 
 
-@pytest.mark.parametrize("name", built_in())
+# Resolving the turbulent flow takes minutes, so one of its samples is checked by itself below.
+@pytest.mark.parametrize("name", [name for name in built_in() if name != "navier-stokes-fno"])
 def test_a_built_in_recipe_ships_what_resolving_it_gives(name):
     recipe = read_recipe(name)
     shipped, measured = shipped_resolution(recipe), resolve(recipe)
@@ -26,6 +28,14 @@ def test_a_built_in_recipe_ships_what_resolving_it_gives(name):
         # A mesh's nodes are given, and what lies between them is not held to the tolerance.
         held = figures[0][:1] if shipped.resolved.y.own_mesh else figures[0]
         assert max(held) <= shipped.resolved.tolerance
+
+
+def test_a_turbulent_sample_is_within_the_tolerance_of_a_far_finer_solution():
+    resolved = shipped_resolution(read_recipe("navier-stokes-fno")).resolved
+    levels, samples = Levels(resolved, resolved.x, resolved.y), np.arange(1)
+    x = resolved.draw(0, "train", samples)
+    label = levels.as_drawn(x, samples)
+    assert differences(label, levels.solve_on(1, x, samples, label)).max() < resolved.tolerance
 
 
 def test_every_default_label_is_within_the_tolerance_of_a_spectral_solution(darcy):

@@ -1,7 +1,6 @@
 """Writing a store. Blocks share no file, so any number of processes can write different ones."""
 
 import json
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -15,7 +14,7 @@ from opbench.store import chunks, formats
 from opbench.store.metadata import SPLITS, Metadata, named, sealed
 from opbench.values import Array
 
-LIBRARIES = ("opbench", "numpy", "zarr", "numba", "pywavelets", "fenics-ffcx", "fenics-dolfinx")
+LIBRARIES = ("opbench", "numpy", "numba", "pywavelets", "fenics-ffcx", "fenics-dolfinx")
 
 
 def describe_modes(metadata: Metadata) -> dict[str, tuple[list[str], Array]]:
@@ -47,8 +46,7 @@ def _attributes(metadata: Metadata) -> dict[str, Any]:
 def begin(path: Path, metadata: Metadata) -> None:
     """A store with no finished samples is its root alone. Its arrays are declared at the end."""
     stamped = metadata.but(versions=library_versions())
-    root = {"zarr_format": 3, "node_type": "group", "attributes": _attributes(stamped)}
-    _write_whole(path / "zarr.json", json.dumps(root).encode())
+    _write_node(path, _group(**_attributes(stamped)))
 
 
 def write_layout(path: Path, metadata: Metadata) -> None:
@@ -57,48 +55,49 @@ def write_layout(path: Path, metadata: Metadata) -> None:
     The root goes last, with the sizes and the consolidated metadata in one file, so a reader sees
     either the old store or the new one.
     """
-    files = _layout(metadata)
-    for key in sorted(files, key=lambda key: key == "zarr.json"):
-        _write_whole(path / key, files[key].to_bytes())
-
-
-def _layout(metadata: Metadata) -> dict[str, Any]:
-    import zarr
-    from zarr.codecs import Crc32cCodec
-
-    def add(group: Any, name: str, dimensions: list[str], **options: Any) -> None:
-        encoding = {"name": "default", "separator": "."}
-        options |= {"compressors": Crc32cCodec(), "chunk_key_encoding": encoding}
-        group.create_array(name, dimension_names=dimensions, **options)
-
-    files: dict[str, Any] = {}
-    root = zarr.create_group(files, attributes=_attributes(metadata))
-    records = root.create_group("records")
+    nodes = {name: _group() for name in ("records", *SPLITS)}
     for split in SPLITS:
-        group = root.create_group(split)
         arrays, size = metadata.layout(split), metadata.sizes[split]
         for name, array in arrays.items():
-            axes, shape = array.dimensions, array.shape
-            layout = {"shape": (size, *shape), "chunks": (metadata.block_length, *shape)}
-            add(group, name, ["sample", *axes], dtype=metadata.dtype, fill_value=np.nan, **layout)
+            lengths, block = {"sample": size, **array.dimensions}, metadata.block_length
+            nodes[f"{split}/{name}"] = _array(lengths, metadata.dtype, block)
         for name, (dimensions, values) in describe_modes(metadata.of_split(split)).items():
-            missing = np.nan if values.dtype.kind == "f" else -1
-            add(group, name, dimensions, data=values, chunks=values.shape, fill_value=missing)
+            lengths = dict(zip(dimensions, values.shape, strict=True))
+            nodes[f"{split}/{name}"] = _array(lengths, values.dtype.name, len(values))
+            key = chunks.chunk_key(f"{split}/{name}", 0, values.ndim - 1)
+            _write_chunk(path / key, np.ascontiguousarray(values))
         columns = ["count", *arrays]
-        add(
-            records,
-            split,
-            [f"{split}_block", f"{split}_column"],
-            shape=(metadata.blocks(size), len(columns)),
-            chunks=(1, len(columns)),
-            dtype=chunks.RECORD_DTYPE,
-            attributes={"columns": columns},
-        )
-    with warnings.catch_warnings():
-        # Zarr notes that this is an extension of version 3. xarray relies on it.
-        warnings.filterwarnings("ignore", "Consolidated metadata")
-        zarr.consolidate_metadata(root.store)
-    return files
+        lengths = {f"{split}_block": metadata.blocks(size), f"{split}_column": len(columns)}
+        nodes[f"records/{split}"] = _array(lengths, chunks.RECORD_DTYPE, 1, columns=columns)
+    for name, node in nodes.items():
+        _write_node(path / name, node)
+    # An extension of version 3, which xarray relies on.
+    consolidated = {"kind": "inline", "must_understand": False, "metadata": nodes}
+    _write_node(path, _group(**_attributes(metadata)) | {"consolidated_metadata": consolidated})
+
+
+# Importing Zarr and having it write these few lines would take a quarter of a usual run.
+def _group(**attributes: Any) -> dict[str, Any]:
+    return {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+
+
+def _array(lengths: dict[str, int], dtype: str, rows: int, **attributes: Any) -> dict[str, Any]:
+    """In chunks of so many whole rows."""
+    shape = list(lengths.values())
+    return _group(**attributes) | {
+        "node_type": "array",
+        "shape": shape,
+        "dimension_names": list(lengths),
+        "data_type": dtype,
+        "fill_value": {"f": "NaN", "i": -1, "u": 0}[np.dtype(dtype).kind],
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [rows, *shape[1:]]}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}],
+    }
+
+
+def _write_node(folder: Path, node: dict[str, Any]) -> None:
+    _write_whole(folder / "zarr.json", json.dumps(node).encode())
 
 
 def empty_block(metadata: Metadata, split: str) -> dict[str, Array]:

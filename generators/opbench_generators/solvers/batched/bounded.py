@@ -14,7 +14,6 @@ from opbench_generators.solvers.batched.cell_tensor import coefficients
 from opbench_generators.solvers.batched.graph import Graph, empty_graph, grids
 from opbench_generators.solvers.batched.lanes import LANES
 from opbench_generators.solvers.batched.linear import LinearSolver
-from opbench_generators.solvers.batched.linearised_law import WithLaw
 from opbench_generators.solvers.batched.quasilinear import (
     contraction,
     squared_gradients,
@@ -112,6 +111,9 @@ class BoundedSolver(threading.local):
         return np.concatenate(solutions), np.concatenate(converged)
 
     def linearise(self, inputs: Array, solutions: Array) -> Linearised:
+        # It imports SciPy's solvers, which generating has no time for.
+        from opbench_generators.solvers.batched.linearised_law import WithLaw
+
         # Only the preconditioner for a high contrast can hold nodes fixed.
         if self.linear is None:
             self.linear = LinearSolver(replace(self.discretisation, low_contrast=False))
