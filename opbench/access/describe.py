@@ -47,6 +47,7 @@ def size_line(metadata: Metadata) -> str:
     return f"{counts}; {readable(metadata.bytes_on_disk(sizes))}"
 
 
+MOST_NAMES = 20
 Lines = list[tuple[str, str]]
 
 
@@ -82,6 +83,7 @@ def written_text(path: Location) -> str:
     lines = [
         ("Samples", size_line(metadata)),
         *_origin_lines(metadata.origin),
+        *_imported_sides(metadata),
         *_error_lines(metadata),
     ]
     lines += [
@@ -153,14 +155,21 @@ def _origin_lines(origin: Origin) -> Lines:
         given = f"values at {origin.given_grid}" if origin.given_grid else "coefficients"
         return [("Inputs", f"{origin.file}, as {given}"), _problem_lines(origin.by)[0]]
     assert isinstance(origin, Imported)
-    return [
-        (
-            f"File {number}",
-            f"{part.file}: {' -> '.join(part.arrays)}; {part.samples:,} {part.split} samples; "
-            f"{part.grid}",
-        )
-        for number, part in enumerate(origin.files, start=1)
-    ]
+    lines = []
+    for part in origin.files:
+        pairs = f"{' -> '.join(part.arrays)}; {part.samples:,} {part.split} samples"
+        lines.append(("From", f"{part.file}: {pairs}; {part.grid}"))
+        lines += [("Not used", ", ".join(part.unused[:MOST_NAMES]))] * bool(part.unused)
+    return lines
+
+
+def _imported_sides(metadata: Metadata) -> Lines:
+    """So that a user sees how the axes were read."""
+    if not isinstance(metadata.origin, Imported):
+        return []
+    x, y = metadata.x, metadata.y
+    times = f"; {len(y.times)} times, {y.times[0]:g} to {y.times[-1]:g}" if y.times else ""
+    return [("Channels", f"{', '.join(x.channels)} -> {', '.join(y.channels)}{times}")]
 
 
 def _error_lines(metadata: Metadata) -> Lines:

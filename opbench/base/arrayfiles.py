@@ -18,6 +18,10 @@ from opbench.errors import InputError, OpbenchError
 from opbench.values import Array
 
 NOTE = "opbench"  # the name under which our exports describe themselves
+UNUSABLE = {
+    "c": "is complex; save its real and imaginary parts as two channels",
+    "O": "holds pickled objects, which are never loaded; save each of its parts as a plain array",
+}
 MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 
 
@@ -28,7 +32,7 @@ class ArrayFile:
     arrays: dict[str, Any]  # with slashes in the names of those in groups or structs
     note: Any = None
     dimensions: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # names, where it has them
-    pickled: tuple[str, ...] = ()  # the arrays that were passed over
+    passed_over: dict[str, str] = field(default_factory=dict)  # with the reason and the remedy
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class _Deferred:
         size = math.prod(self.shape) * self.dtype.itemsize
         require_memory(size, f"Reading {self.name}", "split it, or save it as HDF5 or MATLAB v7.3")
         if np.iscomplexobj(values := self.read()):
-            raise InputError(f"{self.name} is complex; save its real and imaginary parts.")
+            raise InputError(f"{self.name} {UNUSABLE['c']}.")
         return values
 
     def __getitem__(self, index: Any) -> Array:
@@ -131,8 +135,7 @@ def _npz(path: Path, held: ExitStack) -> ArrayFile:
             shape, _, dtype = header(content)
         name = member.removesuffix(".npy")
         arrays[name] = _Deferred(name, shape, dtype, partial(archive.__getitem__, name))
-    pickled = tuple(name for name, array in arrays.items() if array.dtype.hasobject)
-    return ArrayFile(arrays, str(archive[NOTE]) if NOTE in arrays else None, pickled=pickled)
+    return ArrayFile(arrays, str(archive[NOTE]) if NOTE in arrays else None)
 
 
 def _npy(path: Path, held: ExitStack) -> ArrayFile:
@@ -239,7 +242,10 @@ def open_arrays(file: str | os.PathLike[str], held: ExitStack) -> ArrayFile:
     with reading(file):
         content = READERS[path.suffix.lower()](path, held)
         real = {name: own for name, own in content.arrays.items() if own.dtype.kind in "biuf"}
-    return replace(content, arrays={name: array for name, array in real.items() if array.shape})
+        kinds = {name: own.dtype.kind for name, own in content.arrays.items() if own.shape}
+    passed_over = {name: UNUSABLE[kind] for name, kind in kinds.items() if kind in UNUSABLE}
+    arrays = {name: array for name, array in real.items() if array.shape}
+    return replace(content, arrays=arrays, passed_over=passed_over)
 
 
 def listing(arrays: dict[str, Any]) -> str:

@@ -12,7 +12,7 @@ from opbench.values import Array
 
 def suits(metadata: Metadata) -> bool:
     x, y = metadata.x, metadata.y
-    return bool(y.times and y.has_grids and set(x.channels) & set(y.channels))
+    return bool(y.times and y.has_values and set(x.channels) & set(y.channels))
 
 
 def fit(train: Dataset) -> Model:
@@ -23,8 +23,10 @@ def fit(train: Dataset) -> Model:
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:
     """An output that is not among the inputs gets zeros."""
-    x, y, fields = inputs.metadata.x, inputs.metadata.y, inputs.on_grid()
-    latest = np.zeros((len(inputs), len(y.channels), 1, *fields.grid.shape), inputs.dtype)
+    x, y = inputs.metadata.x, inputs.metadata.y
+    fields = inputs.on_mesh() if y.own_mesh else inputs.on_grid()
+    places = fields.shape("x")[1 + len(x.value_axes) :]
+    latest = np.zeros((len(inputs), len(y.channels), 1, *places), inputs.dtype)
     for channel, name in enumerate(y.channels):
         if name in x.channels:
             given = fields.x[:, x.channels.index(name)]

@@ -57,6 +57,10 @@ def plot(
         noise = noise or {"noisy": bool(describe(dataset).noise.sigma)}
         dataset = load(dataset, split, min(size, _enough(describe(dataset), samples)), **noise)
     data = dataset.subset(slice(DECAY_SAMPLES)).as_coefficients().in_frame("orthonormal")
+    if data.metadata.y.has_values and not data.metadata.x.has_values:
+        raise InputError(
+            "These inputs are plain vectors, with no places to draw; plot `y` yourself."
+        )
     with matplotlib.rc_context(figures.STYLE):
         if path and is_animation:
             if not (len(data.times) and data.metadata.y.has_grids):

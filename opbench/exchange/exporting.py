@@ -62,7 +62,8 @@ def _viewed(
     data: Dataset, format: Format, size: GridSize | None, placement: Placement | None
 ) -> Dataset:
     y = data.metadata.y
-    if size is None and placement is None and not y.own_grid:
+    is_on_one_grid = y.own_grid and data.metadata.x.has_values
+    if size is None and placement is None and not is_on_one_grid:
         if format.holds_modes:
             return data
         if format.holds_meshes and y.own_mesh:

@@ -9,11 +9,12 @@ from pathlib import Path
 from opbench.base.arrayfiles import READERS
 from opbench.base.limits import require_disk
 from opbench.errors import InputError
+from opbench.importing.arrangement import Hints
 from opbench.importing.axes import checked_axes
-from opbench.importing.layouts import Hints, find_pairs
+from opbench.importing.layouts import find_pairs
 from opbench.importing.pairing import Keys
 from opbench.importing.pairs import Pair, held_out, without_shared_parameters
-from opbench.importing.sources import Given, open_sources
+from opbench.importing.sources import MOST_LISTED, Given, open_samples, open_sources
 from opbench.importing.splitnames import short_names
 from opbench.importing.survey import survey
 from opbench.spaces.grid import Placement
@@ -61,20 +62,29 @@ def import_fields(
         periodic: The fields are periodic.
         axes: The order of the arrays' axes: n for samples, c for channels, t for times, and x, y
             and z for the grid or p for points. So "xyn" has the samples last. Two orders with a
-            comma between them are for the inputs and for the solutions.
+            comma between them are for the inputs and for the solutions. Without n, each file is one
+            sample.
         shape: The grid of fields that are flattened, in C order.
         overwrite: Replace the opbench store at `out`.
     """
     sides = None if shape is None else tuple(checked(Count, "shape", n) for n in several(shape))
     placement = checked(Placement | None, "placement", placement)
-    hints = Hints(_keys(x_key, y_key), placement, periodic, _orders(axes), sides)
     counts = {"test": checked(Natural, "n_test", n_test), "val": checked(Natural, "n_val", n_val)}
     given = _given(files, {"train": train, "val": val, "test": test})
+    are_samples = axes is not None and "n" not in axes.lower()
+    hints = Hints(
+        _keys(x_key, y_key),
+        placement,
+        periodic,
+        _orders(axes, are_samples),
+        sides,
+        len(given) > MOST_LISTED,
+    )
     destination = Destination(out, overwrite)
     if any(destination.path.resolve() == file.path.expanduser().resolve() for file in given):
         raise InputError(f"{out} is among the files to import; choose another --out.")
     with ExitStack() as held:
-        sources = open_sources(given, hints.keys, held)
+        sources = open_samples(given) if are_samples else open_sources(given, hints.keys, held)
         pairs = [pair for source in sources for pair in find_pairs(source, hints)]
         pairs = without_shared_parameters(pairs)
         for split, count in counts.items():
@@ -87,6 +97,8 @@ def import_fields(
             destination.begin(metadata)
         elif begun.data_hash != metadata.data_hash:
             raise InputError(f"{out} holds other data; choose another --out, or pass --overwrite.")
+        else:
+            metadata = begun
         for split in SPLITS:
             _write_split(destination.working, metadata, split, pairs)
         destination.finish(sizes)
@@ -105,11 +117,12 @@ def _keys(x_key: str | Sequence[str] | None, y_key: str | Sequence[str] | None) 
     return (x or y, y) if y else None
 
 
-def _orders(axes: str | None) -> tuple[str, str] | None:
+def _orders(axes: str | None, adds_samples: bool) -> tuple[str, str] | None:
     if axes is None:
         return None
     inputs, comma, solutions = axes.partition(",")
-    return checked_axes(inputs), checked_axes(solutions if comma else inputs)
+    x, y = ("n" * adds_samples + own.strip() for own in (inputs, solutions if comma else inputs))
+    return checked_axes(x), checked_axes(y)
 
 
 def _files_at(path: Path) -> list[Path]:

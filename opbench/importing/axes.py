@@ -142,17 +142,22 @@ def roughness(values: Array, axis: int) -> float | None:
     return float(np.square(np.diff(values, axis=axis)).mean() / (2 * variance))
 
 
-def check_samples_first(name: str, fields: Fields) -> None:
-    """MATLAB and Julia put the samples last."""
+def check_samples_first(name: str, fields: Fields, has_siblings: bool) -> None:
+    """MATLAB and Julia put the samples last. Among many files, each may be one sample."""
     shape, values = fields.shape, glimpse(fields)
     first, last = roughness(values, 0), roughness(values, -1)
     # Only a field's own axes are smooth.
     if first is not None and last is not None and first < SMOOTH and last > INDEPENDENT:
         evidence = "varies smoothly along its first axis, and not along its last"
-    elif len(shape) == 2 and shape[0] == shape[1] and first is not None and first < SMOOTH:
+    elif (
+        len(shape) == 2
+        and (shape[0] == shape[1] or has_siblings)
+        and first is not None
+        and first < SMOOTH
+    ):
         raise InputError(
             f"{name} has shape {shape}, and looks like one field; stack all the samples in one "
-            "array, or say --axes nx if each row is a sample."
+            "array, say --axes xy if each file is a sample, or --axes nx if each row is."
         )
     elif len(shape) > 2 and len(set(shape[:-1])) == 1 and shape[-1] != shape[0]:
         if last is not None and last < SMOOTH and (first is None or first > INDEPENDENT):

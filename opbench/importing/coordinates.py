@@ -18,7 +18,7 @@ AFFIX = r"(coord(inate)?s?|grid|mesh|axis|points|nodes|vals?|values|1d|2d)"
 AXIS_NAME = rf"({AFFIX}[-_]?)?(?P<axis>x[123]|[xyz])([a-z]|[-_]?{AFFIX})?"
 NUMBERED = {"x1": "x", "x2": "y", "x3": "z"}
 STACKED_NAME = rf"{AFFIX}|xyz?|pos(itions)?|vertices|trunk"
-TIMES_NAME = rf"(t|times?|ts|t[-_]?eval)([-_]?{AFFIX})?"
+TIMES_NAME = rf"(t{{1,2}}|ts|times?|time[-_]?steps|t[-_]?(eval|span))([-_]?{AFFIX})?"
 CELLS_NAME = r"cells|elements|tri(angles)?|tets|tetra(hedra)?|faces|simplices|connectivity"
 ROUND = 1e-3  # of a step
 MAX_POINTS = 2**26
@@ -94,15 +94,24 @@ def find(arrays: Mapping[str, Any], split: str | None = None) -> Coordinates:
         elif re.fullmatch(CELLS_NAME, plain) and len(array.shape) == 2:
             found.cells = _whole(array)
             found.names.add(name)
-        elif re.fullmatch(TIMES_NAME, plain) and is_vector:
-            if (np.diff(times := _whole(array).ravel()) > 0).all():
-                found.times = times
+        elif re.fullmatch(TIMES_NAME, plain) and (is_vector or len(array.shape) == 2):
+            times = _whole(array).reshape(1, -1) if is_vector else _whole(array)
+            if (np.diff(times) > 0).all():
+                found.times = _shared_times(name, times)
                 found.names.add(name)
     lists = [_whole(arrays[columns[letter]]).ravel() for letter in sorted(columns)]
     if len(lists) > len(found.axes) and len(lists) > 1 and len(set(map(len, lists))) == 1:
         found.points, found.names = np.column_stack(lists), found.names | set(columns.values())
         found.axes = _unstacked(columns[min(columns)], found.points)
     return found
+
+
+def _shared_times(name: str, times: Array) -> Array:
+    """From a row for each sample, which may start when they like."""
+    steps = np.diff(times)
+    if (np.ptp(steps, 0) > PRECISION * steps[0]).any():
+        raise InputError(f"The samples' times in {name} differ; resample them at the same times.")
+    return np.asarray(times[0])
 
 
 def _listed(values: Array) -> Array | None:
@@ -127,7 +136,7 @@ def _unstacked(name: str, values: Array) -> dict[str, Axis]:
                 return {letter: axis for letter, axis in zip("xyz", axes, strict=False) if axis}
             if len(components) > 1 and values.ndim == 2:  # scattered points
                 return {"x": Axis(name, components[0], None)}
-    return {}
+    return {"x": Axis(name, values, None)} if values.ndim == 1 else {}
 
 
 def _as_meshgrid(components: Array) -> Array:

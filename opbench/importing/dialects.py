@@ -40,11 +40,11 @@ class Content:
     is_torus: bool = False
     holds_trajectories: bool = False  # whatever its arrays are called
     note: ExportMetadata | None = None
-    pickled: tuple[str, ...] = ()
+    passed_over: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class _Stacked:
+class Stacked:
     """Arrays of one shape, along a new first axis."""
 
     parts: list[Any]
@@ -113,12 +113,12 @@ def _well(file: ArrayFile) -> Content | None:
     root = next(iter(named.values())).file
     count, dimensions = int(root.attrs["n_trajectories"]), root["dimensions"]
     places = [dimensions[name] for name in dimensions.attrs["spatial_dims"]]
-    times, grid = np.atleast_2d(dimensions["time"])[0], [own.shape[-1] for own in places]
+    times, grid = np.atleast_2d(dimensions["time"]), [own.shape[-1] for own in places]
     arrays: dict[str, Any] = {}
     axes, vectors = {}, set()
     for path, array in named.items():
         name, order, flags = path.partition("/")[2], int(path[1]), array.attrs
-        frames = [len(times)] * bool(flags["time_varying"])
+        frames = [times.shape[1]] * bool(flags["time_varying"])
         shape = (count, *frames, *grid, *[len(grid)] * order)
         # The Well leaves out, or shortens to one, each axis that a field is constant along.
         arrays[name] = array if array.shape == shape else np.broadcast_to(array[:], shape)
@@ -149,7 +149,7 @@ def _group_for_each_sample(file: ArrayFile) -> Content | None:
         parts = [own[number] for number in sorted(own)]
         if len({part.shape for part in parts}) > 1:
             raise InputError(f"The samples' {name} differ in shape; resample them on one grid.")
-        arrays[name] = parts[0] if name.startswith("grid/") else _Stacked(parts)
+        arrays[name] = parts[0] if name.startswith("grid/") else Stacked(parts)
     if "grid/t" not in arrays or "data" not in arrays:
         return Content(arrays)
     places = "xyz"[: len(arrays["data"].shape) - 3]
@@ -191,7 +191,7 @@ def _letters(dimensions: tuple[Any, ...]) -> str | None:
 def _named_dimensions(file: ArrayFile) -> Content:
     axes = {name: _letters(own) for name, own in file.dimensions.items() if own != (name,)}
     known = {name: own for name, own in axes.items() if own and name in file.arrays}
-    return Content(file.arrays, known, pickled=file.pickled)
+    return Content(file.arrays, known, passed_over=file.passed_over)
 
 
 DIALECTS: list[Callable[[ArrayFile], Content | None]] = [

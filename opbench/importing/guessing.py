@@ -18,15 +18,29 @@ def _without_frames(sides: tuple[int, ...], frames: int | None) -> tuple[int, ..
     return sides
 
 
+def _is_parameters(fields: Fields, grid: tuple[int, ...]) -> bool:
+    """A few numbers for each sample."""
+    return (
+        len(fields.sides) == 1 and fields.sides[0] <= MAX_CHANNELS and fields.sides[0] not in grid
+    )
+
+
 def grid_of(arrays: list[Fields], frames: int | None) -> tuple[int, ...]:
     """That of the array with the fewest axes. Only a lone array is taken to have `frames`."""
-    sides = min((each.sides for each in arrays if each.sides), key=len, default=())
+    fields = [
+        each.sides
+        for each in arrays
+        if each is arrays[0] or not _is_parameters(each, arrays[0].sides)
+    ]
+    sides = min(filter(None, fields), key=len, default=())
     sides = _without_frames(sides, frames) if len(arrays) == 1 else sides
     return sides and _without_channels(sides)
 
 
 def around_grid(name: str, fields: Fields, grid: tuple[int, ...], frames: int | None) -> Fields:
     """With letters for the axes that it has beyond the grid's. It may not lie on that grid."""
+    if _is_parameters(fields, grid):
+        return replace(fields, letters="c")
     sides, count = fields.sides, len(grid)
     starts = [at for at in range(len(sides)) if sides[at : at + count] == grid]
     if len(sides) <= count or not starts or count > len(PLACES):
@@ -37,7 +51,8 @@ def around_grid(name: str, fields: Fields, grid: tuple[int, ...], frames: int | 
     )
     letters = extra[: starts[0]] + PLACES[:count] + extra[starts[0] :]
     guess = replace(fields, letters=letters)
-    if len(starts) > 1 or len(set(extra) - {"?"}) < len(extra) or _is_misread(guess):
+    is_unclear = len(starts) > 1 or len(set(extra) - {"?"}) < len(extra)
+    if is_unclear or ("t" in extra and fields.shape[0] == frames) or _is_misread(guess):
         order = "n" + letters.replace("?", "t")
         raise InputError(
             f"{name} has shape {tuple(fields.stored.shape)}, and it is not clear what each axis "

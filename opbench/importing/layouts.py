@@ -1,16 +1,14 @@
 """Recognising the pairs of fields in someone else's file, and the spaces that they lie in."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from opbench.base.limits import MAX_IMPORTED_POINTS, require_memory
 from opbench.errors import InputError
 from opbench.exchange.export_metadata import ExportMetadata
-from opbench.importing import axes, coordinates, guessing
+from opbench.importing import coordinates
+from opbench.importing.arrangement import Arrangement, Hints, mismatch
 from opbench.importing.axes import Fields
 from opbench.importing.grids import nodal_spaces
 from opbench.importing.meshes import mesh_of
@@ -27,19 +25,7 @@ from opbench.spaces.meshed import MeshNodes
 from opbench.values import explained
 
 FNO_SIDES = (241, 421)  # of the paper's own files; taking every k-th point moves the grid
-BYTES_PER_NUMBER = 48  # of one sample, while it is read, judged and written
 TIME_DIGITS = 6
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user says, where a file does not."""
-
-    keys: Keys | None
-    placement: Placement | None
-    periodic: bool | None
-    axes: tuple[str, str] | None  # of the inputs, and of the solutions
-    shape: tuple[int, ...] | None
 
 
 def find_pairs(source: Source, hints: Hints) -> list[Pair]:
@@ -59,7 +45,9 @@ def find_pairs(source: Source, hints: Hints) -> list[Pair]:
         split = split or split_of(given.path, given.short_name)
         with located(source), explained("fields"):
             pairs.append(_Layout(source, named, hints).pair(split))
-    return pairs
+    used = places | {name for named in found for side in named.names for name in side}
+    unused = tuple(name for name in content.arrays if name not in used)
+    return [replace(pairs[0], unused=unused), *pairs[1:]]
 
 
 def _split_in_keys(names: Keys) -> str | None:
@@ -70,14 +58,6 @@ def _split_in_keys(names: Keys) -> str | None:
     return named.pop() if named else None
 
 
-def _mismatch(arrays: dict[str, Any], first: str, second: str) -> InputError:
-    return InputError(
-        f"{first} has shape {tuple(arrays[first].shape)} and {second} has "
-        f"{tuple(arrays[second].shape)}; give the same number of samples of each, on one grid of 1 "
-        "to 3 axes, and name any channels and times with --axes."
-    )
-
-
 def _exported(source: Source, named: Named, note: ExportMetadata, hints: Hints) -> Pair:
     """Our own exports say what their rows are."""
     arrays, ((x, *_), (y, *_)) = source.content.arrays, named.names
@@ -86,7 +66,7 @@ def _exported(source: Source, named: Named, note: ExportMetadata, hints: Hints) 
     sizes = [math.prod(arrays[name].shape[1:]) for name in (x, y)]
     if sizes != [side.size for side in sides] or not arrays[x].shape[0] == arrays[y].shape[0] > 0:
         with located(source):
-            raise _mismatch(arrays, x, y)
+            raise mismatch(arrays, x, y)
     is_moved = hints.placement and hints.placement != getattr(note.grid, "placement", None)
     if is_moved or hints.axes or hints.shape:
         raise InputError(
@@ -106,199 +86,87 @@ def _exported(source: Source, named: Named, note: ExportMetadata, hints: Hints) 
     return Pair(source, split, (inputs, solutions), sides, samples, note.dataset.dtype)
 
 
-class _Layout:
-    """How the arrays of one pair are to be read."""
+class _Layout(Arrangement):
+    """With the spaces, the times and the names that the arrays get in the store."""
 
     def __init__(self, source: Source, named: Named, hints: Hints) -> None:
-        self.source, self.content, self.named, self.hints = source, source.content, named, hints
-        self.inputs, self.solutions = named.names
-        self.found = coordinates.find(self.content.arrays, named.split or "train")
-        self.suffix = source.files[0].path.suffix.lower()
-
-    @cached_property
-    def points(self) -> int | None:
-        """How many points the file lists, if the solutions are given at them."""
-        points, shape = self.found.points, self.content.arrays[self.solutions[0]].shape
-        if points is None or self.hints.shape:
-            return None
-        if (
-            points.ndim == 3
-            and set(points.shape[:2]) <= set(shape)
-            and points.shape[:2] != shape[1:]
-        ):
-            raise InputError(
-                "Each sample has points of its own; resample the fields on one mesh. If the points "
-                "correspond, give those of one sample as `points`, and the others as an input."
-            )
-        if len(points) == math.prod(shape):
-            raise InputError(
-                "Each row has one point and one value; save the values as (samples, points), and "
-                "each point once."
-            )
-        return len(points) if points.ndim == 2 and len(points) in shape else None
-
-    @cached_property
-    def is_on_mesh(self) -> bool:
-        return bool(self.points and not self.found.listed_grid)
-
-    @cached_property
-    def shape(self) -> tuple[int, ...] | None:
-        """Of the grid of flattened fields."""
-        return self.hints.shape or (self.found.listed_grid if self.points else None)
-
-    def _said_axes(self, name: str) -> str | None:
-        if self.hints.axes:
-            return self.hints.axes[name in self.solutions]
-        return self.content.axes.get(name)
-
-    def _is_vector(self, name: str) -> bool:
-        """DeepONet's branch holds an input at sensors of its own."""
-        is_branch = self.points or self.named.keys[0] == ("branch",)
-        array, grid = self.content.arrays[name], self.content.arrays[self.solutions[0]].shape[1:]
-        is_elsewhere = not set(array.shape[1:]) & set(grid) - {1}
-        return bool(is_branch and len(self.inputs) == 1 and is_elsewhere)
-
-    @cached_property
-    def arranged(self) -> dict[str, Fields]:
-        arrays, first = self.content.arrays, self.solutions[0]
-        names = [name for name in self.solutions + self.inputs if not self._is_vector(name)]
-        fields = {
-            name: axes.arranged(name, arrays[name], self._said_axes(name), self.shape)
-            for name in names
-        }
-        if unsaid := [name for name in fields if not self._said_axes(name)]:
-            fields |= self._guessed({name: fields[name] for name in unsaid})
-        if not (self.hints.axes or self.content.axes):
-            letters = coordinates.stored_letters(self.found.axes, fields[first].stored_grid)
-            is_alike = {name: len(own.grid) == len(letters) for name, own in fields.items()}
-            fields |= {name: fields[name].with_places(letters) for name in fields if is_alike[name]}
-        self._check(fields)
-        return fields
-
-    def _guessed(self, fields: dict[str, Fields]) -> dict[str, Fields]:
-        (first, plain), times = next(iter(fields.items())), self.found.times
-        frames = None if times is None else len(times)
-        if self.inputs == self.solutions and frames is None:
-            return fields
-        if len({own.sides for own in fields.values()}) == 1 and len(fields) > 1 and not self.shape:
-            axes.check_samples_first(first, plain)
-        if self.points:
-            grid = self.shape or (self.points,)
-        else:
-            grid = guessing.grid_of([*fields.values()], frames)
-        return {name: guessing.around_grid(name, own, grid, frames) for name, own in fields.items()}
-
-    def _check(self, fields: dict[str, Fields]) -> None:
-        first, arrays = self.solutions[0], self.content.arrays
-        solution = fields[first]
-        count, *grid = solution.shape
-        for name in self.inputs + self.solutions:
-            own = fields.get(name, solution)
-            is_number = name not in self.solutions and not own.grid
-            fits = own.shape == solution.shape or (is_number and own.shape == (count,))
-            is_alike = name not in self.solutions or own.frames == solution.frames
-            is_plain = name in fields or arrays[name].shape[0] == count
-            if not (fits and is_alike and is_plain and count and grid):
-                raise _mismatch(arrays, name, first)
-            if name in self.inputs and name in self.solutions and own.frames < 2:
-                raise InputError(
-                    f"{name} has shape {tuple(arrays[name].shape)}, and no other side; if it holds "
-                    "trajectories, name its axes, as --axes ntxy. If not, give the file of the "
-                    "other side too, and name the two with --x-key and --y-key."
-                )
-        if math.prod(grid) > MAX_IMPORTED_POINTS:
-            raise InputError(f"A field has more than {MAX_IMPORTED_POINTS:,} points; coarsen them.")
-        numbers = sum(math.prod(own.sides) for own in fields.values())
-        require_memory(BYTES_PER_NUMBER * numbers, "One sample", "coarsen it, or keep fewer frames")
-        if self.points or self.found.axes:
-            return
-        if self.shape:
-            axes.check_row_length(first, solution)
-        else:
-            axes.check_not_flattened(first, solution, fields.get(self.inputs[0], solution))
+        super().__init__(source.content, named, hints)
+        self.source, self.suffix = source, source.files[0].path.suffix.lower()
+        self.from_start = bool(set(self.inputs) & set(self.solutions))
+        is_in_time = self.solution.frames > 1
+        self.is_fno_in_time = is_in_time and (named.keys, self.suffix) == (FNO_IN_TIME, ".mat")
+        self.input_is_start = self.is_fno_in_time or (is_in_time and named.keys[0] == ("u0",))
 
     def _spaces(self) -> tuple[AnySpace, AnySpace]:
-        hints, solutions = self.hints, [self.arranged[name] for name in self.solutions]
-        if self.is_on_mesh:
-            assert self.found.points is not None
-            if hints.placement or hints.periodic or solutions[0].grid != (self.points,):
+        hints, found = self.hints, self.found
+        if self.points and not found.listed_grid:
+            assert found.points is not None
+            if hints.placement or hints.periodic or self.solution.grid != (self.points,):
                 raise InputError(
                     f"The fields lie at {self.points:,} listed points; drop --placement and "
                     "--periodic, and write p for those points in --axes."
                 )
-            nodes = MeshNodes.of(mesh_of(self.found.points, self.found.cells))
+            nodes = MeshNodes.of(mesh_of(found.points, found.cells))
             return nodes, nodes
-        others = {k: own for k, own in self.content.arrays.items() if k not in self.found.names}
-        coordinates.check_others(others, solutions[0])
+        others = {name: own for name, own in self.content.arrays.items() if name not in found.names}
+        coordinates.check_others(others, self.solution)
+        solutions = [self.fields[name] for name in self.solutions]
         periodic = bool(hints.periodic or self.content.is_torus)
-        usual = self._usual_placement(solutions[0].grid)
-        return nodal_spaces(solutions, self.found.axes, hints.placement, usual, periodic)
+        return nodal_spaces(
+            solutions, found.axes, hints.placement, self._usual_placement(), periodic
+        )
 
-    def _usual_placement(self, shape: tuple[int, ...]) -> Placement | None:
-        keys = self.named.keys
+    def _usual_placement(self) -> Placement | None:
+        keys, shape = self.named.keys, self.solution.grid
         if keys == PDEBENCH or (keys == FNO and len(shape) == 2 and shape[0] in FNO_SIDES):
             return "centre"
         is_neuraloperator = self.suffix in (".pt", ".pth")
-        return (
-            "left" if is_neuraloperator or self.content.is_torus or self._is_fno_in_time else None
-        )
+        return "left" if is_neuraloperator or self.content.is_torus or self.is_fno_in_time else None
 
-    @property
-    def _is_fno_in_time(self) -> bool:
-        """There, a is the state that u starts from."""
-        is_in_time = self.found.times is not None and self.arranged[self.solutions[0]].frames > 1
-        return self.named.keys == FNO_IN_TIME and self.suffix == ".mat" and is_in_time
-
-    def _times(self, frames: int, from_start: bool) -> tuple[float, ...]:
+    def _times(self) -> tuple[float, ...]:
         """Of the outputs. Those of trajectories are counted from their first frame."""
-        times = self.found.times
+        times, frames = self.found.times, self.solution.frames
         if frames == 1:
             return ()
         if times is None:
-            times = np.arange(frames) + (not from_start)
+            times = np.arange(frames) + (not self.from_start)
         if len(times) not in (frames, frames + 1):  # PDEBench lists one too many
             raise InputError(f"There are {len(times)} times and {frames} frames; correct --axes.")
-        times = times[1:frames] - times[0] if from_start else times[-frames:]
+        times = times[1:frames] - times[0] if self.from_start else times[-frames:]
         return tuple(rounded(float(time), TIME_DIGITS) for time in times)
 
     def _field_names(self) -> dict[str, str]:
-        keys, names = (sum(sides, ()) for sides in (self.named.keys, self.named.names))
+        """An input that has an output's name is the state that this starts from."""
+        keys, names = (x + y for x, y in (self.named.keys, self.named.names))
         named = {name: field_name(key) for name, key in zip(names, keys, strict=True)}
         if len(self.inputs) == 1:
-            named[self.inputs[0]] = OUTPUT if self._is_fno_in_time else INPUT
+            named[self.inputs[0]] = OUTPUT if self.input_is_start else INPUT
         if len(self.solutions) == 1:
             named[self.solutions[0]] = OUTPUT
-        if len(set(named.values())) + self._is_fno_in_time < len(named):
-            named = {name: field_name(name.replace("/", "_")) for name in names}
+        if len(set(named.values())) < len(named) and not self.input_is_start:
+            return {name: field_name(name.replace("/", "_")) for name in names}
         return named
 
+    def _input(self, name: str, space: AnySpace) -> tuple[Part, AnySpace]:
+        if name not in self.fields:
+            vector = Euclidean.on([math.prod(self.arrays[name].shape[1:])])
+            fields = Fields(self.arrays[name], 0, (vector.modes,), "x")
+            return Part(name, fields, range(1), vector.modes), vector
+        # An input's frames become channels, since it could be a forcing as well as a past.
+        frames = range(1 if name in self.solutions else self.fields[name].frames)
+        return Part(name, self.fields[name], frames, space.modes), space
+
     def pair(self, split: str) -> Pair:
-        arranged, names, vectors = self.arranged, self._field_names(), self.content.vectors
-        (x_space, y_space), solution = self._spaces(), arranged[self.solutions[0]]
-        from_start = bool(set(self.inputs) & set(self.solutions))
-        times = self._times(solution.frames, from_start)
-        y_parts = [
-            Part(name, arranged[name], range(from_start, solution.frames), y_space.modes)
-            for name in self.solutions
-        ]
-        y_fields = [
-            field
-            for part in y_parts
-            for field in fields_of(
-                names[part.name], part.fields.channels, part.name in vectors, y_space, times
-            )
-        ]
-        x_parts, x_fields = [], []
+        names, vectors, times = self._field_names(), self.content.vectors, self._times()
+        (x_space, y_space), frames = self._spaces(), range(self.from_start, self.solution.frames)
+        x_parts, x_fields, y_parts, y_fields = [], [], [], []
         for name in self.inputs:
-            array, space = self.content.arrays[name], x_space
-            if name not in arranged:
-                space = Euclidean.on([math.prod(array.shape[1:])])
-            own = arranged.get(name, Fields(array, 0, (space.modes,), "x"))
-            # An input's frames become channels, since it could be a forcing as well as a past.
-            frames = range(1 if name in self.solutions else own.frames)
-            x_parts.append(part := Part(name, own, frames, space.modes))
+            part, space = self._input(name, x_space)
+            x_parts.append(part)
             x_fields += fields_of(names[name], part.functions, name in vectors, space, ())
-        sides = Side.of(*x_fields), Side.of(*y_fields)
-        return Pair(
-            self.source, split, (tuple(x_parts), tuple(y_parts)), sides, range(solution.shape[0])
-        )
+        for name in self.solutions:
+            own = self.fields[name]
+            y_parts.append(Part(name, own, frames, y_space.modes))
+            y_fields += fields_of(names[name], own.channels, name in vectors, y_space, times)
+        parts, sides = (tuple(x_parts), tuple(y_parts)), (Side.of(*x_fields), Side.of(*y_fields))
+        return Pair(self.source, split, parts, sides, range(self.solution.shape[0]))

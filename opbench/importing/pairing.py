@@ -46,11 +46,9 @@ def named_pairs(content: Content, coordinates: set[str], keys: Keys | None) -> l
     paired = {name for pair in found for side in pair.names for name in side}
     if not keys and (content.holds_trajectories or not found or moving - paired):
         found = _trajectories(content, fields)
-    if not found and content.pickled:
-        raise InputError(
-            f"{' and '.join(content.pickled)} holds pickled objects, which are never loaded; save "
-            "each of its parts as a plain array, such as branch and trunk."
-        )
+    if not found:
+        for name, reason in content.passed_over.items():
+            raise InputError(f"{name} {reason}.")
     if not fields:
         raise InputError("There are no fields of real numbers; save each side as a named array.")
     if len(found) > 1:  # beside a_test, plain a is for training
@@ -71,7 +69,7 @@ def _trajectories(content: Content, fields: dict[str, Any]) -> list[Named]:
     """All that moves in time, from its first frame and all that stands still."""
     known = {name: content.axes[name] for name in fields if name in content.axes}
     moving = tuple(name for name in known if "t" in known[name])
-    if not moving and len(fields) == 1 and not content.pickled:
+    if not moving and len(fields) == 1 and not content.passed_over:
         moving = tuple(fields)
     keys = (*moving, *(name for name in known if name not in moving)), moving
     return [Named(keys, None, keys)] if moving else []

@@ -46,6 +46,7 @@ class Pair:
     sides: tuple[Side, Side]
     samples: range
     dtype: str = "float32"
+    unused: tuple[str, ...] = ()  # the other arrays of its source
 
     @property
     def names(self) -> tuple[str, str]:
@@ -118,5 +119,5 @@ def held_out(pairs: list[Pair], split: str, count: int) -> list[Pair]:
     ):
         kept = len(pair.samples) - share
         divided.append(replace(pair, samples=pair.samples[:kept]))
-        divided.append(replace(pair, samples=pair.samples[kept:], split=split))
+        divided.append(replace(pair, samples=pair.samples[kept:], split=split, unused=()))
     return [pair for pair in divided if pair.samples]

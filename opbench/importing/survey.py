@@ -5,8 +5,10 @@ import itertools
 import numpy as np
 import xxhash
 
+from opbench.base.limits import power_of_two_within
 from opbench.errors import InputError
 from opbench.importing.pairs import Pair
+from opbench.importing.sources import listed
 from opbench.sampling.noise import typical_norm
 from opbench.spaces import Side
 from opbench.store import SPLITS, Metadata, Sizes, formats
@@ -14,6 +16,7 @@ from opbench.store.metadata import on_other_grid
 from opbench.store.origin import Imported, ImportedFile
 from opbench.values import Array
 
+BOXES = {1: "interval", 2: "square", 3: "cube"}
 JUDGED_NUMBERS = 2**16  # of a slab, for what rounding does to it
 ROUNDING = 2e-6  # of the fields' variation, that float32 may cost
 
@@ -46,8 +49,8 @@ def _test_shape(pairs: list[Pair]) -> tuple[int, ...] | None:
             other = last if own_shape and pair is not last else first
             raise InputError(
                 f"{pair.source} holds {_contents(pair)}, and {other.source} holds "
-                f"{_contents(other)}; they must share their fields, times, walls and grid, though "
-                "the test samples may have one grid of their own. Import it into another store."
+                f"{_contents(other)}; they must share their fields, times, walls and points. Only "
+                "the test samples may have a grid of their own. Import it into another store."
             )
     return shape
 
@@ -110,7 +113,9 @@ def _survey(
             "signal": typical_norm(np.linalg.norm(norms / units, axis=1)),
         }
     )
-    return metadata.with_block_length(), Sizes(**sizes)
+    # An import is never extended, so a longer block would only be padding.
+    length = min(metadata.with_block_length().block_length, max(sizes.values()))
+    return metadata.but(block_length=power_of_two_within(length)), Sizes(**sizes)
 
 
 def _as_stored(pair: Pair, name: str, slab: Array, first: int, dtype: str) -> Array:
@@ -154,13 +159,14 @@ def _described(pair: Pair) -> ImportedFile:
     _, y = pair.sides
     grid = f"{y.size:,} coefficients"
     if y.own_grid:
-        grid = f"{y.own_grid} of the unit {'torus' if y.box.is_periodic else 'cube'}"
+        grid = f"{y.own_grid} of the unit {'torus' if y.box.is_periodic else BOXES[y.box.dim]}"
     elif y.own_mesh:
         grid = y.own_mesh.describe()
     return ImportedFile(
-        file=" and ".join(file.short_name.as_posix() for file in pair.source.files),
+        file=listed([file.short_name for file in pair.source.files]),
         arrays=pair.names,
         split=pair.split,
         samples=len(pair.samples),
         grid=grid,
+        unused=pair.unused,
     )

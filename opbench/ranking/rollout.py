@@ -16,15 +16,17 @@ from opbench.values import Array
 
 def _as_frames(answer: Any, y: Side) -> Array:
     """Rows, or values with an axis for the channels and one for the times."""
-    values, channels = to_numpy(answer), len(y.channels)
-    if values.ndim == 2 + y.box.dim:  # one frame, or the frames of a lone channel
+    values, channels, dim = to_numpy(answer), len(y.channels), y.fields[0].space.dim
+    if y.own_mesh:  # whose values are its rows
+        values = values.reshape(len(values), -1)
+    if values.ndim == 2 + dim:  # one frame, or the frames of a lone channel
         values = np.expand_dims(values, 1 if channels == 1 else 2)
-    if values.ndim == 3 + y.box.dim and values.shape[1] == channels:
+    if values.ndim == 3 + dim and values.shape[1] == channels:
         frames: float = values.shape[2]
     else:
         frames = len(y.times) * values.shape[1] / y.size if values.ndim == 2 else 0
     if frames not in range(1, len(y.times) + 1):
-        axes = ", ".join("N" * y.box.dim)
+        axes = ", ".join("N" * dim)
         raise InputError(
             f"The predictions have shape {values.shape}; give (n, {channels}, frames, {axes}), or "
             f"rows of coefficients, for all {len(y.times)} frames or for the next one."

@@ -104,7 +104,7 @@ def read_predictions(given: Any, test: Dataset, form: Form | None) -> Prediction
 def _at_nodes(values: Array, side: Side) -> Array:
     """Rows, from values on a mesh. Graph libraries put the channels last."""
     shape = side.functions, side.size // side.functions
-    if values.shape[1:] not in (shape, shape[::-1], (side.size,)):
+    if values.shape[1:] not in (shape, shape[::-1], (side.size,), (*side.value_axes, shape[1])):
         raise InputError(
             f"Each prediction has shape {values.shape[1:]}; give {shape}, for the channels "
             f"{', '.join(side.channels)} at the mesh's nodes."

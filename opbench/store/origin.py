@@ -71,6 +71,7 @@ class ImportedFile(Value):
     split: str
     samples: Size
     grid: str
+    unused: tuple[str, ...] = ()  # the file's other arrays
 
 
 class _NotDrawn(Value):

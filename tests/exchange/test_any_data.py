@@ -82,7 +82,7 @@ def test_trajectories_in_one_array_are_split_and_ranked(capsys):
     u = sizes[:, 0] * np.sin(2 * np.pi * (x - t)) + sizes[:, 1] * np.cos(4 * np.pi * (x - t))
     np.save("waves.npy", u)
     command = "import waves.npy --out in.zarr --placement left --periodic --n-test 10 --n-val 5"
-    assert "--axes ntxy" in cli(capsys, *command.split())[2]
+    assert "--axes ntx." in cli(capsys, *command.split())[2]
     assert cli(capsys, *command.split(), "--axes", "ntx")[0] == 0
     for split, own in {"train": u[:45], "val": u[45:50], "test": u[50:]}.items():
         fields = opbench.load("in.zarr", split).on_grid()
@@ -308,3 +308,73 @@ def test_a_test_set_keeps_its_finer_grid_and_is_ranked_there(darcy):
     (result,) = opbench.leaderboard("in.zarr", baselines="ridge", sizes=100).results
     assert (result.setting.train_grid, result.setting.test_grid) == (16, 32)
     assert result.score.relative_l2 < 0.1
+
+
+def test_a_file_for_each_sample_is_refused_until_the_axes_say_so():
+    samples = [
+        save(f"runs/{k}.npz", a=smooth(1, 16, 12)[0], u=smooth(1, 16, 12)[0]) for k in range(6)
+    ]
+    with pytest.raises(opbench.InputError, match="--axes xy"):
+        load("runs", **LEFT)
+    test = load("runs", "test", axes="xy", n_test=2, **LEFT).on_grid()
+    assert_array_equal(test.y[:, 0], [sample["u"] for sample in samples[4:]])
+    runs = layers(3, 4)
+    for number, run in enumerate(runs):
+        np.save(f"run{number}.npy", run)
+    assert_array_equal(
+        imported(sorted(Path().glob("*.npy")), axes="txy", **LEFT).y[:, 0], runs[:, 1:]
+    )
+
+
+def test_the_summary_shows_the_channels_the_times_and_what_was_left_out(capsys):
+    u, times = layers(5, 4), np.tile([2, 2.5, 3, 3.5], (5, 1))
+    np.savez("a.npz", u0=u[:, 0], u=u, time=times, mask=u[0, 0])
+    out = cli(capsys, "import", "a.npz", "--placement", "left", "--out", "in.zarr")[1]
+    assert "u -> u; 3 times, 0.5 to 1.5" in out
+    assert "Not used mask" in " ".join(out.split())
+    assert_array_equal(opbench.load("in.zarr").on_grid().y[:, 0], u[:, 1:])
+
+
+def test_a_shared_mask_and_a_vector_of_parameters_are_inputs():
+    mask, p = smooth(1, 16, 12)[0], smooth(5, 3)
+    save("a.npz", 5, (16, 12), mask=mask, p=p)
+    x = imported("a.npz", x_key="mask,p", y_key="u", **LEFT).x
+    assert_array_equal(x[3, 0], mask)
+    assert_array_equal(x[:, 1:, 7, 2], p)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"branch": smooth(9, 20), "y": smooth(9, 30), "trunk": random.random((30, 1))}, "evenly"),
+        ({"branch": smooth(9, 20), "y": smooth(9, 1), "trunk": random.random((9, 1))}, "one point"),
+        ({"u": layers(5, 4), "t": random.random((5, 4)).cumsum(1)}, "times in t differ"),
+        ({"u": layers(4, 4), "t": np.arange(4)}, "not clear what each axis"),
+    ],
+)
+def test_points_and_times_that_would_be_misread_are_refused(arrays, cause):
+    np.savez("a.npz", **arrays)
+    with pytest.raises(opbench.InputError, match=cause):
+        load("a.npz", **LEFT)
+
+
+def test_a_short_axis_that_has_coordinates_is_part_of_the_grid():
+    save(
+        "a.npz",
+        5,
+        (16, 12, 6),
+        **{name: np.arange(n) / n for name, n in {"x": 16, "y": 12, "z": 6}.items()},
+    )
+    assert imported("a.npz").grid.shape == (16, 12, 6)
+
+
+def test_trajectories_on_a_mesh_are_rolled_out():
+    (points, cells), decay = plate(), 0.5 ** np.arange(4)
+    u = (random.normal(size=(30, 2)) @ points.T)[:, None] * decay[:, None]
+    np.savez("a.npz", u=u, t=np.arange(4), nodes=points, cells=cells)
+    test = load("a.npz", "test", n_test=5).on_mesh()
+    assert opbench.score(test.y, test).relative_l2 == 0
+    board = opbench.leaderboard("in.zarr", baselines=["ridge", "persistence"], task="rollout")
+    errors = {result.model: result.score.relative_l2 for result in board.results}
+    assert errors["ridge"] < 1e-3
+    assert errors["persistence"] == pytest.approx(np.hypot(2, 3) / np.hypot(2, 1), rel=1e-4)

@@ -177,7 +177,7 @@ GOOD = random.normal(size=(4, 5, 5))
         ({"train_x": GOOD, "train_y": GOOD, "eval_x": GOOD, "eval_y": GOOD}, "eval_x has no"),
         ({"train_x": GOOD, "train_y": GOOD, "test_x": GOOD, "test_Y": GOOD}, "test_x has no"),
         ({"x": GOOD, "y": GOOD, "test_idx": np.arange(2)}, "test_idx has no"),
-        ({"x": 1j * GOOD}, "no fields of real numbers"),
+        ({"x": 1j * GOOD}, "x is complex"),
         ({"p": GOOD, "q": GOOD}, r"p \(4, 5, 5\), q \(4, 5, 5\).*--x-key"),
         ({"x": GOOD, "y": GOOD, "a": GOOD, "u": GOOD}, "not clear which"),
         ({"x": GOOD, "y": np.array([{}])}, "y holds pickled objects"),
