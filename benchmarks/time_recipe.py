@@ -17,16 +17,16 @@ from opbench_generators.resolution.plan import plan
 
 SECONDS = 2
 SYSTEM_SAMPLES = 12_000
-POINTS_IN_TIME = 2**27
+POINTS_IN_TIME, MOST_TRAJECTORIES = 2**27, 256
 MOST_SAMPLES, NODES_TO_TIME = 16_384, 2**25  # for a timed run of the recipe
 
 
 def main(recipe, keys="{}"):
     resolved = plan(recipe, read_recipe(recipe, json.loads(keys)), SILENT).origin.resolved
     if resolved.points:
-        count = min(
-            MOST_SAMPLES, POINTS_IN_TIME // (resolved.points**resolved.dim * len(resolved.y.times))
-        )
+        frames = len(resolved.y.times)
+        most = MOST_SAMPLES if frames == 1 else MOST_TRAJECTORIES
+        count = min(most, POINTS_IN_TIME // (resolved.points**resolved.dim * frames))
         print(json.dumps({"samples_to_time": max(16, count // 16 * 16)}))
         return
     if resolved.domain or not resolved.mesh:  # a system has a peer of its own

@@ -68,7 +68,7 @@ def index(recipes):
         "The [systems](../systems.md) have [loops of their own](../performance.md#systems), and",
         "equations in time are [compared with exponax](../performance.md#equations-in-time).",
         "Iterations are the most that conjugate gradients needed.",
-        "[Performance](../performance.md) names the hardware.\n",
+        "[Performance](../performance.md) names the hardware, which is older for equations in time.\n",
     ]
     rows = []
     for name in built_in():

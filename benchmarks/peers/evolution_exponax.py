@@ -22,9 +22,9 @@ from opbench_generators.evolution.states import resized
 
 # Points a side, steps a frame, and samples at once.
 CASES = {
-    "burgers": (192, 26, 256),
+    "burgers": (192, 28, 256),
     "navier-stokes": (48, 8, 8),
-    "navier-stokes-fno": (256, 128, 1),
+    "navier-stokes-fno": (360, 160, 1),
 }
 CHECKED = {"burgers": 1024, "navier-stokes": 64, "navier-stokes-fno": 4}
 

@@ -470,7 +470,8 @@ def test_a_second_run_keeps_the_tables_of_the_first(darcy_copy, out, kept):
     assert board.folder == Path(out or "copy-leaderboard")
     assert "third" in (board.folder / "leaderboard.csv").read_text()
     assert "second" in Path(kept, "leaderboard.csv").read_text()
-    assert {path.name for path in Path(kept).iterdir()} == set(report.FILES)
+    written = {name for name in report.FILES if "time" not in name}
+    assert {path.name for path in Path(kept).iterdir()} == written
     assert not Path(kept).with_suffix(".2").exists()
 
 
