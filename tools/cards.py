@@ -68,7 +68,8 @@ def index(recipes):
         "The [systems](../systems.md) have [loops of their own](../performance.md#systems), and",
         "equations in time are [compared with exponax](../performance.md#equations-in-time).",
         "Iterations are the most that conjugate gradients needed.",
-        "[Performance](../performance.md) names the hardware, which is older for equations in time.\n",
+        "[Performance](../performance.md) names the hardware.",
+        "The equations in time were timed on the older of its two machines.\n",
     ]
     rows = []
     for name in built_in():
