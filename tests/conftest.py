@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -13,6 +14,13 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["OPBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _collected():
+    """A command makes collections rare, and dolfinx's garbage holds MPI's few communicators."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture(autouse=True)

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import ufl
@@ -7,7 +10,7 @@ from manufactured import at_nodes, discretise, position, solve
 from opbench.spaces.elements import Line
 from opbench.spaces.transform import along_axes
 from opbench_generators.problems.darcy import Darcy
-from opbench_generators.solvers import choose
+from opbench_generators.solvers import choose, make_solver
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.dolfinx.domain import Domain
 from support import SMALL, assert_same_data, order
@@ -114,3 +117,10 @@ def test_a_failed_solve_stops_the_run_and_names_the_sample(monkeypatch):
         opbench.generate("darcy", n=100, **SMALL)
     with pytest.raises(opbench.IncompleteError):
         opbench.load("darcy.zarr")
+
+
+def test_a_dolfinx_solver_is_freed_and_with_it_its_communicators():
+    mesh = Discretisation(Darcy(source="sin(2*pi*x)"), Line(3, 2), 2, 1e-8)
+    solver = weakref.ref(make_solver("dolfinx", mesh))
+    gc.collect()
+    assert solver() is None

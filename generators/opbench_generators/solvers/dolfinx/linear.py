@@ -5,7 +5,7 @@ it is too far from the samples' own, as at high contrast, each sample's is used 
 high degree, assembling the form's action in each iteration is cheaper than its matrix once.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import ufl
@@ -19,6 +19,22 @@ from opbench_generators.solvers.dolfinx.linearised import Differentiable
 
 MAX_ITERATIONS = 5000
 WORTH_A_FACTORISATION = 40  # iterations
+
+
+class _Action(NamedTuple):
+    """The operator, as PETSc calls it.
+
+    It must not refer to its solver. Python cannot collect a cycle through PETSc, and MPI runs out
+    of communicators after some 250 solvers.
+    """
+
+    domain: Domain
+    form: Any
+    image: Any  # assembly needs ghost entries, which PETSc's vectors lack
+
+    def mult(self, _: Any, x: Any, out: Any) -> None:
+        self.domain.set_state(x)
+        self.domain.assemble(self.form, self.image).copy(out)
 
 
 class LinearSolver(Differentiable):
@@ -38,9 +54,9 @@ class LinearSolver(Differentiable):
         self.matrix = frozen = domain.matrix(self.shifted)
         self.keeps_frozen = True
         self.b = domain.assemble(self.L)
-        self.image = self.b.duplicate()  # assembly needs ghost entries, which PETSc's vectors lack
         self.x = frozen.createVecRight()
-        self.operator = PETSc.Mat().createPython(frozen.getSizes(), self, comm=comm)
+        action = _Action(domain, self.action, self.b.duplicate())
+        self.operator = PETSc.Mat().createPython(frozen.getSizes(), action, comm=comm)
         self.ksp = ksp = PETSc.KSP().create(comm)
         ksp.setOperators(self.operator, _without_zeros(frozen))
         definite = is_definite(discretisation)
@@ -56,11 +72,6 @@ class LinearSolver(Differentiable):
         else:
             ksp.getPC().setType("hypre")
         ksp.setTolerances(rtol=discretisation.tolerance, max_it=MAX_ITERATIONS)
-
-    def mult(self, _: Any, x: Any, out: Any) -> None:
-        """The operator, as PETSc calls it."""
-        self.domain.set_state(x)
-        self.domain.assemble(self.action, self.image).copy(out)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         solutions, converged = zip(*map(self._solve, inputs), strict=True)
