@@ -10,6 +10,7 @@ from manufactured import at_nodes, discretise, position, solve
 from opbench.spaces.elements import Line
 from opbench.spaces.transform import along_axes
 from opbench_generators.problems.darcy import Darcy
+from opbench_generators.problems.obstacle import Obstacle
 from opbench_generators.solvers import choose, make_solver
 from opbench_generators.solvers.base import Discretisation
 from opbench_generators.solvers.dolfinx.domain import Domain
@@ -119,8 +120,9 @@ def test_a_failed_solve_stops_the_run_and_names_the_sample(monkeypatch):
         opbench.load("darcy.zarr")
 
 
-def test_a_dolfinx_solver_is_freed_and_with_it_its_communicators():
-    mesh = Discretisation(Darcy(source="sin(2*pi*x)"), Line(3, 2), 2, 1e-8)
+@pytest.mark.parametrize("problem", [Darcy(source="sin(2*pi*x)"), Obstacle(source="-1")])
+def test_a_dolfinx_solver_is_freed_and_with_it_its_communicators(problem):
+    mesh = Discretisation(problem, Line(6, 1), 2, 1e-8)
     solver = weakref.ref(make_solver("dolfinx", mesh))
     gc.collect()
     assert solver() is None

@@ -1,6 +1,7 @@
 """Bounded and nonlinear problems, by PETSc's reduced-space Newton method."""
 
 from functools import partial
+import weakref
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,9 @@ class Level:
         self.snes = PETSc.SNES().create(comm)
         self.snes.setType("vinewtonrsls")
         self.image = domain.assemble(self.F)
-        self.snes.setFunction(self._residual, A.createVecLeft())
-        self.snes.setJacobian(self._jacobian, A)
+        own = weakref.proxy(self)  # a cycle through PETSc would never be freed
+        self.snes.setFunction(lambda *given: own._residual(*given), A.createVecLeft())
+        self.snes.setJacobian(lambda *given: own._jacobian(*given), A)
         ksp = self.snes.getKSP()
         definite = is_definite(discretisation)
         ksp.setType("cg" if definite else "gmres")
