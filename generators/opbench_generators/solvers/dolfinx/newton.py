@@ -1,7 +1,7 @@
 """Bounded and nonlinear problems, by PETSc's reduced-space Newton method."""
 
-from functools import partial
 import weakref
+from functools import partial
 from typing import Any
 
 import numpy as np
