@@ -37,6 +37,8 @@ venv/bin/pip install --quiet uv
 install() { venv/bin/uv pip install --quiet --python lowest/bin/python "$@"; }
 install --resolution lowest-direct --requirements "$project/pyproject.toml"
 install wheels/*.whl aiohttp hypothesis pytest pytest-timeout requests
+# The recipes that are left out are variants, which call no other part of any library.
 OMP_NUM_THREADS=1 lowest/bin/pytest --quiet -p no:cacheprovider \
+    -k 'not (3d or darcy-fno or darcy-rough or darcy-smooth or stokes-fno or kuramoto or helmholtz)' \
     "$project"/tests/test_{libraries,registry,noise}.py
 echo "The pip install works, on the newest and the lowest versions."
