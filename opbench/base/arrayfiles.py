@@ -241,10 +241,9 @@ def open_arrays(file: str | os.PathLike[str], held: ExitStack) -> ArrayFile:
         raise InputError(f"{file} is of no known kind; give one of {', '.join(READERS)}.")
     with reading(file):
         content = READERS[path.suffix.lower()](path, held)
-        real = {name: own for name, own in content.arrays.items() if own.dtype.kind in "biuf"}
         kinds = {name: own.dtype.kind for name, own in content.arrays.items() if own.shape}
+    arrays = {name: content.arrays[name] for name, kind in kinds.items() if kind in "biuf"}
     passed_over = {name: UNUSABLE[kind] for name, kind in kinds.items() if kind in UNUSABLE}
-    arrays = {name: array for name, array in real.items() if array.shape}
     return replace(content, arrays=arrays, passed_over=passed_over)
 
 

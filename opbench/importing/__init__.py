@@ -14,7 +14,7 @@ from opbench.importing.axes import checked_axes
 from opbench.importing.layouts import find_pairs
 from opbench.importing.pairing import Keys
 from opbench.importing.pairs import Pair, held_out, without_shared_parameters
-from opbench.importing.sources import MOST_LISTED, Given, open_samples, open_sources
+from opbench.importing.sources import Given, open_samples, open_sources
 from opbench.importing.splitnames import short_names
 from opbench.importing.survey import survey
 from opbench.spaces.grid import Placement
@@ -22,6 +22,7 @@ from opbench.store import SPLITS, Metadata, writer
 from opbench.store.destination import Destination
 from opbench.values import Count, Natural, checked, several
 
+FEW_FILES = 4  # among more, each file may well be one sample
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
@@ -78,7 +79,7 @@ def import_fields(
         periodic,
         _orders(axes, are_samples),
         sides,
-        len(given) > MOST_LISTED,
+        len(given) > FEW_FILES,
     )
     destination = Destination(out, overwrite)
     if any(destination.path.resolve() == file.path.expanduser().resolve() for file in given):

@@ -1,7 +1,6 @@
 """The inputs and the solutions of some samples, and reading them as rows."""
 
 import itertools
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -114,9 +113,8 @@ def held_out(pairs: list[Pair], split: str, count: int) -> list[Pair]:
             f"would be left to train on; lower --n-{split}."
         )
     divided = [pair for pair in pairs if pair.split != "train"]
-    for pair, share in zip(
-        train, np.diff([math.floor(count * e / ends[-1]) for e in ends]), strict=True
-    ):
+    shares = np.diff([count * end // ends[-1] for end in ends])
+    for pair, share in zip(train, shares, strict=True):
         kept = len(pair.samples) - share
         divided.append(replace(pair, samples=pair.samples[:kept]))
         divided.append(replace(pair, samples=pair.samples[kept:], split=split, unused=()))

@@ -39,12 +39,9 @@ def survey(pairs: list[Pair], name: str) -> tuple[Metadata, Sizes]:
 def _test_shape(pairs: list[Pair]) -> tuple[int, ...] | None:
     """That of the test samples' grid, if they have their own. All else must be alike."""
     first, last = pairs[0], pairs[-1]
-    grids = [pair.sides[1].own_grid for pair in (first, last)]
-    shape = grids[1].shape if last.split == "test" and all(grids) and grids[1] else None
-    if shape and grids[0] and (shape == grids[0].shape or len(shape) != len(grids[0].shape)):
-        shape = None
+    shape = _other_shape(first, last) if first.split != "test" and last.split == "test" else None
     for pair in pairs:
-        own_shape = shape if pair.split == "test" != first.split else None
+        own_shape = shape if pair.split == "test" else None
         if pair.sides != tuple(on_other_grid(side, own_shape) for side in first.sides):
             other = last if own_shape and pair is not last else first
             raise InputError(
@@ -53,6 +50,14 @@ def _test_shape(pairs: list[Pair]) -> tuple[int, ...] | None:
                 "the test samples may have a grid of their own. Import it into another store."
             )
     return shape
+
+
+def _other_shape(first: Pair, second: Pair) -> tuple[int, ...] | None:
+    """That of the second pair's grid, if it has as many axes as the first one's and other sides."""
+    own, other = first.sides[1].own_grid, second.sides[1].own_grid
+    if own and other and len(own.shape) == len(other.shape) and own.shape != other.shape:
+        return other.shape
+    return None
 
 
 def _contents(pair: Pair) -> str:

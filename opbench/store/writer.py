@@ -76,7 +76,7 @@ def write_layout(path: Path, metadata: Metadata) -> None:
     _write_node(path, _group(**_attributes(metadata)) | {"consolidated_metadata": consolidated})
 
 
-# Importing Zarr and having it write these few lines would take a quarter of a usual run.
+# Importing Zarr and having it write these few lines would slow every run's end.
 def _group(**attributes: Any) -> dict[str, Any]:
     return {"zarr_format": 3, "node_type": "group", "attributes": attributes}
 
