@@ -223,7 +223,7 @@ def test_a_kernel_is_compiled_again_when_only_its_helper_changed_and_needs_no_ca
     code = "from kernels.top import top; print(top(), len(top.stats.cache_hits))"
     said = []
     for value in (1, 1, 22):
-        helper = f"from kernels.lanes import subroutine\nvalue = subroutine(lambda: {value})\n"
+        helper = f"from kernels.lanes import borrowing\nvalue = borrowing(lambda: {value})\n"
         Path("kernels/helper.py").write_text(helper)
         said.append(python(code).stdout.split())
     assert said == [["1", "0"], ["1", "1"], ["22", "0"]]

@@ -52,7 +52,7 @@ class Threshold(Value):
     levels: Levels
 
     def __call__(self, values: Array) -> Array:
-        return np.where(values < 0, *self.levels)
+        return np.where(values < 0, *np.array(self.levels, values.dtype))
 
     def inverse(self, linked: Array) -> Array:
         raise InputError("A threshold has no inverse; give coefficients.")

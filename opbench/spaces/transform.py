@@ -8,10 +8,12 @@ transpose, so an encoder is made of the dual functions.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 NUMBERS_AT_ONCE = 2**18
 MANY_ROWS, MAX_MATRIX = 64, 2**24
@@ -57,6 +59,9 @@ class Transform:
             [*map(convert, self.factors)],
             None if self.elements is None else convert(self.elements),
         )
+
+    def in_precision(self, dtype: DTypeLike) -> "Transform":
+        return self.converted(partial(np.asarray, dtype=dtype))
 
     def box(self, coefficients: Any, xp: ModuleType = np) -> Any:
         """The same functions in the basis of products of factors."""

@@ -1,4 +1,4 @@
-"""Fourier transforms of sixteen series at once, in place.
+"""Fourier transforms of one series in each lane, in place.
 
 Synthesis leaves the points in a scrambled order, and analysis takes them in the same one. Products
 do not mind, so nothing is ever sorted. Both use the kernel exp(+2 pi i j k / n), so analysis gives

@@ -12,13 +12,13 @@ from opbench_generators.evolution.complex_lanes import planar
 from opbench_generators.evolution.equation import Equation, Multiplier, values_of
 from opbench_generators.evolution.rates import Plan, Program, Room, Routes
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.lanes import LANES
+from opbench_generators.solvers.batched.lanes import LANES, MOST_LANES
 
 
 def sides(dim: int) -> Array:
     """The points a side that a grid may have. They fill whole rows, and suit the transform."""
     every = sorted(factor << power for factor in (8, 9, 12) for power in range(2, 12))
-    return np.array([n for n in every if n % LANES == 0 and n <= MAX_POINTS_IN_TIME[dim]])
+    return np.array([n for n in every if n % MOST_LANES == 0 and n <= MAX_POINTS_IN_TIME[dim]])
 
 
 def highest_wave(equation: Equation, points: Any) -> Any:

@@ -1,6 +1,6 @@
 """Kernels for N(u), the part of the rate that is not diagonal.
 
-On a line, the lanes hold sixteen samples. In the plane they hold sixteen columns of one sample, so
+On a line, the lanes hold samples. In the plane they hold columns of one sample, so
 that its arrays stay in cache: waves along y while x is transformed, and then points along x.
 """
 
@@ -55,7 +55,7 @@ class Room(NamedTuple):
     planes: Array  # the same memory as real numbers
     transformed: Array  # the spectra that go to the grid
     columns: Array  # in the plane: the same with x transformed, as (spectra, groups, points)
-    line: Array  # and sixteen of their points
+    line: Array  # and LANES of their points
     registers: Array  # (registers, points, LANES)
     paired: Array  # the same memory as complex rows
     dropped: Array  # for each product, the squared size of its waves beyond the highest
@@ -140,7 +140,7 @@ def _along_last_axis(plan: Plan, room: Room, given: Array, products: Array, time
 
 @inlined
 def _in_the_plane(plan: Plan, room: Room, products: Array, time: Row) -> None:
-    """A spectrum has the waves -highest to highest along x, for each group of sixteen along y."""
+    """A spectrum has the waves -highest to highest along x, for each group of LANES along y."""
     columns, line, highest = room.columns, room.line, plan.highest
     _, groups, points, _ = columns.shape
     waves, zero = 2 * highest + 1, nothing(columns)

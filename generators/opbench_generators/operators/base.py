@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from opbench.base.limits import reuse_freed_memory
 from opbench.base.progress import Progress
@@ -15,9 +16,8 @@ from opbench.values import Array
 from opbench_generators.solvers.base import SharedSolvers
 
 MIN_BATCH, MAX_BATCH = 16, 256
-NUMBERS_PER_BATCH = (
-    2**17
-)  # more spills out of the cache, and less leaves threads waiting for the GIL
+# More spills out of the cache, and less leaves threads waiting for the GIL.
+NUMBERS_PER_BATCH = 2**17
 BYTES_PER_NUMBER = 2400  # a bound on one thread's work arrays, for the smallest batch
 
 
@@ -38,9 +38,11 @@ def batch_length(numbers: int) -> int:
     return min(MAX_BATCH, max(MIN_BATCH, NUMBERS_PER_BATCH // numbers // MIN_BATCH * MIN_BATCH))
 
 
-def values_on(field: Field, axes: list[Array]) -> Callable[[Array], Array]:
+def values_on(
+    field: Field, axes: list[Array], dtype: DTypeLike = float
+) -> Callable[[Array], Array]:
     """The function from a field's coefficients to its values on the product of these axes."""
-    decoder = field.space.on_box().decoder(axes)
+    decoder = field.space.on_box().decoder(axes).in_precision(dtype)
     physical = field.physical(np.meshgrid(*axes, indexing="ij", sparse=True))
     return lambda x: physical(decoder.decode(x))
 

@@ -36,7 +36,8 @@ def discretise(resolved: Resolved) -> Discretisation:
     tolerance = max(min(tolerance, TIGHTEST_FOR_HOELDER), tolerance ** (1 / hoelder_exponent(link)))
     tolerance *= BOUNDED_SHARE if problem.is_bounded else LINEAR_SHARE
     low_contrast = x.link == IDENTITY and bool(seeing_side(x.offset, resolved.dim, SLOW_SIDE, 0.01))
-    return Discretisation(problem, resolved.line, resolved.dim, tolerance, low_contrast, link)
+    line, sobolev = resolved.line, resolved.output.field.space.span.sobolev
+    return Discretisation(problem, line, resolved.dim, tolerance, low_contrast, link, sobolev)
 
 
 class FiniteElementOperator(SolutionOperator):
@@ -56,7 +57,8 @@ class FiniteElementOperator(SolutionOperator):
             self.solver = solvers.make_solver(self.solver_name, discretisation)
         self.threaded = self.solver.threaded
         self.batch = batch_length(discretisation.nodes) if self.threaded else 4
-        self.at_nodes = values_on(resolved.input.field, [resolved.line.nodes] * resolved.dim)
+        axes = [resolved.line.nodes] * resolved.dim
+        self.at_nodes = values_on(resolved.input.field, axes, discretisation.dtype)
 
     def solve(self, x: Array) -> Array:
         """The nodal solutions for these input coefficients."""

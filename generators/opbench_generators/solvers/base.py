@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache, reduce
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from opbench.base import formulas
 from opbench.errors import InputError
@@ -17,6 +18,7 @@ from opbench.values import Array
 from opbench_generators.problems import Problem
 
 CELLS = {1: "interval", 2: "quadrilateral", 3: "hexahedron"}
+LOOSE_TOLERANCE = 2e-5  # twenty times what rounding to float32 does to a solve
 
 
 def lobatto_rule(degree: int) -> dict[str, Any]:
@@ -39,6 +41,14 @@ class Discretisation:
     tolerance: float  # for the solver's own relative error
     low_contrast: bool = True  # the input is smooth, and of low contrast
     link: Link = IDENTITY  # the output is link(u)
+    sobolev: float = 0  # of the output's norm
+
+    @property
+    def dtype(self) -> type[np.floating[Any]]:
+        """The precision that its inputs and its linear solves need."""
+        # A bound must hold exactly, and a norm with more derivatives magnifies rounding.
+        is_delicate = self.problem.is_bounded or self.sobolev > 1
+        return np.float64 if is_delicate or self.tolerance < LOOSE_TOLERANCE else np.float32
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -82,19 +92,20 @@ class Discretisation:
         return self.link(self.centred(rows)).reshape(solutions.shape)
 
     def encode(self, space: Space, solutions: Array) -> Array:
-        encoder = _element_encoder(space.span, self.line)
+        """Worked out in the solutions' precision, and returned in float64."""
+        encoder = _element_encoder(space.span, self.line, solutions.dtype)
         if self.problem.mean_zero and not space.own_grid and self.link == IDENTITY:
             # Cheaper than at the nodes: the first mode of a periodic basis is the constant.
             coefficients = encoder.encode(solutions)
             coefficients[:, 0] = 0
         else:
             coefficients = encoder.encode(self.outputs(solutions))
-        return space.from_span(coefficients)
+        return space.from_span(coefficients.astype(float, copy=False))
 
 
 @lru_cache(maxsize=8)
-def _element_encoder(space: Space, line: Line) -> Transform:
-    return space.on_box().element_encoder(line)
+def _element_encoder(space: Space, line: Line, dtype: DTypeLike) -> Transform:
+    return space.on_box().element_encoder(line).in_precision(dtype)
 
 
 class Linearised(Protocol):

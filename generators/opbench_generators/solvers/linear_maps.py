@@ -31,7 +31,7 @@ def decoding(decoder: Transform) -> Linear:
 
     @cache
     def in_precision(dtype: np.dtype) -> tuple[Transform, Transform]:
-        own = decoder.converted(np.float32) if dtype == np.float32 else decoder
+        own = decoder.in_precision(np.promote_types(dtype, np.float32))
         return own, own.transposed
 
     def decode(rows: Array) -> Array:

@@ -5,9 +5,11 @@ nodes that are free. The correction is projected, and damped so that the energy 
 """
 
 from opbench.values import Array
-from opbench_generators.solvers.batched.graph import Graph, Grids, diagonal, product
+from opbench_generators.solvers.batched.graph import Graph, diagonal, product
+from opbench_generators.solvers.batched.grids import Grids, fetch, nodes_of
 from opbench_generators.solvers.batched.lanes import (
     Row,
+    borrowing,
     dot,
     if_greater,
     kernel,
@@ -15,7 +17,6 @@ from opbench_generators.solvers.batched.lanes import (
     maximum,
     ratio,
     store,
-    subroutine,
     zero,
 )
 from opbench_generators.solvers.batched.multigrid import coarsen, truncate, v_cycle
@@ -24,20 +25,34 @@ SWEEPS = 2
 CG_STEPS = 2
 
 
-@subroutine
+@borrowing
 def _project_and_relax(grids: Grids, graph: Graph, b: Array, bound: Array, u: Array) -> Row:
     """One sweep. Returns the largest squared change, which is the complementarity residual."""
     largest = zero(u)
-    for k in range(len(u)):
-        node = grids.order[k]
-        here, defect = load(u, node), load(b, node) - product(grids, graph, u, node)
-        relaxed = maximum(here + defect / diagonal(grids, graph, node), load(bound, node))
-        store(u, node, relaxed)
-        largest = maximum(largest, (relaxed - here) * (relaxed - here))
+    for number in range(grids.first_run[1]):
+        run = fetch(grids.blank, grids.sweeps, number)
+        for node in nodes_of(run):
+            here, defect = load(u, node), load(b, node) - product(run, graph, u, node)
+            relaxed = maximum(here + defect / diagonal(run, graph, node), load(bound, node))
+            store(u, node, relaxed)
+            largest = maximum(largest, (relaxed - here) * (relaxed - here))
     return largest
 
 
-@subroutine
+@borrowing
+def _multiply(grids: Grids, graph: Graph, p: Array, q: Array) -> Row:
+    """q = A p. Returns p . q."""
+    curvature = zero(p)
+    for number in range(grids.first_run[1]):
+        run = fetch(grids.blank, grids.sweeps, number)
+        for node in nodes_of(run):
+            image = product(run, graph, p, node)
+            curvature += image * load(p, node)
+            store(q, node, image)
+    return curvature
+
+
+@borrowing
 def _correct(grids: Grids, graph: Graph, work: Array) -> None:
     """Steps of conjugate gradients on work[0], for the residual in work[1]."""
     nodes = grids.starts[1]
@@ -49,12 +64,7 @@ def _correct(grids: Grids, graph: Graph, work: Array) -> None:
         keep = ratio(rho, previous)
         for node in range(nodes):
             store(p, node, load(z, node) + keep * load(p, node) if iteration else load(z, node))
-        curvature = zero(r)
-        for node in range(nodes):
-            image = product(grids, graph, p, node)
-            store(q, node, image)
-            curvature += image * load(p, node)
-        step = ratio(rho, curvature)
+        step = ratio(rho, _multiply(grids, graph, p, q))
         for node in range(nodes):
             total = load(correction, node) if iteration else zero(r)
             store(correction, node, total + step * load(p, node))
@@ -82,26 +92,28 @@ def newton_step(
         largest = maximum(largest, _project_and_relax(grids, graph, b, bound, u))
 
     correction, r, free, residual = work[0], work[1], work[2], work[5]
-    for node in range(len(u)):
-        defect = load(b, node) - product(grids, graph, u, node)
-        is_free = if_greater(load(u, node), load(bound, node), 1, if_greater(defect, 0, 1, 0))
-        store(free, node, is_free)
-        store(r, node, is_free * defect)
-        store(residual, node, defect)
+    for number in range(grids.first_run[1]):
+        run = fetch(grids.blank, grids.sweeps, number)
+        for node in nodes_of(run):
+            defect = load(b, node) - product(run, graph, u, node)
+            is_free = if_greater(load(u, node), load(bound, node), 1, if_greater(defect, 0, 1, 0))
+            store(free, node, is_free)
+            store(r, node, is_free * defect)
+            store(residual, node, defect)
     truncate(grids, graph, free, truncated)
     coarsen(grids, truncated)
     _correct(grids, truncated, work)
 
-    size = norm = slope = curvature = zero(u)
+    size = norm = slope = zero(u)
     for node in range(len(u)):
         change = load(correction, node)
         size += change * change
         # A trace of the bound gives a scale to a solution that is zero.
         norm += load(u, node) * load(u, node) + 1e-8 * load(bound, node) * load(bound, node)
-        store(correction, node, maximum(change, load(bound, node) - load(u, node)))
-    for node in range(len(u)):
-        slope += load(correction, node) * load(residual, node)
-        curvature += load(correction, node) * product(grids, graph, correction, node)
+        change = maximum(change, load(bound, node) - load(u, node))
+        slope += change * load(residual, node)
+        store(correction, node, change)
+    curvature = _multiply(grids, graph, correction, residual)
     step = maximum(ratio(slope, curvature), zero(u))
     step = if_greater(step, 1, 1, step)
     for node in range(len(u)):

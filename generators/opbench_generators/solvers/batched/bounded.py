@@ -11,7 +11,8 @@ from opbench_generators.solvers.base import Discretisation, Linearised
 from opbench_generators.solvers.batched import lanes
 from opbench_generators.solvers.batched.active_set import newton_step
 from opbench_generators.solvers.batched.cell_tensor import coefficients
-from opbench_generators.solvers.batched.graph import Graph, empty_graph, grids
+from opbench_generators.solvers.batched.graph import Graph, empty_graph
+from opbench_generators.solvers.batched.grids import grids
 from opbench_generators.solvers.batched.lanes import LANES
 from opbench_generators.solvers.batched.linear import LinearSolver
 from opbench_generators.solvers.batched.quasilinear import (
@@ -49,7 +50,8 @@ class Level:
         *diffusions, leak, self.load = (lanes.pack(term, self.dtype) for term in terms)
         self.fixed_edge = lanes.empty(discretisation.nodes, discretisation.dim, dtype=self.dtype)
         for axis, diffusion in zip(range(discretisation.dim), itertools.cycle(diffusions)):
-            ends = diffusion + diffusion[self.grids.ahead[: discretisation.nodes, axis]]
+            ahead = np.roll(diffusion.reshape(*discretisation.shape, LANES), -1, axis)
+            ends = diffusion + ahead.reshape(diffusion.shape)
             self.fixed_edge[:, axis] = ends * (discretisation.line.cells**2 / 2)
         # A wall is pressed onto a bound of zero, harder than its neighbours can pull it off.
         self.load[self.walls] = -WALL_FORCE

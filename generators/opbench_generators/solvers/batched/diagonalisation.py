@@ -13,18 +13,28 @@ import numpy as np
 from opbench.spaces.elements import Line
 from opbench.values import Array
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.lanes import load, ratio, sqrt, store, subroutine, zero
+from opbench_generators.solvers.batched.lanes import (
+    Row,
+    borrowing,
+    like,
+    load,
+    ratio,
+    sqrt,
+    store,
+    zero,
+)
 from opbench_generators.solvers.batched.operator import Operator
 from opbench_generators.solvers.batched.padding import Padded
+from opbench_generators.solvers.batched.unrolled import unrolled
 
-TILE = 6  # outputs that a transform keeps in registers
+TILE = 8  # outputs that a transform keeps in registers
 
 
 class Sweep(NamedTuple):
     """A transform along one axis, to or from the eigenvectors."""
 
-    matrix: Array  # (side, side padded to whole tiles), applied from the right
-    rows: Array  # (tiles, 2): the range of the rows that are not zero in each tile
+    matrix: Array  # (tiles, side, TILE): the columns of each tile, applied from the right
+    tiles: Array  # (tiles, 3): the first output of each, and the range of the rows that add to it
     before: Array  # (pairs, 2): nodes that become their sum and difference, before the matrix
     after: Array
 
@@ -34,14 +44,22 @@ class Diagonalisation(NamedTuple):
     to_nodes: Sweep
     eigenvalues: Array  # of the Laplacian, (nodes,)
     weights: Array  # of the nodes
-    scratch: Array  # (5, nodes, LANES): the scaling, the inverse eigenvalues, and room to work
+    dim: int
+    scaling: Array
+    inverse: Array  # of each sample's eigenvalues
+    residual: Array
+    result: Array
+    spare: Array
+    line: Array
 
 
-def _sweep(matrix: Array, before: Array, after: Array) -> Sweep:
-    matrix = np.ascontiguousarray(np.pad(matrix, [(0, 0), (0, -len(matrix) % TILE)]), np.float32)
-    used = matrix.reshape(len(matrix), -1, TILE).any(2)
-    rows = np.column_stack([used.argmax(0), len(used) - used[::-1].argmax(0)])
-    return Sweep(matrix, rows.astype(np.uint64), before, after)
+def _sweep(matrix: Array, evens: int, before: Array, after: Array) -> Sweep:
+    """The matrix has one block for the first `evens` places, and one for the others."""
+    blocks = (0, evens), (evens, len(matrix))
+    tiles = [(first, *block) for block in blocks for first in range(*block, TILE)]
+    padded = np.pad(matrix, [(0, 0), (0, TILE)])
+    columns = np.array([padded[:, first : first + TILE] for first, _, _ in tiles], np.float32)
+    return Sweep(columns, np.array(tiles, np.uint64), before, after)
 
 
 @lru_cache(maxsize=4)
@@ -65,17 +83,19 @@ def _eigenbasis(line: Line, side: int) -> tuple[Array, Sweep, Sweep]:
         vectors[np.ix_(free, free)] = root[free, None] * inner
     values[0] *= not line.periodic
     pairs = np.column_stack([nodes, mirror])[nodes < mirror].astype(np.uint32)
-    return values, _sweep(vectors, pairs, pairs[:0]), _sweep(vectors.T, pairs[:0], pairs)
+    evens, none = int((nodes <= mirror).sum()), pairs[:0]
+    return values, _sweep(vectors, evens, pairs, none), _sweep(vectors.T, evens, none, pairs)
 
 
 def diagonalisation(padded: Padded) -> Diagonalisation:
     values, to_modes, to_nodes = _eigenbasis(padded.line, padded.side)
     eigenvalues = reduce(np.add.outer, [values] * padded.dim).ravel()
-    scratch = lanes.empty(5, padded.nodes, dtype=np.float32)
-    return Diagonalisation(to_modes, to_nodes, eigenvalues, padded.weights, scratch)
+    # A line's last tile spills into the next line, or into the room at the end.
+    arrays = lanes.empty(6, padded.nodes + TILE, dtype=np.float32)
+    return Diagonalisation(to_modes, to_nodes, eigenvalues, padded.weights, padded.dim, *arrays)
 
 
-@subroutine
+@borrowing
 def _fold(pairs: Array, values: Array, first: int) -> None:
     for k in range(len(pairs)):
         near, far = first + pairs[k, 0], first + pairs[k, 1]
@@ -84,67 +104,63 @@ def _fold(pairs: Array, values: Array, first: int) -> None:
         store(values, far, a - b)
 
 
-@subroutine
+@borrowing
 def _transform_first_axis(sweep: Sweep, values: Array, out: Array, line: Array) -> None:
     """Transform the first axis, and make it the last."""
-    matrix, rows, before, after = sweep
-    side = len(matrix)
-    rest = len(values) // side
+    matrix, tiles, before, after = sweep
+    side = matrix.shape[1]
+    rest = (len(values) - TILE) // side
     for start in range(rest):
         for j in range(side):
             store(line, j, load(values, start + j * rest))
         _fold(before, line, 0)
-        for tile in range(len(rows)):
-            s0 = s1 = s2 = s3 = s4 = s5 = zero(out)
-            for row in range(rows[tile, 0], rows[tile, 1]):
-                value, i = load(line, row), np.uint64(tile * TILE)
-                s0 += matrix[row, i] * value
-                s1 += matrix[row, i + np.uint64(1)] * value
-                s2 += matrix[row, i + np.uint64(2)] * value
-                s3 += matrix[row, i + np.uint64(3)] * value
-                s4 += matrix[row, i + np.uint64(4)] * value
-                s5 += matrix[row, i + np.uint64(5)] * value
-            sums = s0, s1, s2, s3, s4, s5
-            for k in range(TILE):
-                if tile * TILE + k < side:
-                    store(out, start * side + tile * TILE + k, sums[k])
+        for tile in range(len(tiles)):
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero(out)
+            for row in range(tiles[tile, 1], tiles[tile, 2]):
+                value = load(line, row)
+                s0 += matrix[tile, row, 0] * value
+                s1 += matrix[tile, row, 1] * value
+                s2 += matrix[tile, row, 2] * value
+                s3 += matrix[tile, row, 3] * value
+                s4 += matrix[tile, row, 4] * value
+                s5 += matrix[tile, row, 5] * value
+                s6 += matrix[tile, row, 6] * value
+                s7 += matrix[tile, row, 7] * value
+            _put(out, start * side + np.int64(tiles[tile, 0]), (s0, s1, s2, s3, s4, s5, s6, s7))
         _fold(after, out, start * side)
 
 
-@subroutine
-def _transform(sweep: Sweep, values: Array, spare: Array, line: Array) -> tuple[Array, Array]:
-    done = 1
-    while done < len(values):
-        _transform_first_axis(sweep, values, spare, line)
-        values, spare = spare, values
-        done *= len(sweep.matrix)
-    return values, spare
+@unrolled
+def _put(out: Array, first: int, rows: list[Row]) -> None:
+    for k, row in enumerate(rows):
+        out[first + k] = row
 
 
-@subroutine
 def prepare(preconditioner: Diagonalisation, operator: Operator) -> None:
-    _, _, eigenvalues, weights, scratch = preconditioner
-    scaling, inverse = scratch[0], scratch[1]
-    shift = zero(weights)
+    weights, scaling, inverse = (
+        preconditioner.weights,
+        preconditioner.scaling,
+        preconditioner.inverse,
+    )
+    shift = zero(operator.reaction)
     for node in range(len(weights)):
         resistance = weights[node] / load(operator.diffusion, node)
-        store(scaling, node, sqrt(resistance))
-        shift += resistance * load(operator.reaction, node)
+        store(scaling, node, sqrt(like(scaling, resistance)))
+        if operator.reacts:
+            shift += resistance * load(operator.reaction, node)
     for mode in range(len(weights)):
-        store(inverse, mode, ratio(1, eigenvalues[mode] + shift))
+        store(inverse, mode, ratio(1, like(inverse, preconditioner.eigenvalues[mode] + shift)))
 
 
-@subroutine
-def precondition(preconditioner: Diagonalisation, residual: Array) -> Array:
-    to_modes, to_nodes, _, _, scratch = preconditioner
-    scaling, inverse = scratch[0], scratch[1]
-    values, spare, line = scratch[2], scratch[3], scratch[4]
-    for node in range(len(residual)):
+def precondition(preconditioner: Diagonalisation) -> None:
+    to_modes, to_nodes, _, weights, dim, scaling, inverse, residual, values, spare, line = (
+        preconditioner
+    )
+    for node in range(len(weights)):
         store(values, node, load(scaling, node) * load(residual, node))
-    values, spare = _transform(to_modes, values, spare, line)
-    for mode in range(len(residual)):
-        store(values, mode, load(inverse, mode) * load(values, mode))
-    values, spare = _transform(to_nodes, values, spare, line)
-    for node in range(len(residual)):
-        store(values, node, load(scaling, node) * load(values, node))
-    return values
+    for sweep, factors in ((to_modes, inverse), (to_nodes, scaling)):
+        for _ in range(dim):
+            _transform_first_axis(sweep, values, spare, line)
+            values, spare = spare, values
+        for node in range(len(weights)):
+            store(values, node, load(factors, node) * load(values, node))

@@ -23,9 +23,10 @@ from numpy.typing import DTypeLike
 
 from opbench.values import Array
 
-LANES = 16
-CACHE_LINE = 64
 REGISTER_BITS = 512 if binding.get_host_cpu_features().get("avx512f") else 256
+LANES = REGISTER_BITS // 32  # more would spill out of the registers, and sooner out of the cache
+MOST_LANES = 16  # on any processor
+CACHE_LINE = 64
 TRANSPOSED_AT_ONCE = 128  # rows, so that a transposition stays in the first-level cache
 
 
@@ -45,13 +46,17 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     return compiled
 
 
-# Called from kernels alone, which saves compiling a wrapper for Python.
-_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-subroutine = njit(**_INNER)
-# One that makes no array need not count references, which can take half of the time.
-borrowing = njit(**_INNER, _nrt=False)
+# Called from kernels alone, which saves compiling a wrapper for Python. It makes no array, and so
+# need not count references, which can take half of the time.
+BORROWING = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+borrowing = njit(**BORROWING)
 # A tuple of arrays is passed as hundreds of numbers, unless the call is inlined.
-inlined = njit(**_INNER, _nrt=False, forceinline=True)
+inlined = njit(**BORROWING, forceinline=True)
 
 Row = Any  # LANES numbers, inside a kernel
 
@@ -155,6 +160,17 @@ def zero(_: Any, array: Any) -> Any:
     return row(array), lambda context, *_: context.get_value_type(row)(None)
 
 
+@intrinsic
+def like(_: Any, array: Any, value: Any) -> Any:
+    """A row in the array's precision."""
+    row = Lanes(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return convert(context, builder, arguments[1], value, row)
+
+    return row(array, value), emit
+
+
 def _lanewise(instruction: Callable[..., Any], *operands: Any) -> Any:
     """The typing of an operation in the widest precision among its rows. Numbers adapt."""
     row = max((each for each in operands if isinstance(each, Lanes)), key=lambda each: each.dtype)
@@ -188,18 +204,18 @@ def sqrt(_: Any, row: Any) -> Any:
     return _lanewise(call, row)
 
 
-@subroutine
+@borrowing
 def maximum(a: Row, b: Row) -> Row:
     return if_greater(b, a, b, a)
 
 
-@subroutine
+@borrowing
 def ratio(numerator: Row, denominator: Row) -> Row:
     """The quotient, or 0 in lanes that have nothing left to divide by."""
     return if_greater(denominator, 0, numerator / denominator, 0)
 
 
-@subroutine
+@borrowing
 def dot(a: Array, b: Array) -> Row:
     total = zero(a)
     for node in range(len(a)):

@@ -11,16 +11,19 @@ from opbench_generators.solvers.batched.cell_tensor import coefficients
 from opbench_generators.solvers.batched.diagonalisation import diagonalisation
 from opbench_generators.solvers.batched.lanes import (
     LANES,
-    dot,
+    Row,
+    borrowing,
     if_greater,
     kernel,
+    like,
     load,
     ratio,
     store,
+    zero,
 )
 from opbench_generators.solvers.batched.linearised import AffineEquation
 from opbench_generators.solvers.batched.low_order import low_order
-from opbench_generators.solvers.batched.operator import Operator, apply, cell_matrices
+from opbench_generators.solvers.batched.operator import Operator, apply, cells
 from opbench_generators.solvers.batched.padding import Padded
 from opbench_generators.solvers.batched.preconditioners import Preconditioner, precondition, prepare
 
@@ -28,12 +31,21 @@ MAX_ITERATIONS = 1000
 MAX_DIAGONALISED = 600
 
 
+@borrowing
+def _dot(a: Array, b: Array, wide: Array) -> Row:
+    """In the precision of `wide`, where the square of a small residual does not underflow."""
+    total = zero(wide)
+    for node in range(len(a)):
+        total += like(wide, load(a, node)) * load(b, node)
+    return total
+
+
 @kernel
 def conjugate_gradients(
     operator: Operator,
     preconditioner: Preconditioner,
     b: Array,
-    work: Array,
+    work: tuple[Array, Array, Array, Array],
     tolerance: float,
     left: Array,
 ) -> int:
@@ -43,30 +55,43 @@ def conjugate_gradients(
     sample's solution does not depend on its neighbours. `left` gets each lane's squared residual
     less its goal, which is positive or NaN for a failure.
     """
-    u, r, p, q = work[0], work[1], work[2], work[3]
+    u, r, p, q = work
+    rounded, z = preconditioner.residual, preconditioner.result
     prepare(preconditioner, operator)
-    z = precondition(preconditioner, b)
-    rho = dot(b, z)
-    goal = rho * tolerance**2
     for node in range(len(u)):
         store(u, node, 0)
         store(r, node, load(b, node))
-        store(p, node, load(z, node))
+        store(rounded, node, load(b, node))
+        store(p, node, 0)
+    rho = goal = zero(left)
+    step = zero(u)
     for iteration in range(MAX_ITERATIONS):
-        store(left, 0, rho - goal)
-        if not (left > 0).any():
-            return iteration
-        apply(operator, p, q)
-        step = if_greater(rho, goal, ratio(rho, dot(p, q)), 0)
-        for node in range(len(u)):
-            store(r, node, load(r, node) - step * load(q, node))
-        z = precondition(preconditioner, r)
-        previous, rho = rho, dot(r, z)
-        keep = if_greater(rho, goal, ratio(rho, previous), 0)
+        precondition(preconditioner)
+        previous, rho = rho, _dot(r, z, left)
+        if iteration == 0:
+            goal = rho * (tolerance * tolerance)
+        keep = like(u, if_greater(rho, goal, ratio(rho, previous), 0))
         for node in range(len(u)):
             store(u, node, load(u, node) + step * load(p, node))
             store(p, node, load(z, node) + keep * load(p, node))
+        store(left, 0, rho - goal)
+        if not _any_positive(left):
+            return iteration
+        apply(operator, p, q)
+        step = like(u, if_greater(rho, goal, ratio(rho, _dot(p, q, left)), 0))
+        for node in range(len(u)):
+            residual = load(r, node) - step * load(q, node)
+            store(r, node, residual)
+            store(rounded, node, residual)
     return MAX_ITERATIONS
+
+
+@borrowing
+def _any_positive(numbers: Array) -> bool:
+    found = False
+    for lane in range(LANES):
+        found |= numbers[lane] > 0
+    return found
 
 
 class LinearSolver(threading.local):
@@ -76,9 +101,9 @@ class LinearSolver(threading.local):
 
     def __init__(self, discretisation: Discretisation) -> None:
         self.padded = padded = Padded(discretisation)
-        self.tolerance = discretisation.tolerance
+        self.tolerance, self.dtype = discretisation.tolerance, discretisation.dtype
         self.form = coefficients(discretisation.problem, padded.dim)
-        self.cell_matrices = cell_matrices(padded.line)
+        self.cells = cells(padded.line, padded.side, padded.dim)
         # Dense transforms are the cheaper cure for a low contrast, until the lines grow long.
         low_contrast = (
             discretisation.low_contrast
@@ -86,19 +111,26 @@ class LinearSolver(threading.local):
             and padded.side <= MAX_DIAGONALISED
         )
         self.preconditioner = (diagonalisation if low_contrast else low_order)(padded)
-        self.work = lanes.empty(6, padded.nodes, dtype=np.float64)
-        self.weighted = lanes.empty(len(self.form.terms), padded.nodes, dtype=np.float64)
-        self._weigh(np.zeros((1, padded.nodes)), every=True)
+        u, r, p, q = lanes.empty(4, padded.nodes, dtype=self.dtype)
+        if self.dtype == np.float32:  # then the preconditioner needs no rounded copy
+            r = self.preconditioner.residual[: padded.nodes]
+        self.work = u, r, p, q
+        couples = len(self.form.diffusion) > padded.dim
+        self.scratch = lanes.empty(2, padded.nodes, dtype=self.dtype) if couples else None
+        self.weighted = lanes.empty(len(self.form.terms), padded.nodes, dtype=self.dtype)
+        self._weights = padded.weights.astype(self.dtype)
+        self._weigh(np.zeros((1, padded.nodes), self.dtype), every=True)
         self.iterations = 0  # the most that any sample has needed
 
     def _weigh(self, inputs: Array, every: bool = False) -> None:
         for term, packed in zip(self.form.terms, self.weighted, strict=True):
             if every or term.input:
-                lanes.interleave(term.at(inputs, self.padded.source, self.padded.weights), packed)
+                weighted = term.at(inputs, self.padded.source, self._weights)
+                lanes.interleave(weighted.astype(self.dtype, copy=False), packed)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
         fields = self.padded.pad(inputs)
-        solutions, converged = np.empty(fields.shape), np.empty(len(fields), bool)
+        solutions, converged = np.empty(fields.shape, self.dtype), np.empty(len(fields), bool)
         for start in range(0, len(fields), LANES):
             group = slice(start, start + LANES)
             count = len(fields[group])
@@ -114,9 +146,8 @@ class LinearSolver(threading.local):
 
     def operator(self, weighted: Array) -> Operator:
         """From the packed coefficients of the form's terms, times the nodes' weights."""
-        reacts, side, dim = any(self.form.reaction), self.padded.side, self.padded.dim
         diffusion, reaction = weighted[:-2], weighted[-2]
-        return Operator(diffusion, reaction, *self.cell_matrices, reacts, side, dim, self.work[4:])
+        return Operator(diffusion, reaction, any(self.form.reaction), self.cells, self.scratch)
 
     def solve(self, operator: Operator, b: Array) -> tuple[Array, Array]:
         """The packed solutions, which are scratch, and which lanes converged."""

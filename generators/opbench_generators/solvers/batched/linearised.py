@@ -22,10 +22,6 @@ if TYPE_CHECKING:
 Step = Callable[[Array, Array], Array]
 
 
-def _packed(rows: Array) -> Array:
-    return lanes.pack(rows, np.float64)
-
-
 class AffineEquation:
     def __init__(self, solver: "LinearSolver", inputs: Array, solutions: Array) -> None:
         self.solver, self.padded, self.form = solver, solver.padded, solver.form
@@ -41,8 +37,11 @@ class AffineEquation:
             lanes.unpack(packed, np.arange(len(rows[group])), results[group])
         return self.padded.crop(results).reshape(directions.shape)
 
+    def _packed(self, rows: Array) -> Array:
+        return lanes.pack(rows, self.solver.dtype)
+
     def _product(self, operator: Operator, rows: Array) -> Array:
-        multiply(operator, _packed(rows), self.solver.work[0])
+        multiply(operator, self._packed(rows), self.solver.work[0])
         return self.solver.work[0]
 
     def residual(self) -> Array:
@@ -64,14 +63,14 @@ class AffineEquation:
         return self._in_groups(self._gradient if transposed else self._change, directions)
 
     def _change(self, samples: Array, changes: Array) -> Array:
-        weighted = lanes.empty(len(self.form.terms), self.padded.nodes, dtype=np.float64)
+        weighted = lanes.empty(len(self.form.terms), self.padded.nodes, dtype=self.solver.dtype)
         shares = [term.input for term in self.form.terms]
-        np.multiply.outer(shares, _packed(changes * self.padded.weights), out=weighted)
+        np.multiply.outer(shares, self._packed(changes * self.padded.weights), out=weighted)
         return self._product(self.solver.operator(weighted), self.solutions[samples]) - weighted[-1]
 
     def _gradient(self, samples: Array, tests: Array) -> Array:
         form, gradient = self.form, self.solver.work[0]
-        u, z = _packed(self.solutions[samples]), _packed(tests)
+        u, z = self._packed(self.solutions[samples]), self._packed(tests)
         scales = np.array([term.input for term in form.diffusion])
         pair_slopes(self.solver.operator(self.solver.weighted), scales, u, z, gradient)
         if form.reaction.input or form.load.input:
@@ -92,12 +91,12 @@ class AffineEquation:
             operator, _ = self.solver.system(self.inputs[samples])
             if law is not None:
                 shares = [term.law for term in self.form.diffusion]
-                added = np.multiply.outer(shares, _packed(law[samples] * self.padded.weights))
+                added = np.multiply.outer(shares, self._packed(law[samples] * self.padded.weights))
                 operator = operator._replace(diffusion=operator.diffusion + added)
             if isinstance(self.solver.preconditioner, LowOrder):
                 is_free = self.padded.free[None] * (True if held is None else ~held[samples])
                 lanes.interleave(is_free, self.solver.preconditioner.free)
-            solved, converged = self.solver.solve(operator, _packed(rows))
+            solved, converged = self.solver.solve(operator, self._packed(rows))
             solved[:, ~converged] = np.nan
             return solved
 

@@ -11,8 +11,16 @@ import numpy as np
 
 from opbench.values import Array
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.graph import Graph, Grids, empty_graph, grids
-from opbench_generators.solvers.batched.lanes import load, store, subroutine
+from opbench_generators.solvers.batched.graph import Graph, empty_graph
+from opbench_generators.solvers.batched.grids import (
+    Grids,
+    dim_of,
+    fetch,
+    grids,
+    neighbours,
+    nodes_of,
+)
+from opbench_generators.solvers.batched.lanes import load, store, zero
 from opbench_generators.solvers.batched.multigrid import coarsen, truncate, v_cycle
 from opbench_generators.solvers.batched.operator import Operator
 from opbench_generators.solvers.batched.padding import Padded
@@ -24,7 +32,8 @@ class LowOrder(NamedTuple):
     free: Array  # (nodes, LANES): 0 at nodes that are held at zero
     whole: Graph
     graph: Graph
-    work: Array  # (2, nodes of all grids, LANES)
+    residual: Array  # this and the next have room for all the grids
+    result: Array
 
 
 def low_order(padded: Padded) -> LowOrder:
@@ -39,30 +48,31 @@ def low_order(padded: Padded) -> LowOrder:
         lanes.pack(padded.free[None], np.float32),
         empty_graph(padded.nodes, padded.dim, np.float32),
         empty_graph(total, padded.dim, np.float32),
-        lanes.empty(2, total, dtype=np.float32),
+        *lanes.empty(2, total, dtype=np.float32),
     )
 
 
-@subroutine
 def prepare(preconditioner: LowOrder, operator: Operator) -> None:
-    tables, reach, free, whole, graph, _ = preconditioner
-    dim = len(tables.axes)
-    for node in range(len(free)):
-        store(whole.leak, node, load(operator.reaction, node))
-        for axis in range(dim):
-            first = axis % len(operator.diffusion) * len(free)
-            near = reach[node, axis, 0] * load(operator.diffusion, first + node)
-            far = reach[node, axis, 1] * load(operator.diffusion, first + tables.ahead[node, axis])
-            store(whole.edge, node * dim + axis, near + far)
+    tables, reach, free, whole, graph, _, _ = preconditioner
+    diffusion, dim = operator.diffusion, dim_of(tables.blank)
+    for number in range(tables.first_run[1]):
+        run = fetch(tables.blank, tables.sweeps, number)
+        for node in nodes_of(run):
+            store(
+                whole.leak,
+                node,
+                load(operator.reaction, node) if operator.reacts else zero(diffusion),
+            )
+            for axis in range(dim):
+                term = min(axis, len(diffusion) - 1) * len(free)
+                ahead, _ = neighbours(run, node, axis)
+                near = reach[node, axis, 0] * load(diffusion, term + node)
+                far = reach[node, axis, 1] * load(diffusion, term + ahead)
+                store(whole.edge, node * dim + axis, near + far)
     truncate(tables, whole, free, graph)
     coarsen(tables, graph)
 
 
-@subroutine
-def precondition(preconditioner: LowOrder, residual: Array) -> Array:
-    tables, _, free, _, graph, work = preconditioner
-    r, z = work[0], work[1]
-    for node in range(len(residual)):
-        store(r, node, load(free, node) * load(residual, node))
-    v_cycle(tables, graph, r, z)
-    return z
+def precondition(preconditioner: LowOrder) -> None:
+    tables, _, _, _, graph, residual, result = preconditioner
+    v_cycle(tables, graph, residual, result)

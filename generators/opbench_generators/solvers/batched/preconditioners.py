@@ -1,14 +1,15 @@
 """The preconditioners that conjugate gradients can use. A new one is a module and an entry here.
 
-Each is a named tuple of arrays, with `prepare` for a new group of samples, and `precondition`.
+Each is a named tuple of float32 arrays. Its module has `prepare`, for a new group of samples, and
+`precondition`.
 """
 
 from typing import Any
 
 from numba.extending import overload
 
-from opbench.values import Array
 from opbench_generators.solvers.batched import diagonalisation, low_order
+from opbench_generators.solvers.batched.lanes import BORROWING
 from opbench_generators.solvers.batched.operator import Operator
 
 MODULES: dict[type, Any] = {
@@ -23,19 +24,17 @@ def prepare(preconditioner: Preconditioner, operator: Operator) -> None:
     MODULES[type(preconditioner)].prepare(preconditioner, operator)
 
 
-def precondition(preconditioner: Preconditioner, residual: Array) -> Any:
-    """An approximate inverse of the operator, applied to the residual. The result is scratch."""
-    return MODULES[type(preconditioner)].precondition(preconditioner, residual)
+def precondition(preconditioner: Preconditioner) -> None:
+    """Fill its `result` with an approximate inverse of the operator, times its `residual`."""
+    MODULES[type(preconditioner)].precondition(preconditioner)
 
 
 # Inside a kernel, the same choice is made while compiling.
-@overload(prepare, strict=False)
+@overload(prepare, strict=False, jit_options=BORROWING)
 def _prepare(preconditioner: Any, operator: Any) -> Any:
-    chosen = MODULES[preconditioner.instance_class].prepare
-    return lambda preconditioner, operator: chosen(preconditioner, operator)
+    return MODULES[preconditioner.instance_class].prepare
 
 
-@overload(precondition, strict=False)
-def _precondition(preconditioner: Any, residual: Any) -> Any:
-    chosen = MODULES[preconditioner.instance_class].precondition
-    return lambda preconditioner, residual: chosen(preconditioner, residual)
+@overload(precondition, strict=False, jit_options=BORROWING)
+def _precondition(preconditioner: Any) -> Any:
+    return MODULES[preconditioner.instance_class].precondition

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from opbench.values import Array
-from opbench_generators.solvers.batched.graph import Grids
+from opbench_generators.solvers.batched.grids import Grids, dim_of, fetch, neighbours, nodes_of
 from opbench_generators.solvers.batched.lanes import kernel, load, store, zero
 
 
@@ -23,15 +23,17 @@ def contraction(law: Callable[[Array], Array]) -> tuple[float, float]:
 @kernel
 def squared_gradients(grids: Grids, u: Array, cells: int, out: Array) -> None:
     """|grad u|^2 at each node, in each of its cells. Bit k of the cell says ahead on axis k."""
-    dim = len(grids.axes)
-    for node in range(len(u)):
-        for cell in range(2**dim):
-            total = zero(u)
-            for axis in range(dim):
-                other = grids.ahead[node, axis] if cell >> axis & 1 else grids.behind[node, axis]
-                slope = (load(u, other) - load(u, node)) * cells
-                total += slope * slope
-            store(out, node * 2**dim + cell, total)
+    dim = dim_of(grids.blank)
+    for number in range(grids.first_run[1]):
+        run = fetch(grids.blank, grids.sweeps, number)
+        for node in nodes_of(run):
+            for cell in range(1 << dim):
+                total = zero(u)
+                for axis in range(dim):
+                    ahead, behind = neighbours(run, node, axis)
+                    slope = (load(u, ahead if cell >> axis & 1 else behind) - load(u, node)) * cells
+                    total += slope * slope
+                store(out, (node << dim) + cell, total)
 
 
 @kernel
@@ -39,13 +41,16 @@ def update_edges(
     grids: Grids, k: Array, scale: Array, fixed: Array, damping: float, edge: Array
 ) -> None:
     """Move each edge towards its fixed part plus `scale` times the mean of k at its two ends."""
-    dim = len(grids.axes)
-    for node in range(len(edge)):
-        for axis in range(dim):
-            total = zero(edge)
-            for cell in range(2**dim):
-                end = np.uint32(node) if cell >> axis & 1 else grids.ahead[node, axis]
-                total += load(k, end * 2**dim + cell)
-            slot = node * dim + axis
-            target = load(fixed, slot) + total * (scale[axis] / 2**dim)
-            store(edge, slot, load(edge, slot) + damping * (target - load(edge, slot)))
+    dim = dim_of(grids.blank)
+    for number in range(grids.first_run[1]):
+        run = fetch(grids.blank, grids.sweeps, number)
+        for node in nodes_of(run):
+            for axis in range(dim):
+                ahead, _ = neighbours(run, node, axis)
+                total = zero(edge)
+                for cell in range(1 << dim):
+                    end = node if cell >> axis & 1 else ahead
+                    total += load(k, (end << dim) + cell)
+                slot = node * dim + axis
+                target = load(fixed, slot) + total * (scale[axis] / (1 << dim))
+                store(edge, slot, load(edge, slot) + damping * (target - load(edge, slot)))
