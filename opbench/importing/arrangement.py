@@ -44,7 +44,7 @@ class Arrangement:
         self.content, self.named, self.hints = content, named, hints
         self.inputs, self.solutions = named.names
         self.arrays = {name: self._for_each_sample(name) for name in self.solutions + self.inputs}
-        self.found = coordinates.find(content.arrays, named.split or "train")
+        self.found = content.coordinates_of(named.split or "train")
         self.points = self._listed_points()
         self.shape = hints.shape or (self.found.listed_grid if self.points else None)
         self.fields = self._arranged()

@@ -69,14 +69,12 @@ class Coordinates:
         return tuple(len(axis.points) for axis in stored)
 
 
-def find(arrays: Mapping[str, Any], split: str | None = None) -> Coordinates:
-    """With a split, arrays that are named for another one are passed over."""
+def find(arrays: Mapping[str, Any]) -> Coordinates:
     found, columns = Coordinates(), {}
     for name, array in arrays.items():
-        own_split, plain = without_split(name)
+        _, plain = without_split(name)
         leaf, is_vector = name.rpartition("/")[2].lower(), math.prod(array.shape) in array.shape
-        is_foreign = split and own_split not in (None, split)
-        if is_foreign or not 0 < math.prod(array.shape) <= MAX_POINTS:
+        if not 0 < math.prod(array.shape) <= MAX_POINTS:
             continue
         if match := re.fullmatch(AXIS_NAME, leaf):
             letter = NUMBERED.get(match["axis"], match["axis"])

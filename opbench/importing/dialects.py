@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ import numpy as np
 from opbench.base.arrayfiles import NOTE, ArrayFile
 from opbench.errors import InputError
 from opbench.exchange.export_metadata import ExportMetadata
+from opbench.importing.coordinates import Coordinates, find
+from opbench.importing.splitnames import without_split
 from opbench.sampling.noise import Noise
 from opbench.store import SPLITS, formats
 from opbench.values import Array
@@ -41,6 +44,25 @@ class Content:
     holds_trajectories: bool = False  # whatever its arrays are called
     note: ExportMetadata | None = None
     passed_over: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        if self.note:
+            return Coordinates()
+        return find({name: own for name, own in self.arrays.items() if name not in self.parameters})
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The arrays that are no coordinates."""
+        places = self.coordinates.names
+        return {name: own for name, own in self.arrays.items() if name not in places}
+
+    def coordinates_of(self, split: str) -> Coordinates:
+        """Without those that are named for another split."""
+        own = {name for name in self.arrays if without_split(name)[0] in (None, split)}
+        if self.coordinates.names <= own:
+            return self.coordinates
+        return find({name: array for name, array in self.arrays.items() if name in own})
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,15 @@ from opbench.importing.arrangement import Arrangement, Hints, mismatch
 from opbench.importing.axes import Fields
 from opbench.importing.grids import nodal_spaces
 from opbench.importing.meshes import mesh_of
-from opbench.importing.pairing import FNO, FNO_IN_TIME, PDEBENCH, Keys, Named, named_pairs
+from opbench.importing.pairing import (
+    FNO,
+    FNO_IN_TIME,
+    PDEBENCH,
+    Keys,
+    Named,
+    arrays_in,
+    named_pairs,
+)
 from opbench.importing.pairs import Pair, Part, field_name, fields_of
 from opbench.importing.sources import Source, located
 from opbench.importing.splitnames import split_of, splits_named
@@ -31,8 +39,7 @@ TIME_DIGITS = 6
 def find_pairs(source: Source, hints: Hints) -> list[Pair]:
     given, content = source.files[0], source.content
     with located(source):
-        places = set() if content.note else coordinates.find(content.arrays).names
-        found = named_pairs(content, places, hints.keys)
+        found = named_pairs(content, hints.keys)
     if given.split and len(found) > 1:
         found = [pair for pair in found if pair.split == given.split]
         if not found:
@@ -45,8 +52,8 @@ def find_pairs(source: Source, hints: Hints) -> list[Pair]:
         split = split or split_of(given.path, given.short_name)
         with located(source), explained("fields"):
             pairs.append(_Layout(source, named, hints).pair(split))
-    used = places | {name for named in found for side in named.names for name in side}
-    unused = tuple(name for name in content.arrays if name not in used)
+    used = arrays_in(found)
+    unused = tuple(name for name in content.fields if name not in used)
     return [replace(pairs[0], unused=unused), *pairs[1:]]
 
 

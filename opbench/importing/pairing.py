@@ -39,16 +39,19 @@ def candidates(fields: Collection[str], keys: Keys | None) -> list[Named]:
     return []
 
 
-def named_pairs(content: Content, coordinates: set[str], keys: Keys | None) -> list[Named]:
-    fields = {name: array for name, array in content.arrays.items() if name not in coordinates}
+def arrays_in(pairs: list[Named]) -> set[str]:
+    return {name for pair in pairs for side in pair.names for name in side}
+
+
+def named_pairs(content: Content, keys: Keys | None) -> list[Named]:
+    fields, coordinates = content.fields, content.coordinates.names
     found = candidates(fields, keys)
     moving = {name for name in fields if "t" in content.axes.get(name, "")}
-    paired = {name for pair in found for side in pair.names for name in side}
-    if not keys and (content.holds_trajectories or not found or moving - paired):
+    if not keys and (content.holds_trajectories or not found or moving - arrays_in(found)):
         found = _trajectories(content, fields)
-    if not found:
-        for name, reason in content.passed_over.items():
-            raise InputError(f"{name} {reason}.")
+    if not found and content.passed_over:
+        name, reason = next(iter(content.passed_over.items()))
+        raise InputError(f"{name} {reason}.")
     if not fields:
         raise InputError("There are no fields of real numbers; save each side as a named array.")
     if len(found) > 1:  # beside a_test, plain a is for training
@@ -98,8 +101,8 @@ def _spelt(keys: Keys, fields: Collection[str]) -> list[Named]:
 
 def _check_nothing_is_left(fields: dict[str, Any], found: list[Named]) -> None:
     """An array whose name says that it is held out must not be passed over."""
-    used = {name for pair in found for side in pair.names for name in side}
-    splits, (x, y) = {pair.split for pair in found}, (side[0] for side in found[0].keys)
+    used, splits = arrays_in(found), {pair.split for pair in found}
+    x, y = (side[0] for side in found[0].keys)
     for name in fields:
         has_key = split_of_array(name, x) or split_of_array(name, y)
         if name not in used and (has_key or splits_named(name) - {"train", *splits}):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from opbench.base.arrayfiles import open_arrays, reading
 from opbench.errors import InputError
 from opbench.importing import coordinates
 from opbench.importing.dialects import Content, Stacked, understood
-from opbench.importing.pairing import Keys, candidates
+from opbench.importing.pairing import Keys, arrays_in, candidates
 from opbench.importing.splitnames import split_of, splits_named
 from opbench.spaces.fields import OUTPUT
 from opbench.values import Array
@@ -42,6 +42,9 @@ class Source:
     def __str__(self) -> str:
         return listed([file.path for file in self.files])
 
+    def with_arrays(self, arrays: dict[str, Any]) -> Self:
+        return replace(self, content=replace(self.content, arrays=arrays | self.content.arrays))
+
 
 def listed(paths: list[Path]) -> str:
     if len(paths) > MOST_LISTED:
@@ -66,8 +69,7 @@ def open_sources(files: list[Given], keys: Keys | None, held: ExitStack) -> list
         opened = open_arrays(given.path, held)
         with located(given.path):
             content = understood(opened)
-            places = set() if content.note else coordinates.find(content.arrays).names
-        fields = [name for name in content.arrays if name not in places]
+            fields = list(content.fields)
         if content.arrays and not fields and len(files) > 1:
             shared |= content.arrays
         elif len(fields) == 1 and not content.note:
@@ -77,10 +79,7 @@ def open_sources(files: list[Given], keys: Keys | None, held: ExitStack) -> list
     for split in dict.fromkeys(given.split for given in halves):
         whole += _joined({file: half for file, half in halves.items() if file.split == split}, keys)
     whole.sort(key=lambda source: files.index(source.files[0]))
-    return [
-        replace(own, content=replace(own.content, arrays=shared | own.content.arrays))
-        for own in whole
-    ]
+    return [source.with_arrays(shared) for source in whole] if shared else whole
 
 
 def _without_shared_words(stems: list[str]) -> list[str]:
@@ -96,7 +95,7 @@ def _joined(halves: dict[Given, tuple[Content, str]], keys: Keys | None) -> list
     stems = [given.short_name.with_suffix("").as_posix() for given in halves]
     for names in own, stems, _without_shared_words(stems):
         pairs = candidates(names, keys) if len(set(names)) == len(names) else []
-        used = {name for pair in pairs for side in pair.names for name in side}
+        used = arrays_in(pairs)
         if len(used) < 2 or used != set(names):
             continue
         arrays: dict[str, Any] = {}
