@@ -126,10 +126,10 @@ def _stacked(samples: list[dict[str, Array]]) -> dict[str, Array]:
 
 
 def _npz(path: Path, held: ExitStack) -> ArrayFile:
-    members, formats = held.enter_context(zipfile.ZipFile(path)), np.lib.format
-    archive, arrays = held.enter_context(np.load(path, allow_pickle=False)), {}
-    for member in (name for name in members.namelist() if name.endswith(".npy")):
-        with members.open(member) as content:
+    archive = held.enter_context(np.lib.npyio.NpzFile(path, allow_pickle=False))
+    formats, arrays = np.lib.format, {}
+    for member in (name for name in archive.zip.namelist() if name.endswith(".npy")):
+        with archive.zip.open(member) as content:
             is_first = formats.read_magic(content) == (1, 0)
             header = formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0
             shape, _, dtype = header(content)

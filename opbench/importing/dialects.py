@@ -66,7 +66,7 @@ class Content:
 
 
 @dataclass(frozen=True)
-class Stacked:
+class _Stacked:
     """Arrays of one shape, along a new first axis."""
 
     parts: list[Any]
@@ -74,10 +74,6 @@ class Stacked:
     @property
     def shape(self) -> tuple[int, ...]:
         return (len(self.parts), *self.parts[0].shape)
-
-    @property
-    def dtype(self) -> Any:
-        return np.result_type(*(part.dtype for part in self.parts))
 
     def __getitem__(self, index: slice | tuple[slice]) -> Array:
         chosen = self.parts[index[0] if isinstance(index, tuple) else index]
@@ -171,7 +167,7 @@ def _group_for_each_sample(file: ArrayFile) -> Content | None:
         parts = [own[number] for number in sorted(own)]
         if len({part.shape for part in parts}) > 1:
             raise InputError(f"The samples' {name} differ in shape; resample them on one grid.")
-        arrays[name] = parts[0] if name.startswith("grid/") else Stacked(parts)
+        arrays[name] = parts[0] if name.startswith("grid/") else _Stacked(parts)
     if "grid/t" not in arrays or "data" not in arrays:
         return Content(arrays)
     places = "xyz"[: len(arrays["data"].shape) - 3]

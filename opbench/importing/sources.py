@@ -12,8 +12,7 @@ import numpy as np
 
 from opbench.base.arrayfiles import open_arrays, reading
 from opbench.errors import InputError
-from opbench.importing import coordinates
-from opbench.importing.dialects import Content, Stacked, understood
+from opbench.importing.dialects import Content, understood
 from opbench.importing.pairing import Keys, arrays_in, candidates
 from opbench.importing.splitnames import split_of, splits_named
 from opbench.spaces.fields import OUTPUT
@@ -109,55 +108,75 @@ def _joined(halves: dict[Given, tuple[Content, str]], keys: Keys | None) -> list
     return [Source((given,), content) for given, (content, _) in halves.items()]
 
 
-@dataclass(frozen=True)
-class _Reopened:
-    """An array whose file is open only while it is read, since there may be thousands."""
+def _open_sample(path: Path, held: ExitStack) -> Content:
+    """The one array of a .npy file has the file's name, which its siblings do not share."""
+    arrays = open_arrays(path, held).arrays
+    return Content({OUTPUT if name == path.stem else name: own for name, own in arrays.items()})
 
-    path: Path
+
+class _SampleFiles:
+    """Each is open only while it is read, since there may be thousands."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.paths, self._samples = paths, slice(0)
+        self._read: dict[str, Array] = {}
+
+    def read(self, name: str, samples: slice) -> Array:
+        """The arrays that were asked for before are read along with it, as they will be next."""
+        if samples != self._samples or name not in self._read:
+            names = {name, *self._read}
+            each = [_read_sample(path, names) for path in self.paths[samples]]
+            self._read = {key: np.array([sample[key] for sample in each]) for key in names}
+            self._samples = samples
+        return self._read[name]
+
+
+def _read_sample(path: Path, names: set[str]) -> dict[str, Array]:
+    with ExitStack() as held, located(path):
+        arrays = _open_sample(path, held).arrays
+        return {name: np.array(arrays[name][:]) for name in names}
+
+
+@dataclass(frozen=True)
+class _AcrossFiles:
+    """An array whose first axis counts the files."""
+
+    files: _SampleFiles
     name: str
     shape: tuple[int, ...]
-    dtype: Any
 
-    def __getitem__(self, index: Any) -> Array:
-        with ExitStack() as held, located(self.path):
-            return np.array(open_arrays(self.path, held).arrays[self.name][index])
+    def __getitem__(self, index: slice | tuple[slice]) -> Array:
+        return self.files.read(self.name, index[0] if isinstance(index, tuple) else index)
 
 
-def _sample(given: Given) -> tuple[dict[str, _Reopened], dict[str, Array]]:
-    """A file's fields and its coordinates. The one array of a .npy file has the file's name."""
+def _outline(path: Path) -> tuple[dict[str, tuple[int, ...]], dict[str, Array]]:
+    """The shapes of a sample's fields, and its coordinates."""
     with ExitStack() as held:
-        arrays = open_arrays(given.path, held).arrays
-        with located(given.path):
-            places = {name: np.array(arrays[name][:]) for name in coordinates.find(arrays).names}
-    fields = {
-        OUTPUT if name == given.path.stem else name: _Reopened(
-            given.path, name, tuple(array.shape), array.dtype
-        )
-        for name, array in arrays.items()
-        if name not in places
-    }
-    return fields, places
+        content = _open_sample(path, held)
+        with located(path):
+            places = {name: np.array(content.arrays[name][:]) for name in content.coordinates.names}
+        return {name: tuple(own.shape) for name, own in content.fields.items()}, places
+
+
+def _stacked(paths: list[Path]) -> Content:
+    shapes, places = _outline(paths[0])
+    for path in paths[1:]:
+        own_shapes, own_places = _outline(path)
+        is_alike = all(np.array_equal(own_places.get(key, ()), places[key]) for key in places)
+        if own_shapes != shapes or not is_alike:
+            raise InputError(
+                f"{path} has other arrays, shapes or coordinates than {paths[0]}; save every "
+                "sample alike."
+            )
+    files = _SampleFiles(paths)
+    fields = {name: _AcrossFiles(files, name, (len(paths), *shapes[name])) for name in shapes}
+    return Content(fields | places)
 
 
 def open_samples(files: list[Given]) -> list[Source]:
     """Files that each hold one sample, as a source for each split."""
     by_split = defaultdict(list)
     for given in files:
-        by_split[given.split or split_of(given.path, given.short_name)].append(given)
-    sources = []
-    for split, own in by_split.items():
-        fields, places = zip(*map(_sample, own), strict=True)
-        shapes = [{name: array.shape for name, array in each.items()} for each in fields]
-        for given, own_shapes, own_places in zip(own, shapes, places, strict=True):
-            is_alike = all(
-                np.array_equal(own_places.get(key, ()), places[0][key]) for key in places[0]
-            )
-            if own_shapes != shapes[0] or not is_alike:
-                raise InputError(
-                    f"{given.path} has other arrays, shapes or coordinates than {own[0].path}; "
-                    "save every sample alike."
-                )
-        stacked = {name: Stacked([each[name] for each in fields]) for name in fields[0]}
-        named = tuple(replace(given, split=split) for given in own)
-        sources.append(Source(named, Content(stacked | places[0])))
-    return sources
+        split = given.split or split_of(given.path, given.short_name)
+        by_split[split].append(replace(given, split=split))
+    return [Source(tuple(own), _stacked([file.path for file in own])) for own in by_split.values()]
