@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
@@ -29,6 +29,16 @@ class Axis(NamedTuple):
     name: str  # of the array
     points: Array
     position: int | None  # among the axes of a field, if the array is shaped as one
+
+    def __str__(self) -> str:
+        return f"{self.name} runs from {self.points.min():g} to {self.points.max():g}"
+
+    def is_as_long_as(self, other: "Axis") -> bool:
+        """Two grids of one domain may each stop short of its ends, by up to a step."""
+        own, theirs = np.ptp(self.points), np.ptp(other.points)
+        step = max(own / (len(self.points) - 1), theirs / (len(other.points) - 1))
+        steps = 0 if len(self.points) == len(other.points) else 1
+        return bool(abs(own - theirs) <= (steps + 2 * PRECISION) * step)
 
 
 def _as_axis(name: str, values: Array) -> Axis | None:
@@ -154,6 +164,20 @@ def check_others(arrays: Mapping[str, Any], fields: Fields) -> None:
         is_side = count == max(array.shape) and count in fields.grid and count != fields.shape[0]
         if is_side and (axis := _as_axis(name, _whole(array))):
             _step(axis)
+
+
+def check_one_domain(grids: Iterable[tuple[object, Mapping[str, Axis]]]) -> None:
+    """Each comes with its file. Scaled to the unit cube, domains of two sizes would look alike."""
+    firsts: dict[str, tuple[object, Axis]] = {}
+    for file, axes in grids:
+        for letter, axis in axes.items():
+            first_file, first = firsts.setdefault(letter, (file, axis))
+            if axis is not first and not axis.is_as_long_as(first):
+                raise InputError(
+                    f"The domains differ in size: {first} in {first_file}, and {axis} in {file}; "
+                    "import each into a store of its own, or rescale the coordinates if only "
+                    "their units differ."
+                )
 
 
 def _step(axis: Axis) -> float:

@@ -147,11 +147,16 @@ def _well(file: ArrayFile) -> Content | None:
     arrays |= {name: np.broadcast_to(own[()], count) for name, own in scalars.items()}
     axes |= dict.fromkeys(scalars, "n")
     kinds = {str(own.attrs["bc_type"]).lower() for own in root["boundary_conditions"].values()}
-    is_torus = kinds == {"periodic"}
-    if not is_torus:  # whose coordinates are often off by one point
-        arrays |= {axis: np.atleast_2d(own)[0] for axis, own in zip("xyz", places, strict=False)}
-    arrays["time"], kinds_of_array = times, (frozenset(vectors), frozenset(scalars))
-    return Content(arrays, axes, *kinds_of_array, is_torus, holds_trajectories=True)
+    for letter, points in zip("xyz", places, strict=False):
+        arrays[f"dimensions/{letter}"] = np.atleast_2d(points)[0]
+    return Content(
+        arrays | {"time": times},
+        axes,
+        vectors=frozenset(vectors),
+        parameters=frozenset(scalars),
+        is_torus=kinds == {"periodic"},
+        holds_trajectories=True,
+    )
 
 
 def _group_for_each_sample(file: ArrayFile) -> Content | None:

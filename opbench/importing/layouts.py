@@ -9,7 +9,7 @@ from opbench.errors import InputError
 from opbench.exchange.export_metadata import ExportMetadata
 from opbench.importing import coordinates
 from opbench.importing.arrangement import Arrangement, Hints, mismatch
-from opbench.importing.axes import Fields
+from opbench.importing.axes import PLACES, Fields
 from opbench.importing.grids import nodal_spaces
 from opbench.importing.meshes import mesh_of
 from opbench.importing.pairing import (
@@ -119,9 +119,9 @@ class _Layout(Arrangement):
         coordinates.check_others(others, self.solution)
         solutions = [self.fields[name] for name in self.solutions]
         periodic = bool(hints.periodic or self.content.is_torus)
-        return nodal_spaces(
-            solutions, found.axes, hints.placement, self._usual_placement(), periodic
-        )
+        # The Well's coordinates on a torus are often off by one point.
+        axes = {} if self.content.is_torus else found.axes
+        return nodal_spaces(solutions, axes, hints.placement, self._usual_placement(), periodic)
 
     def _usual_placement(self) -> Placement | None:
         keys, shape = self.named.keys, self.solution.grid
@@ -176,4 +176,6 @@ class _Layout(Arrangement):
             y_parts.append(Part(name, own, frames, y_space.modes))
             y_fields += fields_of(names[name], own.channels, name in vectors, y_space, times)
         parts, sides = (tuple(x_parts), tuple(y_parts)), (Side.of(*x_fields), Side.of(*y_fields))
-        return Pair(self.source, split, parts, sides, range(self.solution.shape[0]))
+        count, *grid = self.solution.shape
+        axes = {key: axis for key, axis in self.found.axes.items() if key in PLACES[: len(grid)]}
+        return Pair(self.source, split, parts, sides, range(count), axes=axes)

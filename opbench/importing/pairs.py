@@ -3,12 +3,13 @@
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from opbench.errors import InputError
 from opbench.importing.axes import Fields
+from opbench.importing.coordinates import Axis
 from opbench.importing.sources import Source, located
 from opbench.spaces import Field, Side
 from opbench.spaces.fields import NAME
@@ -46,6 +47,7 @@ class Pair:
     samples: range
     dtype: str = "float32"
     unused: tuple[str, ...] = ()  # the other arrays of its source
+    axes: dict[str, Axis] = field(default_factory=dict)  # where its file has coordinates
 
     @property
     def names(self) -> tuple[str, str]:
@@ -96,7 +98,7 @@ def without_shared_parameters(pairs: list[Pair]) -> list[Pair]:
         (x_parts, y_parts), (x, y) = pair.parts, pair.sides
         own = shared if len(x_parts) > len(shared) else set()
         parts = tuple(part for part in x_parts if part.name not in own)
-        fields = (field for field in x.fields if field.name not in map(field_name, own))
+        fields = (each for each in x.fields if each.name not in map(field_name, own))
         kept.append(replace(pair, parts=(parts, y_parts), sides=(Side.of(*fields), y)))
     return kept
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from opbench.base.arrayfiles import open_arrays, reading
 from opbench.errors import InputError
+from opbench.importing.coordinates import check_one_domain
 from opbench.importing.dialects import Content, understood
 from opbench.importing.pairing import Keys, arrays_in, candidates
 from opbench.importing.splitnames import split_of, splits_named
@@ -62,7 +63,7 @@ def located(source: object) -> Iterator[None]:
 
 
 def open_sources(files: list[Given], keys: Keys | None, held: ExitStack) -> list[Source]:
-    whole, halves = [], {}
+    whole, halves, shared_axes = [], {}, {}
     shared: dict[str, Any] = {}  # files of coordinates alone serve all the others
     for given in files:
         opened = open_arrays(given.path, held)
@@ -71,10 +72,12 @@ def open_sources(files: list[Given], keys: Keys | None, held: ExitStack) -> list
             fields = list(content.fields)
         if content.arrays and not fields and len(files) > 1:
             shared |= content.arrays
+            shared_axes[given.path] = content.coordinates.axes
         elif len(fields) == 1 and not content.note:
             halves[given] = content, fields[0]
         else:
             whole.append(Source((given,), content))
+    check_one_domain(shared_axes.items())
     for split in dict.fromkeys(given.split for given in halves):
         whole += _joined({file: half for file, half in halves.items() if file.split == split}, keys)
     whole.sort(key=lambda source: files.index(source.files[0]))
@@ -97,6 +100,7 @@ def _joined(halves: dict[Given, tuple[Content, str]], keys: Keys | None) -> list
         used = arrays_in(pairs)
         if len(used) < 2 or used != set(names):
             continue
+        check_one_domain((file.path, half.coordinates.axes) for file, (half, _) in halves.items())
         arrays: dict[str, Any] = {}
         axes: dict[str, str] = {}
         for name, (content, key) in zip(names, halves.values(), strict=True):

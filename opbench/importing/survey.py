@@ -7,6 +7,7 @@ import xxhash
 
 from opbench.base.limits import power_of_two_within
 from opbench.errors import InputError
+from opbench.importing.coordinates import check_one_domain
 from opbench.importing.pairs import Pair
 from opbench.importing.sources import listed
 from opbench.sampling.noise import typical_norm
@@ -30,6 +31,7 @@ def survey(pairs: list[Pair], name: str) -> tuple[Metadata, Sizes]:
         raise InputError("There is nothing to import; name at least one file.")
     pairs = sorted(pairs, key=lambda pair: SPLITS.index(pair.split))
     test_shape = _test_shape(pairs)
+    check_one_domain((pair.source, pair.axes) for pair in pairs)
     try:
         return _survey(pairs, name, max(pair.dtype for pair in pairs), test_shape)
     except _FlattenedError:

@@ -132,6 +132,14 @@ def test_the_wells_vectors_shared_fields_and_varying_parameters_are_kept(traject
     assert_array_equal(fields.x[9, x.index("mask")], mask)
 
 
+def test_the_wells_tori_of_two_sizes_are_refused(trajectories):
+    opbench.export(trajectories, "well", "well")
+    with h5py.File(next(Path("well/data/test").iterdir()), "r+") as file:
+        file["dimensions/x"][:] *= 2
+    with pytest.raises(opbench.InputError, match="differ in size"):
+        imported("well")
+
+
 @pytest.mark.parametrize("engine", ["h5netcdf", "scipy", "zarr"])
 def test_named_dimensions_give_the_order_of_the_axes(engine):
     u, depth = layers(5, 4).round(2), smooth(5, 16, 12)

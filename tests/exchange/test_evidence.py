@@ -1,5 +1,6 @@
 """An import follows what the names, the coordinates and the values say, or it is refused."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -277,3 +278,33 @@ def test_one_field_is_not_taken_for_samples_on_a_line():
     np.savez("one.npz", a=smooth(1, 21, 21)[0], u=smooth(1, 21, 21)[0])
     with pytest.raises(opbench.InputError, match="looks like one field"):
         imported("one.npz", placement="left")
+
+
+@pytest.mark.parametrize(("second", "side"), [("more", 16), ("test", 16), ("test", 32)])
+def test_files_whose_domains_differ_in_size_are_refused(second, side):
+    x, files = np.arange(side) / side, ["first.npz", f"{second}.npz"]
+    save(files[0], x=np.arange(16) / 16, y=np.arange(16) / 16)
+    save(files[1], shape=(side, side), x=x.astype("f4") + 3, y=x.round(4))
+    assert imported(files, placement="left")
+    save(files[1], shape=(side, side), x=x, y=2 * x)
+    with pytest.raises(opbench.InputError, match=r"differ in size: y runs .* a store of its own"):
+        imported(files, placement="left")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train": "a u grid", "test": "a u grid"},
+        {"a_train": "a grid", "u_train": "u grid", "a_test": "a grid", "u_test": "u grid"},
+        {"train": "a u", "test": "a u", "train_grid": "grid", "test_grid": "grid"},
+    ],
+)
+@pytest.mark.parametrize("length", [1, 2])
+def test_domains_are_compared_wherever_the_coordinates_are_saved(files, length):
+    for name, keys in files.items():
+        grid = LINE * (length if "test" in name else 1)
+        arrays = {"a": smooth(3, 16), "u": smooth(3, 16), "grid": grid}
+        np.savez(name, **{key: arrays[key] for key in keys.split()})
+    refusal = pytest.raises(opbench.InputError, match="differ in size")
+    with refusal if length > 1 else contextlib.nullcontext():
+        imported(os.listdir())
