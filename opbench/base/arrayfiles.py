@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ class ArrayFile:
     note: Any = None
     dimensions: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # names, where it has them
     passed_over: dict[str, str] = field(default_factory=dict)  # with the reason and the remedy
+    scalars: dict[str, Any] = field(default_factory=dict)  # arrays without axes, and attributes
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def _hdf5(path: Path, held: ExitStack) -> ArrayFile:
     arrays = {name: item for name, item in found.items() if isinstance(item, h5py.Dataset)}
     # Such arrays keep their values in other files, which the user did not name.
     arrays = {name: item for name, item in arrays.items() if not (item.external or item.is_virtual)}
-    return ArrayFile(arrays, file.attrs.get(NOTE))
+    return ArrayFile(arrays, file.attrs.get(NOTE), scalars=_numbers(file.attrs))
 
 
 def _matlab(path: Path, held: ExitStack) -> ArrayFile:
@@ -98,12 +100,25 @@ def _matlab(path: Path, held: ExitStack) -> ArrayFile:
         return scipy.io.loadmat(path, variable_names=[name], **options)[name]
 
     arrays: dict[str, Any] = {}
+    structs = {}
     for name, shape, kind in scipy.io.whosmat(path):
         if kind.startswith(MATLAB_NUMBERS):
             arrays[name] = _Deferred(name, shape, np.dtype(float), partial(variable, name))
         elif kind in ("struct", "cell"):
-            arrays |= _leaves({name: variable(name, simplify_cells=True)})
-    return ArrayFile(arrays)
+            structs[name] = variable(name, simplify_cells=True)
+            arrays |= _leaves({name: structs[name]})
+    return ArrayFile(arrays, scalars=_numbers(structs))
+
+
+def _numbers(tree: Mapping[Any, Any]) -> dict[str, Array]:
+    """The plain numbers within nested dicts."""
+    numbers = {}
+    for name, item in tree.items():
+        if isinstance(item, Mapping):
+            numbers |= {f"{name}/{inner}": number for inner, number in _numbers(item).items()}
+        elif isinstance(item, Real):
+            numbers[str(name)] = np.asarray(item)
+    return numbers
 
 
 def _leaves(tree: Mapping[Any, Any]) -> dict[str, Array]:
@@ -156,7 +171,7 @@ def _torch(path: Path, held: ExitStack) -> ArrayFile:
             "save plain tensors, or an .npz file."
         ) from None
     named = content if isinstance(content, dict) else {path.stem: content}
-    return ArrayFile(_leaves(named), named.get(NOTE))
+    return ArrayFile(_leaves(named), named.get(NOTE), scalars=_numbers(named))
 
 
 def _netcdf(path: Path, held: ExitStack) -> ArrayFile:
@@ -165,9 +180,10 @@ def _netcdf(path: Path, held: ExitStack) -> ArrayFile:
 
     engine = "h5netcdf" if h5py.is_hdf5(path) else "scipy"
     options: dict[str, Any] = {"decode_times": False, "decode_timedelta": False, "cache": False}
-    variables = held.enter_context(xarray.open_dataset(path, engine=engine, **options)).variables
-    arrays = {str(name): variable for name, variable in variables.items()}
-    return ArrayFile(arrays, dimensions={name: array.dims for name, array in arrays.items()})
+    file = held.enter_context(xarray.open_dataset(path, engine=engine, **options))
+    arrays = {str(name): variable for name, variable in file.variables.items()}
+    dimensions = {name: array.dims for name, array in arrays.items()}
+    return ArrayFile(arrays, dimensions=dimensions, scalars=_numbers(file.attrs))
 
 
 def _zarr(path: Path, held: ExitStack) -> ArrayFile:
@@ -176,14 +192,14 @@ def _zarr(path: Path, held: ExitStack) -> ArrayFile:
     # A chunk that is missing reads as the fill value, so the values may be NaN.
     node = zarr.open(path, mode="r")
     if isinstance(node, zarr.Array):
-        return ArrayFile({path.stem: node})
+        return ArrayFile({path.stem: node}, scalars=_numbers(node.attrs))
     arrays = {name: item for name, item in node.members(None) if isinstance(item, zarr.Array)}
     dimensions = {
         name: getattr(array.metadata, "dimension_names", array.attrs.get("_ARRAY_DIMENSIONS"))
         for name, array in arrays.items()
     }
     named: dict[str, Any] = {name: own for name, own in dimensions.items() if own}
-    return ArrayFile(arrays, dict(node.attrs), named)
+    return ArrayFile(arrays, dict(node.attrs), named, scalars=_numbers(node.attrs))
 
 
 def _mesh(path: Path, held: ExitStack) -> ArrayFile:
@@ -244,7 +260,10 @@ def open_arrays(file: str | os.PathLike[str], held: ExitStack) -> ArrayFile:
         kinds = {name: own.dtype.kind for name, own in content.arrays.items() if own.shape}
     arrays = {name: content.arrays[name] for name, kind in kinds.items() if kind in "biuf"}
     passed_over = {name: UNUSABLE[kind] for name, kind in kinds.items() if kind in UNUSABLE}
-    return replace(content, arrays=arrays, passed_over=passed_over)
+    scalars = content.scalars | {
+        name: own for name, own in content.arrays.items() if own.shape == ()
+    }
+    return replace(content, arrays=arrays, passed_over=passed_over, scalars=scalars)
 
 
 def listing(arrays: dict[str, Any]) -> str:

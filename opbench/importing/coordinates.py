@@ -19,6 +19,7 @@ AXIS_NAME = rf"({AFFIX}[-_]?)?(?P<axis>x[123]|[xyz])([a-z]|[-_]?{AFFIX})?"
 NUMBERED = {"x1": "x", "x2": "y", "x3": "z"}
 STACKED_NAME = rf"{AFFIX}|xyz?|pos(itions)?|vertices|trunk"
 TIMES_NAME = rf"(t{{1,2}}|ts|times?|time[-_]?steps|t[-_]?(eval|span))([-_]?{AFFIX})?"
+TIME_STEP_NAME = r"dt|delta[-_]?t"
 CELLS_NAME = r"cells|elements|tri(angles)?|tets|tetra(hedra)?|faces|simplices|connectivity"
 ROUND = 1e-3  # of a step
 MAX_POINTS = 2**26
@@ -61,6 +62,16 @@ class Coordinates:
     points: Array | None = None  # a list of them, perhaps one for each sample
     cells: Array | None = None
     times: Array | None = None
+    time_steps: set[float] = field(default_factory=set)
+
+    @property
+    def time_step(self) -> float:
+        """Between frames that have no times of their own."""
+        step, *others = self.time_steps or {1.0}
+        if others or not 0 < step < math.inf:
+            given = " and ".join(f"{each:g}" for each in sorted(self.time_steps))
+            raise InputError(f"dt is {given}; save one positive dt, or the frames' times as t.")
+        return step
 
     @property
     def listed_grid(self) -> tuple[int, ...] | None:
@@ -107,11 +118,20 @@ def find(arrays: Mapping[str, Any]) -> Coordinates:
             if (np.diff(times) > 0).all():
                 found.times = _shared_times(name, times)
                 found.names.add(name)
+        elif re.fullmatch(TIME_STEP_NAME, plain) and math.prod(array.shape) == 1:
+            found.time_steps.add(_whole(array).item())
+            found.names.add(name)
     lists = [_whole(arrays[columns[letter]]).ravel() for letter in sorted(columns)]
     if len(lists) > len(found.axes) and len(lists) > 1 and len(set(map(len, lists))) == 1:
         found.points, found.names = np.column_stack(lists), found.names | set(columns.values())
         found.axes = _unstacked(columns[min(columns)], found.points)
     return found
+
+
+def time_steps_in(scalars: Mapping[str, Any]) -> dict[str, Array]:
+    """With an axis, as MATLAB saves them and as `find` takes them."""
+    names = (name for name in scalars if re.fullmatch(TIME_STEP_NAME, without_split(name)[1]))
+    return {name: np.atleast_1d(scalars[name][()]) for name in names}
 
 
 def _shared_times(name: str, times: Array) -> Array:

@@ -6,16 +6,16 @@ Each returns None for a file that is not its own.
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from opbench.base.arrayfiles import NOTE, ArrayFile
 from opbench.errors import InputError
 from opbench.exchange.export_metadata import ExportMetadata
-from opbench.importing.coordinates import Coordinates, find
+from opbench.importing.coordinates import Coordinates, find, time_steps_in
 from opbench.importing.splitnames import without_split
 from opbench.sampling.noise import Noise
 from opbench.store import SPLITS, formats
@@ -44,6 +44,10 @@ class Content:
     holds_trajectories: bool = False  # whatever its arrays are called
     note: ExportMetadata | None = None
     passed_over: dict[str, str] = field(default_factory=dict)
+
+    def with_arrays(self, arrays: dict[str, Any]) -> Self:
+        """Its own stay, where the names are the same."""
+        return replace(self, arrays=arrays | self.arrays) if arrays else self
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -228,4 +232,5 @@ DIALECTS: list[Callable[[ArrayFile], Content | None]] = [
 
 
 def understood(file: ArrayFile) -> Content:
-    return next(filter(None, (dialect(file) for dialect in DIALECTS)), _named_dimensions(file))
+    content = next(filter(None, (dialect(file) for dialect in DIALECTS)), _named_dimensions(file))
+    return content.with_arrays(time_steps_in(file.scalars))

@@ -136,7 +136,7 @@ class _Layout(Arrangement):
         if frames == 1:
             return ()
         if times is None:
-            times = np.arange(frames) + (not self.from_start)
+            times = self.found.time_step * (np.arange(frames) + (not self.from_start))
         if len(times) not in (frames, frames + 1):  # PDEBench lists one too many
             raise InputError(f"There are {len(times)} times and {frames} frames; correct --axes.")
         times = times[1:frames] - times[0] if self.from_start else times[-frames:]

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from opbench.base.arrayfiles import open_arrays, reading
 from opbench.errors import InputError
-from opbench.importing.coordinates import check_one_domain
+from opbench.importing.coordinates import check_one_domain, time_steps_in
 from opbench.importing.dialects import Content, understood
 from opbench.importing.pairing import Keys, arrays_in, candidates
 from opbench.importing.splitnames import split_of, splits_named
@@ -41,9 +41,6 @@ class Source:
 
     def __str__(self) -> str:
         return listed([file.path for file in self.files])
-
-    def with_arrays(self, arrays: dict[str, Any]) -> Self:
-        return replace(self, content=replace(self.content, arrays=arrays | self.content.arrays))
 
 
 def listed(paths: list[Path]) -> str:
@@ -81,7 +78,7 @@ def open_sources(files: list[Given], keys: Keys | None, held: ExitStack) -> list
     for split in dict.fromkeys(given.split for given in halves):
         whole += _joined({file: half for file, half in halves.items() if file.split == split}, keys)
     whole.sort(key=lambda source: files.index(source.files[0]))
-    return [source.with_arrays(shared) for source in whole] if shared else whole
+    return [Source(source.files, source.content.with_arrays(shared)) for source in whole]
 
 
 def _without_shared_words(stems: list[str]) -> list[str]:
@@ -114,8 +111,10 @@ def _joined(halves: dict[Given, tuple[Content, str]], keys: Keys | None) -> list
 
 def _open_sample(path: Path, held: ExitStack) -> Content:
     """The one array of a .npy file has the file's name, which its siblings do not share."""
-    arrays = open_arrays(path, held).arrays
-    return Content({OUTPUT if name == path.stem else name: own for name, own in arrays.items()})
+    file = open_arrays(path, held)
+    arrays = {OUTPUT if name == path.stem else name: own for name, own in file.arrays.items()}
+    with located(path):
+        return Content(arrays | time_steps_in(file.scalars))
 
 
 class _SampleFiles:
@@ -136,9 +135,10 @@ class _SampleFiles:
 
 
 def _read_sample(path: Path, names: set[str]) -> dict[str, Array]:
-    with ExitStack() as held, located(path):
+    with ExitStack() as held:
         arrays = _open_sample(path, held).arrays
-        return {name: np.array(arrays[name][:]) for name in names}
+        with located(path):
+            return {name: np.array(arrays[name][:]) for name in names}
 
 
 @dataclass(frozen=True)

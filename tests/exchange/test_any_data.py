@@ -386,3 +386,51 @@ def test_trajectories_on_a_mesh_are_rolled_out():
     errors = {result.model: result.score.relative_l2 for result in board.results}
     assert errors["ridge"] < 1e-3
     assert errors["persistence"] == pytest.approx(np.hypot(2, 3) / np.hypot(2, 1), rel=1e-4)
+
+
+def write_hdf5(u, arrays=(), **attributes):
+    with h5py.File("a.h5", "w") as file:
+        file.update(arrays, u=u)
+        file.attrs.update(attributes)
+
+
+def with_dimensions(u, arrays=(), **attributes):
+    return xarray.Dataset({"u": (("n", "t", "x", "y"), u), **dict(arrays)}, attrs=attributes)
+
+
+WITH_A_STEP = {
+    "npz": lambda u: np.savez("a.npz", u=u, dt=0.25),
+    "npy": lambda u: (np.save("u.npy", u), np.save("dt.npy", 0.25)),
+    "matlab": lambda u: scipy.io.savemat("a.mat", {"u": u, "dt": 0.25}),
+    "struct": lambda u: scipy.io.savemat("a.mat", {"data": {"u": u, "dt": 0.25}}),
+    "torch": lambda u: torch.save({"u": torch.tensor(u), "dt": 0.25}, "a.pt"),
+    "hdf5": lambda u: write_hdf5(u, {"dt": 0.25}),
+    "attribute": lambda u: write_hdf5(u, delta_t=0.25),
+    "netcdf": lambda u: with_dimensions(u, {"dt": 0.25}).to_netcdf("a.nc"),
+    "zarr": lambda u: with_dimensions(u, dt=0.25).to_zarr("a.zarr", consolidated=False),
+}
+
+
+@pytest.mark.parametrize("kind", WITH_A_STEP)
+def test_a_number_dt_is_the_time_between_frames(kind):
+    WITH_A_STEP[kind](layers(3, 4))
+    assert_array_equal(imported(os.listdir(), axes="ntxy", **LEFT).times, [0.25, 0.5, 0.75])
+
+
+def test_dt_gives_way_to_listed_times_and_is_one_positive_number():
+    np.savez("a.npz", u=layers(3, 4), dt=1e-3, t=[0, 2, 4, 6])
+    assert_array_equal(load("a.npz", **LEFT).times, [2, 4, 6])
+    np.savez("a.npz", u=layers(3, 4), dt=0)
+    with pytest.raises(opbench.InputError, match="one positive dt"):
+        load("a.npz", axes="ntxy", **LEFT)
+    for name, dt in {"a": 0.5, "b": 0.5, "c": 0.25}.items():
+        np.savez(name, u=layers(1, 4)[0], dt=dt)
+    assert_array_equal(load(["a.npz", "b.npz"], axes="txy", **LEFT).times, [0.5, 1, 1.5])
+    with pytest.raises(opbench.InputError, match="save every sample alike"):
+        load(["a.npz", "c.npz"], axes="txy", **LEFT)
+
+
+def test_the_summary_names_the_test_arrays_that_a_key_leaves_out(capsys):
+    np.savez("a.npz", **{name: smooth(3, 12) for name in ("Xtrain", "Ytrain", "Xtest", "Ytest")})
+    command = "import a.npz --x-key Xtrain --y-key Ytrain --placement left --out in.zarr"
+    assert "Not used Xtest, Ytest" in " ".join(cli(capsys, *command.split())[1].split())
