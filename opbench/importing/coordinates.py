@@ -62,14 +62,14 @@ class Coordinates:
     points: Array | None = None  # a list of them, perhaps one for each sample
     cells: Array | None = None
     times: Array | None = None
-    time_steps: set[float] = field(default_factory=set)
+    time_steps: dict[str, float] = field(default_factory=dict)  # by name
 
     @property
     def time_step(self) -> float:
         """Between frames that have no times of their own."""
-        step, *others = self.time_steps or {1.0}
+        step, *others = sorted(set(self.time_steps.values())) or [1.0]
         if others or not 0 < step < math.inf:
-            given = " and ".join(f"{each:g}" for each in sorted(self.time_steps))
+            given = " or ".join(f"{each:g}" for each in [step, *others[-1:]])
             raise InputError(f"dt is {given}; save one positive dt, or the frames' times as t.")
         return step
 
@@ -119,7 +119,7 @@ def find(arrays: Mapping[str, Any]) -> Coordinates:
                 found.times = _shared_times(name, times)
                 found.names.add(name)
         elif re.fullmatch(TIME_STEP_NAME, plain) and math.prod(array.shape) == 1:
-            found.time_steps.add(_whole(array).item())
+            found.time_steps[name] = _whole(array).item()
             found.names.add(name)
     lists = [_whole(arrays[columns[letter]]).ravel() for letter in sorted(columns)]
     if len(lists) > len(found.axes) and len(lists) > 1 and len(set(map(len, lists))) == 1:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -153,28 +153,44 @@ class _AcrossFiles:
         return self.files.read(self.name, index[0] if isinstance(index, tuple) else index)
 
 
-def _outline(path: Path) -> tuple[dict[str, tuple[int, ...]], dict[str, Array]]:
-    """The shapes of a sample's fields, and its coordinates."""
-    with ExitStack() as held:
-        content = _open_sample(path, held)
-        with located(path):
-            places = {name: np.array(content.arrays[name][:]) for name in content.coordinates.names}
-        return {name: tuple(own.shape) for name, own in content.fields.items()}, places
+class _Outline(NamedTuple):
+    shapes: dict[str, tuple[int, ...]]  # of the fields
+    places: dict[str, Array]  # the coordinates
+    time_steps: dict[str, Array]
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        with ExitStack() as held:
+            content = _open_sample(path, held)
+            with located(path):
+                found = content.coordinates
+                places = {name: np.array(content.arrays[name][:]) for name in found.names}
+        time_steps = {name: places.pop(name) for name in found.time_steps}
+        shapes = {name: tuple(array.shape) for name, array in content.fields.items()}
+        return cls(shapes, places, time_steps)
+
+    def is_like(self, other: Self) -> bool:
+        pairs = ((self.places.get(name, ()), theirs) for name, theirs in other.places.items())
+        return self.shapes == other.shapes and all(np.array_equal(*pair) for pair in pairs)
 
 
 def _stacked(paths: list[Path]) -> Content:
-    shapes, places = _outline(paths[0])
-    for path in paths[1:]:
-        own_shapes, own_places = _outline(path)
-        is_alike = all(np.array_equal(own_places.get(key, ()), places[key]) for key in places)
-        if own_shapes != shapes or not is_alike:
+    first, files = _Outline.of(paths[0]), _SampleFiles(paths)
+    arrays: dict[str, Any] = {
+        name: _AcrossFiles(files, name, (len(paths), *shape))
+        for name, shape in first.shapes.items()
+    }
+    arrays |= first.places | first.time_steps
+    for number, path in enumerate(paths[1:]):
+        outline = _Outline.of(path)
+        if not outline.is_like(first):
             raise InputError(
                 f"{path} has other arrays, shapes or coordinates than {paths[0]}; save every "
                 "sample alike."
             )
-    files = _SampleFiles(paths)
-    fields = {name: _AcrossFiles(files, name, (len(paths), *shapes[name])) for name in shapes}
-    return Content(fields | places)
+        # Each keeps its own, since a solver's step may differ where the frames have their times.
+        arrays |= {f"{number}/{name}": step for name, step in outline.time_steps.items()}
+    return Content(arrays)
 
 
 def open_samples(files: list[Given]) -> list[Source]:

@@ -426,8 +426,11 @@ def test_dt_gives_way_to_listed_times_and_is_one_positive_number():
     for name, dt in {"a": 0.5, "b": 0.5, "c": 0.25}.items():
         np.savez(name, u=layers(1, 4)[0], dt=dt)
     assert_array_equal(load(["a.npz", "b.npz"], axes="txy", **LEFT).times, [0.5, 1, 1.5])
-    with pytest.raises(opbench.InputError, match="save every sample alike"):
+    with pytest.raises(opbench.InputError, match=r"dt is 0\.25 or 0\.5"):
         load(["a.npz", "c.npz"], axes="txy", **LEFT)
+    for name, dt in {"a": 1e-3, "b": 2e-3}.items():
+        np.savez(name, u=layers(1, 4)[0], dt=dt, t=np.arange(4))
+    assert_array_equal(load(["a.npz", "b.npz"], axes="txy", **LEFT).times, [1, 2, 3])
 
 
 def test_the_summary_names_the_test_arrays_that_a_key_leaves_out(capsys):
