@@ -13,35 +13,29 @@ from opbench.base.atomic import replacing
 from opbench.base.extras import require
 from opbench.base.limits import require_disk
 from opbench.errors import InputError, unknown
-from opbench.exchange import arrays, fno, pdebench, vtk, well
+from opbench.exchange import arrays, fno, pdebench, views, vtk, well
 from opbench.exchange.arrays import Files, Splits
 from opbench.loader import Dataset
-from opbench.spaces.grid import Grid, GridSize, Placement, asked_placement
+from opbench.spaces.grid import GridSize, Placement, asked_placement
 
 
 class Format(NamedTuple):
     files: Callable[[Splits, Path], Files]
+    view: Callable[[Dataset, GridSize | None, Placement | None], Dataset] = views.on_grid
     suffixes: tuple[str, ...] = ()  # that suggest it
-    holds_modes: bool = False
-    holds_meshes: bool = False
-    placement: Placement | None = None  # of its grid, for data that has none of its own
-    assumes_placement: bool = False  # its readers do, of stationary data
     split: str | None = None  # the default, if it holds only one
     samples: int | None = None  # the most, by default
     needs: tuple[str, ...] = ()
 
 
 FORMATS = {
-    "hdf5": Format(arrays.hdf5, (".h5", ".hdf5"), holds_modes=True),
-    "npz": Format(arrays.npz, (".npz",), holds_modes=True),
+    "hdf5": Format(arrays.hdf5, views.as_stored, suffixes=(".h5", ".hdf5")),
+    "npz": Format(arrays.npz, views.as_stored, suffixes=(".npz",)),
     "neuraloperator": Format(arrays.neuraloperator, needs=("torch",)),
-    "pdebench": Format(pdebench.files, placement="centre", assumes_placement=True, split="train"),
-    "fno": Format(fno.files, (".mat",), split="train"),
+    "pdebench": Format(pdebench.files, pdebench.view, split="train"),
+    "fno": Format(fno.files, suffixes=(".mat",), split="train"),
     "well": Format(well.files),
-    # With both ends, the cells fill the box.
-    "vtk": Format(
-        vtk.files, (".pvd",), holds_meshes=True, placement="vertex", split="train", samples=16
-    ),
+    "vtk": Format(vtk.files, vtk.view, suffixes=(".pvd",), split="train", samples=16),
 }
 
 
@@ -56,24 +50,6 @@ def _chosen_format(name: str | None, out: Path) -> Format:
     for library in FORMATS[name].needs:
         require(library, f"The {name} format")
     return FORMATS[name]
-
-
-def _viewed(
-    data: Dataset, format: Format, size: GridSize | None, placement: Placement | None
-) -> Dataset:
-    y = data.metadata.y
-    is_on_one_grid = y.own_grid and data.metadata.x.has_values
-    if size is None and placement is None and not is_on_one_grid:
-        if format.holds_modes:
-            return data
-        if format.holds_meshes and y.own_mesh:
-            return data.on_mesh()
-    grid = y.box.grid(y.natural_shape if size is None else size)
-    if not y.box.own_grid or (format.assumes_placement and not y.times):
-        placement = placement or format.placement
-    grid = y.box.grid(Grid(grid.shape, placement or grid.placement))
-    y.box.require_known_on(grid)
-    return data.on_grid(grid)
 
 
 def require_new(paths: Iterable[Path], overwrite: bool) -> None:
@@ -131,7 +107,7 @@ def export(
     splits = {}
     for name in [split] if split else splits_of(dataset) or ["train"]:
         data = load(dataset, name, n if name in (split, "train") else None, dtype=dtype, **noise)
-        splits[name] = _viewed(data, chosen, grid, placement)
+        splits[name] = chosen.view(data, grid, placement)
     if len({data.shape("y")[1:] for data in splits.values()}) > 1:
         raise InputError("The test samples have a grid of their own; export one --split at a time.")
     files = chosen.files(splits, out)

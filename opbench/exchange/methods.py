@@ -2,10 +2,10 @@
 
 import opbench
 from opbench.base.tables import printable
+from opbench.loader.obstacle import obstacles
 from opbench.recipes import Resolved
 from opbench.sampling.measures import Measure
 from opbench.store import SPLITS, Metadata
-from opbench.store.origin import Generated
 
 SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 LAWS = {
@@ -36,13 +36,12 @@ OBSTACLES = """@article{schwab2023deep,
 """
 
 
-def _has_obstacle(metadata: Metadata) -> bool:
-    return any(field.bound for field in metadata.y.fields)
-
-
 def bibtex(metadata: Metadata) -> str:
     entries = [SOFTWARE.format(version=opbench.__version__)]
-    entries += [STATISTICS] * bool(metadata.noise.sigma) + [OBSTACLES] * _has_obstacle(metadata)
+    if metadata.noise.sigma:
+        entries.append(STATISTICS)
+    if obstacles(metadata):
+        entries.append(OBSTACLES)
     return "\n".join(entries)
 
 
@@ -67,13 +66,13 @@ def _method(resolved: Resolved) -> str:
     return "in closed form"
 
 
-def _drawing(origin: Generated) -> list[str]:
+def _drawing(resolved: Resolved) -> list[str]:
     sentences = [
         f'The input "{each.field.name}" has {each.field.space.modes:,} random coefficients, which '
         f"are {_law(each.measure)}."
-        for each in origin.resolved.inputs
+        for each in resolved.inputs
     ]
-    if warm_up := origin.resolved.problem.get("warm_up"):
+    if warm_up := resolved.problem.get("warm_up"):
         sentences.append(f"Each drawn state was run for a time of {warm_up:g}, to give the input.")
     return sentences
 
@@ -90,13 +89,13 @@ def paragraph(metadata: Metadata) -> str:
     if not origin.problem:
         return printable(f"{sentences[0]} The error of its labels is not known.")
     resolved = origin.solved_by("").resolved
-    if isinstance(origin, Generated):
-        sentences += _drawing(origin)
+    if origin.can_be_drawn_again:
+        sentences += _drawing(resolved)
         method = _method(resolved)
     else:
         sentences.append("Its inputs were given in a file.")
         method = "with refinement for each sample"
-    cited = " [schwab2023deep]" * _has_obstacle(metadata)
+    cited = " [schwab2023deep]" if obstacles(metadata) else ""
     outputs = "; ".join(f"{field.name}: {field.describe()}" for field in metadata.y.fields)
     sentences += [
         f'The problem "{origin.problem.partition("@")[0]}"{cited} was solved {method}.',

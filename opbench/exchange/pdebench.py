@@ -9,8 +9,16 @@ import numpy as np
 from opbench.base.arrayfiles import NOTE
 from opbench.errors import InputError
 from opbench.exchange.arrays import Files, Splits, copy, note_of, plain_shape
+from opbench.exchange.views import on_grid
 from opbench.loader import Dataset, trajectories
+from opbench.spaces.grid import GridSize, Placement
 from opbench.values import Array
+
+
+def view(data: Dataset, size: GridSize | None, placement: Placement | None) -> Dataset:
+    if not data.metadata.y.times:  # the readers of its Darcy layout assume cell centres
+        placement = placement or "centre"
+    return on_grid(data, size, placement, usual="centre")
 
 
 def files(splits: Splits, out: Path) -> Files:

@@ -10,8 +10,10 @@ import numpy as np
 
 from opbench.errors import InputError
 from opbench.exchange.arrays import Files, Splits
+from opbench.exchange.views import on_grid
 from opbench.loader import Dataset
 from opbench.spaces import Side
+from opbench.spaces.grid import GridSize, Placement
 from opbench.values import Array
 
 SIMPLICES = {2: "triangle", 3: "tetra"}
@@ -21,6 +23,12 @@ CUBES = {
     2: ("quad", [0, 2, 3, 1]),
     3: ("hexahedron", [0, 4, 6, 2, 1, 5, 7, 3]),
 }
+
+
+def view(data: Dataset, size: GridSize | None, placement: Placement | None) -> Dataset:
+    if data.metadata.y.own_mesh and size is None and placement is None:
+        return data.on_mesh()
+    return on_grid(data, size, placement, usual="vertex")  # with both ends, the cells fill the box
 
 
 def files(splits: Splits, out: Path) -> Files:
