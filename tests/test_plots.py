@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import opbench
+from foreign import smooth
 from support import cli
 
 
@@ -31,3 +32,20 @@ def test_imports_are_drawn_and_their_names_stay_text(darcy, capsys):
     assert cli(capsys, "plot", store, "--out", "a.pdf", "--noise-level", "0.1")[0] == 0
     assert Path("a.pdf").read_bytes().startswith(b"%PDF")
     assert cli(capsys, "plot", store, "--out", "a.npz")[0] == 2
+
+
+@pytest.mark.parametrize("shape", [(20,), (12, 10)])
+def test_outputs_are_drawn_alone_where_the_inputs_are_plain_vectors(shape):
+    axes = np.meshgrid(*(np.linspace(0, 1, side) for side in shape), indexing="ij")
+    y, trunk = smooth(4, *shape), np.column_stack([axis.ravel() for axis in axes])
+    np.savez("a.npz", branch=smooth(4, 30), y=y.reshape(4, -1), trunk=trunk)
+    figure = opbench.plot(opbench.import_fields("a.npz", "in.zarr"), noise_level=0.1)
+    assert titles(figure) == ["Solution", "Observation"]
+    first = figure.axes[0]
+    shown = first.images[0].get_array().T if first.images else first.lines[0].get_ydata()
+    np.testing.assert_array_equal(shown, y[0])
+
+
+def test_an_inverse_problem_is_drawn_without_its_readings(obstacle):
+    figure = opbench.plot(opbench.load(obstacle, n=4).as_inverse(), samples=1)
+    assert titles(figure) == ["Solution", "Coefficients"]

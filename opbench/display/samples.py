@@ -15,7 +15,7 @@ from pydantic import Field
 
 from opbench.access.describe import describe
 from opbench.access.load import Location, load, splits_of
-from opbench.display import figures, frames, meshes
+from opbench.display import figures, frames, meshes, outputs
 from opbench.errors import InputError
 from opbench.loader import Dataset, obstacle
 from opbench.spaces.links import Exp
@@ -57,10 +57,7 @@ def plot(
         noise = noise or {"noisy": bool(describe(dataset).noise.sigma)}
         dataset = load(dataset, split, min(size, _enough(describe(dataset), samples)), **noise)
     data = dataset.subset(slice(DECAY_SAMPLES)).as_coefficients().in_frame("orthonormal")
-    if data.metadata.y.has_values and not data.metadata.x.has_values:
-        raise InputError(
-            "These inputs are plain vectors, with no places to draw; plot `y` yourself."
-        )
+    data = outputs.drawable(data)
     with matplotlib.rc_context(figures.STYLE):
         if path and is_animation:
             if not (len(data.times) and data.metadata.y.has_grids):
@@ -112,13 +109,11 @@ STYLES = {
 
 
 def _entries(data: Dataset) -> list[_Column]:
-    columns = [
-        _Column("Input", "input", data.x, data.x),
-        _Column("Solution", "solution", data.y_clean, data.y_clean),
-    ]
-    return columns + [_Column("Observation", "observation", data.y, data.y_clean)] * bool(
-        data.noise.sigma
-    )
+    columns = [_Column("Input", "input", data.x, data.x)] if outputs.has_inputs(data) else []
+    columns.append(_Column("Solution", "solution", data.y_clean, data.y_clean))
+    if data.noise.sigma:
+        columns.append(_Column("Observation", "observation", data.y, data.y_clean))
+    return columns
 
 
 def _channels(fields: Dataset) -> list[_Column]:
@@ -209,9 +204,9 @@ def _matrices(data: Dataset, samples: int) -> Figure:
 def _scatter(data: Dataset) -> Figure:
     """Numbers against the points that they belong to."""
     x, figure = data.x, Figure((3.6 * PANEL, 1.6 * PANEL), layout="constrained")
-    _, *outputs = _entries(data)
-    grid = figure.subplots(1, len(outputs), sharey=True, squeeze=False)[0]
-    for axes, column in zip(grid, outputs, strict=True):
+    _, *columns = _entries(data)
+    grid = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
+    for axes, column in zip(grid, columns, strict=True):
         if x.shape[1] == 1:
             axes.scatter(x, column.values[:, 0], 8, figures.BLUE)
         else:
