@@ -49,3 +49,19 @@ def test_outputs_are_drawn_alone_where_the_inputs_are_plain_vectors(shape):
 def test_an_inverse_problem_is_drawn_without_its_readings(obstacle):
     figure = opbench.plot(opbench.load(obstacle, n=4).as_inverse(), samples=1)
     assert titles(figure) == ["Solution", "Coefficients"]
+
+
+def test_each_channel_of_a_trajectory_has_a_spectrum_whose_labels_stay_apart():
+    x, decay = np.arange(12) / 12, np.array([1, 0.5, 0.25])[:, None] * np.ones((2, 1, 1))
+    waves = {name: decay * np.sin(2 * np.pi * k * x) for name, k in {"p": 1, "q": 3}.items()}
+    np.savez("a.npz", **waves, grid=x)
+    figure = opbench.plot(opbench.import_fields("a.npz", "in.zarr", y_key="p,q", axes="ntx"))
+    panels = figure.subfigs[1].axes
+    assert titles(figure) == ["Spectrum of p", "Spectrum of q"]
+    for axes, k in zip(panels, (1, 3), strict=True):
+        wavenumbers, sizes = axes.lines[0].get_data()
+        np.testing.assert_allclose(sizes, (wavenumbers == k) * 0.5 / np.sqrt(2), atol=1e-6)
+    figure.draw_without_rendering()
+    labels = [label for label in panels[-1].get_xticklabels(which="both") if label.get_text()]
+    boxes = [label.get_window_extent() for label in labels]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

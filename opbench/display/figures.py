@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from opbench.errors import InputError
 
@@ -35,6 +37,14 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
 def literal(text: str) -> str:
     """Users' text, which matplotlib must not read as mathematics."""
     return text.replace("$", r"\$")
+
+
+def colour_bar(part: Any, axes: Any, image: Any) -> None:
+    """A slim one, as tall as the panel."""
+    ticks = None if isinstance(image.norm, LogNorm) else MaxNLocator(4)
+    bar = part.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.05, 1)), ticks=ticks)
+    bar.ax.tick_params(labelsize=7)
+    bar.outline.set_linewidth(0.5)
 
 
 def check_image_path(out: str | os.PathLike[str]) -> Path:

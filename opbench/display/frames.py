@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.animation import FuncAnimation, PillowWriter
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from opbench.display import figures
 from opbench.loader import Dataset, trajectories
@@ -39,67 +39,84 @@ def _spread(count: int, most: int) -> Array:
     return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
 
 
-def _colour_bar(part: Any, axes: Any, image: Any) -> None:
-    bar = part.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.05, 1)), ticks=MaxNLocator(4))
-    bar.ax.tick_params(labelsize=7)
-
-
 def stills(data: Dataset, samples: int) -> Figure:
-    """A row for each channel of each sample. On a line it shows all times, and else a few."""
+    """A row for each channel of each sample, beside a spectrum for each output channel."""
     fields, rows, labels = _series(data, samples)
-    times = trajectories.times_of(fields)
-    shown = _spread(len(times), SHOWN_FRAMES)
-    widths = 1.25 * SHOWN_FRAMES, 2.4
+    times, widths = trajectories.times_of(fields), (1.25 * SHOWN_FRAMES, 2.4)
     figure = Figure((PANEL * sum(widths), max(3, PANEL * len(rows) + 0.7)), layout="constrained")
     left, right = figure.subfigures(1, 2, width_ratios=widths, squeeze=False)[0]
-    is_line = rows.ndim == 3
-    grid = left.subplots(len(rows), 1 if is_line else len(shown), sharex=True, squeeze=False)
-    for panels, row, label in zip(grid, rows, labels, strict=True):
-        if is_line:
-            mesh = panels[0].pcolormesh(times, *fields.grid.axes, row.T, cmap="RdBu_r")
-            mesh.set_rasterized(True)
-            left.colorbar(mesh, ax=panels[0], pad=0.01)
-            panels[0].set(ylabel=f"{label}\n$x$", yticks=[0, 0.5])
-            continue
-        for axes, frame in zip(panels, shown, strict=True):
-            _colour_bar(left, axes, axes.imshow(row[frame].T, **UNIT_SQUARE))
-            axes.set(xticks=[], yticks=[])
-            axes.spines[:].set(visible=True, linewidth=0.5)
-        panels[0].set_ylabel(label)
-    if is_line:
-        grid[-1, 0].set_xlabel("time $t$")
-    for axes, frame in zip(grid[0], () if is_line else shown, strict=False):
-        axes.set_title(f"$t$ = {times[frame]:g}")
-    _spectra(right.subplots(), data)
+    if len(fields.grid.shape) == 1:
+        _every_frame(left, rows, labels, times, *fields.grid.axes)
+    else:
+        _some_frames(left, rows, labels, times)
+    _spectra(right, data.on_grid())
     return figure
 
 
-def _spectra(axes: Any, data: Dataset) -> None:
-    """Of the first channel, over all the samples."""
-    fields = data.on_grid()
-    shown = _spread(len(fields.times), SHOWN_FRAMES)
-    numbers = np.ix_(*(np.fft.fftfreq(side, 1 / side) for side in fields.grid.shape))
-    shells = np.sqrt(sum(k**2 for k in numbers)).round().astype(int).ravel()
-    space_axes, energies = range(-len(numbers), 0), np.zeros((len(shown), len(shells)))
-    for part in fields.parts("y_clean"):
-        spectra = np.fft.fftn(part[:, 0, shown], axes=space_axes, norm="forward")
-        energies += np.square(np.abs(spectra)).sum(0).reshape(len(shown), -1) / len(data)
-    space: Any = data.metadata.y.fields[0].space
-    wavenumbers = np.arange(
-        1, ((min(fields.grid.shape) if space.own_grid else space.side) + 1) // 2
+def _every_frame(part: Any, rows: Array, labels: list[str], times: Array, x: Array) -> None:
+    panels = part.subplots(len(rows), sharex=True, squeeze=False)[:, 0]
+    for axes, row, label in zip(panels, rows, labels, strict=True):
+        mesh = axes.pcolormesh(times, x, row.T, cmap="RdBu_r", rasterized=True)
+        part.colorbar(mesh, ax=axes, pad=0.01)
+        axes.set(ylabel=f"{label}\n$x$", yticks=[0, 0.5])
+    panels[-1].set_xlabel("time $t$")
+
+
+def _some_frames(part: Any, rows: Array, labels: list[str], times: Array) -> None:
+    shown = _spread(len(times), SHOWN_FRAMES)
+    grid = part.subplots(len(rows), len(shown), sharex=True, squeeze=False)
+    for panels, row, label in zip(grid, rows, labels, strict=True):
+        for axes, frame in zip(panels, shown, strict=True):
+            figures.colour_bar(part, axes, axes.imshow(row[frame].T, **UNIT_SQUARE))
+            axes.set(xticks=[], yticks=[])
+            axes.spines[:].set(visible=True, linewidth=0.5)
+        panels[0].set_ylabel(label)
+    for axes, frame in zip(grid[0], shown, strict=True):
+        axes.set_title(f"$t$ = {times[frame]:g}")
+
+
+def _energies(fields: Dataset, frames: Array) -> Array:
+    """Each wave's mean over the samples, with shape (channels, frames, waves)."""
+    space_axes = range(-len(fields.grid.shape), 0)
+    spectra = (
+        np.fft.fftn(part[:, :, frames], axes=space_axes, norm="forward")
+        for part in fields.parts("y_clean")
     )
+    total: Any = sum(np.square(np.abs(each), dtype=float).sum(0) for each in spectra)
+    return total.reshape(*total.shape[:2], -1) / len(fields)
+
+
+def _spectra(part: Any, fields: Dataset) -> None:
+    shape, noise = fields.grid.shape, fields.noise
+    shown = _spread(len(fields.times), SHOWN_FRAMES)
     colours = matplotlib.colormaps["viridis"](np.linspace(0, 0.85, len(shown)))
-    for energy, frame, colour in zip(energies, shown, colours, strict=True):
-        sizes = np.sqrt(np.bincount(shells, energy))[wavenumbers]
-        axes.loglog(wavenumbers, sizes, color=colour, label=f"$t$ = {fields.times[frame]:g}")
-    if data.noise.sigma and data.noise.kind == "white":
-        level = data.noise.sigma * data.metadata.y.fields[0].unit
-        noise = level * np.sqrt(np.bincount(shells))[wavenumbers]
-        axes.loglog(wavenumbers, noise, "--", color="black", linewidth=1, label="noise")
-    axes.set(title=f"Spectrum of {fields.channels['y'][0]}", xlabel="wavenumber")
-    axes.set_ylabel("root mean square norm")
-    axes.grid(alpha=0.25, linewidth=0.5)
-    axes.legend(loc="lower left")
+    numbers = np.ix_(*(np.fft.fftfreq(side, 1 / side) for side in shape))
+    shells = np.sqrt(sum(k**2 for k in numbers)).round().astype(int).ravel()
+    channels = [(name, field) for field in fields.metadata.y.fields for name in field.channels]
+    panels = part.subplots(len(channels), sharex=True, squeeze=False)[:, 0]
+    for axes, (name, field), energies in zip(
+        panels, channels, _energies(fields, shown), strict=True
+    ):
+        space: Any = field.space
+        side = min(shape) if space.own_grid else space.side
+        wavenumbers = np.arange(1, (side + 1) // 2)
+        for energy, time, colour in zip(energies, fields.times[shown], colours, strict=True):
+            sizes = np.sqrt(np.bincount(shells, energy))[wavenumbers]
+            axes.loglog(wavenumbers, sizes, color=colour, label=f"$t$ = {time:g}")
+        if noise.sigma and noise.kind == "white":
+            sizes = noise.sigma * field.unit * np.sqrt(np.bincount(shells))[wavenumbers]
+            axes.loglog(wavenumbers, sizes, "--", color="black", linewidth=1, label="noise")
+        axes.set_title(f"Spectrum of {name}")
+        axes.grid(alpha=0.25, linewidth=0.5)
+    # A small grid spans less than a decade, where the usual labels would run into each other.
+    panels[-1].xaxis.set(
+        major_locator=LogLocator(base=2, numticks=9),
+        major_formatter="{x:g}",
+        minor_locator=NullLocator(),
+        label_text="wavenumber",
+    )
+    panels[0].legend(loc="lower left")
+    part.supylabel("root mean square norm", fontsize="medium")
 
 
 def animate(data: Dataset, samples: int, path: Path) -> Figure:
@@ -120,7 +137,7 @@ def animate(data: Dataset, samples: int, path: Path) -> Figure:
         else:
             image = axes.imshow(row[0].T, vmin=-reach, vmax=reach, **UNIT_SQUARE)
             axes.set(xticks=[0, 1], yticks=[0, 1])
-            _colour_bar(figure, axes, image)
+            figures.colour_bar(figure, axes, image)
             updates.append(image.set_data)
     name = figures.literal(data.metadata.name)
 

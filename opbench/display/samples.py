@@ -10,7 +10,6 @@ import matplotlib
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from pydantic import Field
 
 from opbench.access.describe import describe
@@ -24,7 +23,7 @@ from opbench.values import Array, Count, checked
 
 DECAY_SAMPLES, TRAJECTORIES = 256, 8
 SMOOTH_GRID = {1: 512, 2: 128, 3: 48}
-PANEL = 2.0  # inches
+PANEL, TITLE_WIDTH = 2.0, 4.6  # inches
 INPUT_COLOURS, OUTPUT_COLOURS = (
     [figures.ORANGE, figures.RED],
     [figures.BLUE, figures.GREEN, figures.PURPLE],
@@ -86,7 +85,7 @@ def _enough(metadata: Metadata, shown: int) -> int:
 def _layout(rows: int, columns: int, beside: bool) -> tuple[Figure, Any]:
     """A figure, with a part for the rows of samples and perhaps one for a chart beside them."""
     widths = [columns, 1.6] if beside else [columns]
-    inches = PANEL * sum(widths), max(2.8, 0.74 * PANEL * rows + 0.6)
+    inches = max(TITLE_WIDTH, PANEL * sum(widths)), max(2.8, 0.74 * PANEL * rows + 0.6)
     figure = Figure(inches, layout="constrained")
     return figure, figure.subfigures(1, len(widths), width_ratios=widths, squeeze=False)[0]
 
@@ -258,10 +257,7 @@ def _panels(
             axes.set_title("" if sample else column.title)
             axes.spines[:].set(visible=True, linewidth=0.5)
             if column.role != "set":
-                beside = axes.inset_axes((1.04, 0, 0.05, 1))
-                bar = part.colorbar(image, cax=beside, ticks=None if steep else MaxNLocator(4))
-                bar.ax.tick_params(labelsize=7)
-                bar.outline.set_linewidth(0.5)
+                figures.colour_bar(part, axes, image)
 
 
 def _planes(fields: Array) -> Array:

@@ -94,4 +94,4 @@ def _block(part: Any, examples: Examples) -> None:
             else:
                 image = axes.imshow(values.T, origin="lower", extent=(0, 1, 0, 1), **style)
                 axes.set(xticks=[0, 1], yticks=[0, 1])
-            part.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.05, 1)))
+            figures.colour_bar(part, axes, image)
