@@ -84,10 +84,8 @@ def stream(
             if not _is_mine(number):
                 continue
             samples = turn * length + np.arange(length)
-            reader.first, reader.arrays = (
-                samples[0],
-                draw_samples(operator, metadata, SPLIT, samples),
-            )
+            reader.first = samples[0]
+            reader.arrays = draw_samples(operator, metadata, SPLIT, samples)
             ready = Selection(view, samples, precision).read(KEYS, np.arange(length))
             for start in range(0, length, size):
                 if not _is_mine(number):  # the stream was begun before its process forked

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from opbench.base.tables import Table, printable
+from opbench.base.tables import Table
 from opbench.convergence.series import AXES, Series
 from opbench.display import figures
 
@@ -70,8 +70,10 @@ class Rates:
         header += ["proven", "stated", "by", "verdict"]
         rows = [_row(series) for series in self.series]
         notes = [self.headline(), *NOTES]
-        notes += [WITHHELD] * any(series.verdict.startswith("withheld") for series in self.series)
-        notes += [FEW] * any(series.measured is None for series in self.series)
+        if any(series.verdict.startswith("withheld") for series in self.series):
+            notes.append(WITHHELD)
+        if any(series.measured is None for series in self.series):
+            notes.append(FEW)
         return Table(f"{self.name}: measured and proven exponents", header, rows, notes)
 
     def as_json(self) -> str:
@@ -89,7 +91,7 @@ class Rates:
             for number, study in enumerate(studies, start=1):
                 axes = figure.add_subplot(rows, columns, number)
                 _panel(axes, study, [series for series in self.series if series.study == study])
-            figure.suptitle(figures.literal(printable(self.name)))
+            figure.suptitle(figures.literal(self.name))
             for path in map(figures.check_image_path, paths):
                 figures.save(figure, path)
 

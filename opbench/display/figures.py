@@ -10,6 +10,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from opbench.base.tables import printable
 from opbench.errors import InputError
 
 STYLE: dict[Any, Any] = {
@@ -36,7 +37,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
 
 def literal(text: str) -> str:
     """Users' text, which matplotlib must not read as mathematics."""
-    return text.replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
 
 
 def colour_bar(part: Any, axes: Any, image: Any) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from opbench.base.tables import printable
 from opbench.baselines import BASELINES
 from opbench.display import figures
 from opbench.ranking.results import Setting
@@ -35,6 +34,15 @@ def _style(model: str, entrants: Sequence[str]) -> dict[str, Any]:
     dashes = ("-", "--", "-.", ":")[variant % 4]
     colour = COLOURS[modules.index(module) % len(COLOURS)]
     return {"color": colour, "marker": MARKERS[variant], "linestyle": dashes, "linewidth": 1}
+
+
+def _label(entry: Entry) -> str:
+    """With a leading space, since matplotlib hides labels that begin with an underscore."""
+    return " " + figures.literal(entry.first.model)
+
+
+def _noise_text(board: Board, setting: Setting) -> str:
+    return board.metadata.describe_noise(setting.noise).replace("sigma", r"$\sigma$")
 
 
 def _entrants(board: Board) -> list[str]:
@@ -69,7 +77,7 @@ def _chart(
         axes.remove()
     for axes in grid[::columns]:
         axes.set_ylabel("mean squared $Y$-norm error")
-    figure.suptitle(figures.literal(printable(board.metadata.name)))
+    figure.suptitle(figures.literal(board.metadata.name))
     return figure, grid[: len(panels)]
 
 
@@ -84,9 +92,7 @@ def _curve(
         return
     x = np.array([position(entry) for entry in entries])
     value, low, high = np.array([entry.estimate(metric) for entry in entries]).T
-    # A leading space, since matplotlib hides labels that begin with an underscore.
-    label = " " + figures.literal(printable(entries[0].first.model))
-    axes.plot(x, value, markersize=3.5, label=label, **style)
+    axes.plot(x, value, markersize=3.5, label=_label(entries[0]), **style)
     axes.vlines(x, low, high, color=style["color"], linewidth=0.7, alpha=0.7)
     cut = [not entry.converged for entry in entries]
     hollow = {"linestyle": "", "markersize": 3.5, "markerfacecolor": "white", "zorder": 6}
@@ -122,7 +128,7 @@ def _with_legend(figure: Figure) -> Figure:
 
 
 def _test_note(setting: Setting) -> str:
-    note = figures.literal(printable(setting.test_note))
+    note = figures.literal(setting.test_note)
     return textwrap.fill(note, TITLE_WIDTH).replace(", tested", ",\ntested")
 
 
@@ -166,11 +172,11 @@ def against_cost(board: Board) -> Figure:
             "relative_l2",
             _style(model, entrants),
         )
-    noise = board.metadata.describe_noise(first.noise).replace("sigma", r"$\sigma$")
+    noise = _noise_text(board, first)
     axes.set(xscale="log", yscale="log", title=f"a point for each $n$; noise {noise}")
     axes.set(xlabel="seconds to fit", ylabel="mean relative $L^2$ error")
     axes.grid(alpha=0.25, linewidth=0.5)
-    figure.suptitle(figures.literal(printable(board.metadata.name)))
+    figure.suptitle(figures.literal(board.metadata.name))
     return _with_legend(figure)
 
 
@@ -181,16 +187,15 @@ def against_time(board: Board) -> Figure:
     axes, entrants, times = figure.subplots(), _entrants(board), board.metadata.y.times
     for entry in entries:
         if (errors := entry.mean_score("frame_errors")) is not None:
-            model = entry.first.model
-            label, style = " " + figures.literal(printable(model)), _style(model, entrants)
-            axes.plot(times[-len(errors) :], errors, markersize=3.5, label=label, **style)
+            style = _style(entry.first.model, entrants)
+            axes.plot(times[-len(errors) :], errors, markersize=3.5, label=_label(entry), **style)
     if setting.given:
         axes.axvspan(0, times[setting.given - 1], color="grey", alpha=0.15, label="given frames")
-    noise = board.metadata.describe_noise(setting.noise).replace("sigma", r"$\sigma$")
+    noise = _noise_text(board, setting)
     axes.set(yscale="log", title=f"$n$ = {setting.n:,}; noise {noise}", xlim=(0, None))
     axes.set(xlabel="time $t$", ylabel="mean relative $L^2$ error of the frame")
     axes.grid(alpha=0.25, linewidth=0.5)
-    figure.suptitle(figures.literal(printable(board.metadata.name)))
+    figure.suptitle(figures.literal(board.metadata.name))
     return _with_legend(figure)
 
 
@@ -204,11 +209,10 @@ def against_noise(board: Board) -> Figure:
     figure, grid = _chart(
         board, panels, lambda setting: setting.noise.sigma or clean, r"noise $\sigma$"
     )
-    ticks = {
-        s.noise.sigma
-        or clean: f"{s.noise.sigma:.3g}\n{100 * board.metadata.noise_level(s.noise):.3g}%"
-        for s in board.headline
-    }
+    ticks = {}
+    for noise in (setting.noise for setting in board.headline):
+        level = board.metadata.noise_level(noise)
+        ticks[noise.sigma or clean] = f"{noise.sigma:.3g}\n{100 * level:.3g}%"
     for axes in grid:
         axes.set_xticks(list(ticks), list(ticks.values()))
         axes.set_xticks([], minor=True)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from opbench.base.tables import printable
 from opbench.display import figures, meshes
 from opbench.ranking.results import Result
 from opbench.recipes.resolved import fingerprint
@@ -64,9 +63,9 @@ def draw(folder: Path, results: list[Result], title: str) -> Figure | None:
     if not kept:
         return None
     figure = Figure((7.5, 0.3 + 6 * len(kept)), layout="constrained")
-    figure.suptitle(figures.literal(printable(title)))
+    figure.suptitle(figures.literal(title))
     for part, result in zip(figure.subfigures(len(kept), squeeze=False).flat, kept, strict=True):
-        part.suptitle(figures.literal(printable(result.model)))
+        part.suptitle(figures.literal(result.model))
         with np.load(path_of(folder, result)) as examples:
             _block(part, dict(examples))
     return figure

@@ -74,10 +74,8 @@ class Protocol:
         self.dataset, self.largest, self.context = dataset, largest, context
         self.metadata, self.task = describe(dataset), task or Forward()
         self.can_draw_again = self.metadata.origin.can_be_drawn_again
-        self.samples, self._exam = (
-            lru_cache(maxsize=1)(self._samples),
-            lru_cache(None)(self._make_exam),
-        )
+        self.samples = lru_cache(maxsize=1)(self._samples)
+        self._exam = lru_cache(maxsize=None)(self._make_exam)
         self.other_tests: dict[str, Dataset] = {}
 
     def add_test(self, shift: Shift, grids: Sequence[int | None]) -> None:
@@ -180,10 +178,8 @@ class Protocol:
         )
         train = blind(trial.train, grid=trial.settings[0].train_grid, context=fitting)
         outcomes = []
-        with (
-            contextlib.redirect_stdout(sys.stderr),
-            entrant.running(arguments) as fit,
-        ):  # stdout is ours
+        # A model's own printing must not mix with the tables on stdout.
+        with contextlib.redirect_stdout(sys.stderr), entrant.running(arguments) as fit:
             began = time.perf_counter()
             predict = fit(train, **arguments)
             fitted = _self_description(predict)

@@ -158,9 +158,8 @@ def write_csv(path: Path, flat: list[dict[str, Any]]) -> None:
 def write_report(board: Board) -> None:
     folder = board.folder
     write_csv(folder / "leaderboard.csv", rows(board))
-    images = draw(board, folder / "error", (".png", ".pdf"), charts_of(board)) + _draw_examples(
-        board
-    )
+    images = draw(board, folder / "error", (".png", ".pdf"), charts_of(board))
+    images += _draw_examples(board)
     page = PAGE.format(
         name=html.escape(board.metadata.name),
         data_hash=html.escape(board.metadata.data_hash),

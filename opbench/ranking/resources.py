@@ -10,9 +10,7 @@ from opbench.errors import InputError
 from opbench.ranking.results import Setting
 from opbench.store import Metadata
 
-COPIES_TO_DETACH = (
-    4  # of the samples: as loaded, as chosen, as detached, and as the model sees them
-)
+COPIES_TO_DETACH = 4  # of the samples: as loaded, chosen, detached, and shown to the model
 BYTES_TO_REGRESS = 16  # for each number of a sample, which a baseline takes to float64 twice
 BYTES_TO_PREDICT = 20  # for each point of a test sample: its input twice, and a float64 prediction
 

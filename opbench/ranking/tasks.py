@@ -125,7 +125,8 @@ def make_task(name: str, metadata: Metadata, **options: int | None) -> Forward:
     if name not in TASKS:
         raise unknown("task", name, TASKS)
     given = {key: value for key, value in options.items() if value is not None}
-    for key in given.keys() - set(TASKS[name].options):
+    if foreign := given.keys() - set(TASKS[name].options):
+        key = min(foreign)
         owner = next(other for other, task in TASKS.items() if key in task.options)
         raise InputError(f"Only the {owner} task has --{key}; give --task {owner} too.")
     return TASKS[name](metadata, **given)
