@@ -19,7 +19,7 @@ from opbench.ranking.models import NAMING, Function, Models, name_models
 from opbench.ranking.protocol import Protocol, training_sizes
 from opbench.ranking.report import FILES, shows_earlier_scores, write_report
 from opbench.ranking.resources import require_device, require_room
-from opbench.ranking.results import SHIPPED_TASKS, shipped_results
+from opbench.ranking.results import SHIPPED_TASKS, Result, Setting, shipped_results
 from opbench.ranking.runner import Runner, score_saved
 from opbench.ranking.shifts import Asked, read_shift
 from opbench.ranking.standings import Board
@@ -103,14 +103,10 @@ def leaderboard(
         raise InputError(f"The name {taken[0]} is taken; give that model another, as {NAMING}.")
     posing = make_task(task, metadata, sensors=sensors, given=given)
     sizes = training_sizes(dataset, metadata, sizes, posing.usual_sizes)
-    posed, noises = (
-        posing.posed_metadata(metadata),
-        posing.noises(metadata, sigma, noise_level, noise),
-    )
-    shifts = {
-        shift.label: shift
-        for shift in (read_shift(each, dataset) for each in several(test_on or ()))
-    }
+    posed = posing.posed_metadata(metadata)
+    noises = posing.noises(metadata, sigma, noise_level, noise)
+    asked_shifts = [read_shift(each, dataset) for each in several(test_on or ())]
+    shifts = {shift.label: shift for shift in asked_shifts}
     if shifts and patterns:
         raise InputError("Saved predictions have one test set; use opbench score, or give --model.")
     repeats, budget = checked(Count, "repeats", repeats), checked(Budget, "budget", budget)
@@ -142,24 +138,13 @@ def leaderboard(
         for n in sizes
     }
     settings = [setting for cell in cells.values() for setting in cell]
-    shipped = [] if refit else [*shipped_results(), *shipped_results(SHIPPED_TASKS)]
-    results = [
-        r
-        for r in shipped
-        if r.setting in settings
-        and r.budget_name in (None, budget)
-        and (asked is None or r.model in asked)
-    ]
-    covered = {(result.model, result.setting) for result in results}
+    shipped = [] if refit else _shipped(settings, budget, asked)
     expected = registry.suited_to(posed) if asked is None else []
     if asked is None:
         asked = [name for name, b in registry.BASELINES.items() if not b.needs and b.suits(posed)]
-    to_fit = {
-        key: [name for name in asked if any((name, setting) not in covered for setting in cell)]
-        for key, cell in cells.items()
-    }
+    to_fit = {key: _lacking(asked, cell, shipped) for key, cell in cells.items()}
     # A fit gives all the results of its cell, and so replaces those that ship.
-    results = [r for r in results if r.model not in to_fit[r.setting.noise, r.setting.n]]
+    results = [r for r in shipped if r.model not in to_fit[r.setting.noise, r.setting.n]]
     fitted = {name: Function(registry.get(name)) for names in to_fit.values() for name in names}
     if not (results or fits or patterns or fitted):
         raise InputError("There is nothing to rank; give --model, --predictions or --baselines.")
@@ -186,6 +171,22 @@ def leaderboard(
     return board
 
 
+def _shipped(settings: list[Setting], budget: str, baselines: list[str] | None) -> list[Result]:
+    return [
+        result
+        for result in [*shipped_results(), *shipped_results(SHIPPED_TASKS)]
+        if result.setting in settings
+        and result.budget_name in (None, budget)
+        and (baselines is None or result.model in baselines)
+    ]
+
+
+def _lacking(baselines: list[str], cell: list[Setting], results: list[Result]) -> list[str]:
+    """Those that have no result in some setting of the cell."""
+    covered = {(result.model, result.setting) for result in results}
+    return [name for name in baselines if any((name, setting) not in covered for setting in cell)]
+
+
 def _grids(metadata: Metadata, train: Any, tests: Any) -> tuple[int | None, list[Any]]:
     if train is None and metadata.test_shape:
         train = metadata.y.natural_shape
@@ -210,7 +211,10 @@ def _asked_baselines(baselines: str | Sequence[str] | None, metadata: Metadata) 
     if baselines is None:
         return None
     names = list(dict.fromkeys(several(baselines)))
-    names = {("all",): registry.suited_to(metadata), ("none",): []}.get(tuple(names), names)
+    if names == ["none"]:
+        return []
+    if names == ["all"]:
+        names = registry.suited_to(metadata)
     for name in names:
         registry.check(name)
     return names
