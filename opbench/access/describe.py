@@ -1,8 +1,9 @@
 """What a dataset is, as data and as text."""
 
 import os
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from opbench.access.load import Location, names_recipe
 from opbench.base.limits import readable
@@ -14,8 +15,11 @@ from opbench.spaces import Field
 from opbench.spaces.fields import INPUT, OUTPUT
 from opbench.spaces.links import IDENTITY
 from opbench.store import SPLITS, Metadata, Sizes, Store, formats
-from opbench.store.origin import Generated, Imported, Labelled, Origin
+from opbench.store.origin import Generated, Imported, Labelled
 from opbench_generators.resolution.plan import plan
+
+MOST_NAMES = 20
+Lines = list[tuple[str, str]]
 
 
 def describe(dataset: Location) -> Metadata:
@@ -47,50 +51,91 @@ def size_line(metadata: Metadata) -> str:
     return f"{counts}; {readable(metadata.bytes_on_disk(sizes))}"
 
 
-MOST_NAMES = 20
-Lines = list[tuple[str, str]]
+class _Account(NamedTuple):
+    """What is said of a dataset that depends on its origin."""
+
+    contents: Lines  # in full, for `info`
+    summary: Lines  # at the end of a run
+    errors: Lines
+    extras: Sequence[tuple[str, str]] = ()  # for `info` too, after the noise
 
 
 def info_text(dataset: Location) -> str:
     metadata = describe(dataset)
-    origin = metadata.origin
-    if isinstance(origin, Generated):
-        contents = [
-            *_problem_lines(origin),
-            *_origin_lines(origin),
-            *_recipe_fields(origin.resolved),
-        ]
-    else:
-        contents = [
-            *_origin_lines(origin),
-            *(("Input", _input_text(each)) for each in metadata.x.fields),
-        ]
-        contents += [
-            ("Output", f"{_field_text(each)}; {metadata.dtype}") for each in metadata.y.fields
-        ]
-    lines = [("Samples", size_line(metadata)), *contents, *_error_lines(metadata)]
-    if isinstance(origin, Generated) and origin.resolved.is_discretised:
-        lines.append(("Symmetries", origin.symmetries.describe()))
-    lines += [("Proven rate", _rate_text(metadata)), ("Data hash", metadata.data_hash)]
-    about = origin.description
+    account, about = _account(metadata), metadata.origin.description
+    lines = [
+        ("Samples", size_line(metadata)),
+        *account.contents,
+        *account.errors,
+        ("Noise", metadata.describe_noise(metadata.noise)),
+        *account.extras,
+        ("Proven rate", _rate_text(metadata)),
+        ("Data hash", metadata.data_hash),
+    ]
     return _table(f"{metadata.name}: {about}" if about else metadata.name, lines)
 
 
 def written_text(path: Location) -> str:
     """The lines that end a run."""
     metadata, quoted = Store(path).metadata, repr(os.fspath(path))
+    account = _account(metadata)
     noise = "noisy=True" if metadata.noise.sigma else "noise_level=0.03"
     lines = [
         ("Samples", size_line(metadata)),
-        *_origin_lines(metadata.origin),
-        *_imported_sides(metadata),
-        *_error_lines(metadata),
-    ]
-    lines += [
+        *account.summary,
+        *account.errors,
+        ("Noise", metadata.describe_noise(metadata.noise)),
         ("Load", f"opbench.load({quoted})"),
         ("With noise", f"opbench.load({quoted}, {noise})"),
     ]
     return _table(f"The data is in {path}", lines)
+
+
+def _generated(metadata: Metadata, origin: Generated) -> _Account:
+    files = ", ".join(origin.problem_files)
+    code = [("Code", f"the store keeps the text of {files}")] if files else []
+    contents = [*_problem_lines(origin), *code, *_recipe_fields(origin.resolved)]
+    symmetries = [("Symmetries", origin.symmetries.describe())]
+    extras = symmetries if origin.resolved.is_discretised else []
+    return _Account(contents, code, _measured_errors(origin), extras)
+
+
+def _labelled(metadata: Metadata, origin: Labelled) -> _Account:
+    given = f"values at {origin.given_grid}" if origin.given_grid else "coefficients"
+    source = [("Inputs", f"{origin.file}, as {given}"), _problem_lines(origin.by)[0]]
+    where = "between the points" if metadata.y.order is None else "beyond the stored modes"
+    errors = [
+        ("Label error", f"at most {metadata.label_error:.1e}"),
+        ("Truncation", f"{metadata.truncation_error:.1e} {where}"),
+    ]
+    return _Account(source + _stored_fields(metadata), source, errors)
+
+
+def _imported(metadata: Metadata, origin: Imported) -> _Account:
+    source = []
+    for part in origin.files:
+        pairs = f"{' -> '.join(part.arrays)}; {part.samples:,} {part.split} samples"
+        source.append(("From", f"{part.file}: {pairs}; {part.grid}"))
+        if part.unused:
+            source.append(("Not used", ", ".join(part.unused[:MOST_NAMES])))
+    x, y = metadata.x, metadata.y
+    times = f"; {len(y.times)} times, {y.times[0]:g} to {y.times[-1]:g}" if y.times else ""
+    # So that a user sees how the axes were read.
+    channels = ("Channels", f"{', '.join(x.channels)} -> {', '.join(y.channels)}{times}")
+    errors = [("Label error", "unknown")]
+    return _Account(source + _stored_fields(metadata), [*source, channels], errors)
+
+
+# For each kind of origin that a store can have.
+ACCOUNTS: dict[str, Callable[[Metadata, Any], _Account]] = {
+    "generated": _generated,
+    "labelled": _labelled,
+    "imported": _imported,
+}
+
+
+def _account(metadata: Metadata) -> _Account:
+    return ACCOUNTS[metadata.origin.kind](metadata, metadata.origin)
 
 
 def _of(name: str, text: str, among: int = 1) -> str:
@@ -123,12 +168,8 @@ def _problem_lines(origin: Generated) -> Lines:
         sizes += f", tau {measure.tau:g}" if measure.tau else ""
         sizes += ", mean zero" if measure.mean_zero else ""
         is_point = not space.has_values and space.dim == 1
-        lines.append(
-            (
-                "Measure",
-                _of(each.field.name, f"{measure.law}, {'on [-1, 1]' if is_point else sizes}"),
-            )
-        )
+        law = f"{measure.law}, {'on [-1, 1]' if is_point else sizes}"
+        lines.append(("Measure", _of(each.field.name, law)))
     return lines
 
 
@@ -147,39 +188,13 @@ def _recipe_fields(resolved: Resolved) -> Lines:
     return lines
 
 
-def _origin_lines(origin: Origin) -> Lines:
-    if isinstance(origin, Generated):
-        files = ", ".join(origin.problem_files)
-        return [("Code", f"the store keeps the text of {files}")] if files else []
-    if isinstance(origin, Labelled):
-        given = f"values at {origin.given_grid}" if origin.given_grid else "coefficients"
-        return [("Inputs", f"{origin.file}, as {given}"), _problem_lines(origin.by)[0]]
-    assert isinstance(origin, Imported)
-    lines = []
-    for part in origin.files:
-        pairs = f"{' -> '.join(part.arrays)}; {part.samples:,} {part.split} samples"
-        lines.append(("From", f"{part.file}: {pairs}; {part.grid}"))
-        lines += [("Not used", ", ".join(part.unused[:MOST_NAMES]))] * bool(part.unused)
-    return lines
+def _stored_fields(metadata: Metadata) -> Lines:
+    inputs = [("Input", _input_text(field)) for field in metadata.x.fields]
+    outputs = [("Output", f"{_field_text(field)}; {metadata.dtype}") for field in metadata.y.fields]
+    return inputs + outputs
 
 
-def _imported_sides(metadata: Metadata) -> Lines:
-    """So that a user sees how the axes were read."""
-    if not isinstance(metadata.origin, Imported):
-        return []
-    x, y = metadata.x, metadata.y
-    times = f"; {len(y.times)} times, {y.times[0]:g} to {y.times[-1]:g}" if y.times else ""
-    return [("Channels", f"{', '.join(x.channels)} -> {', '.join(y.channels)}{times}")]
-
-
-def _error_lines(metadata: Metadata) -> Lines:
-    origin, noise = metadata.origin, ("Noise", metadata.describe_noise(metadata.noise))
-    if isinstance(origin, Labelled):
-        label, beyond = f"at most {metadata.label_error:.1e}", f"{metadata.truncation_error:.1e}"
-        where = "between the points" if metadata.y.order is None else "beyond the stored modes"
-        return [("Label error", label), ("Truncation", f"{beyond} {where}"), noise]
-    if not isinstance(origin, Generated):
-        return [("Label error", "unknown"), noise]
+def _measured_errors(origin: Generated) -> Lines:
     resolved, lines = origin.resolved, []
     for name, errors in origin.errors.items():
         of = partial(_of, name, among=len(origin.errors))
@@ -196,7 +211,7 @@ def _error_lines(metadata: Metadata) -> Lines:
         lines.append(("Label error", of(f"{errors.label:.1e}{worst} ({mesh}, {why})")))
         where = "between the nodes" if resolved.y.own_mesh else f"beyond {modes:,} modes"
         lines.append(("Truncation", of(f"{errors.truncation:.1e} {where}")))
-    return [*lines, noise]
+    return lines
 
 
 def _errors_in_time(resolved: Resolved, errors: Errors) -> Lines:
@@ -211,8 +226,8 @@ def _errors_in_time(resolved: Resolved, errors: Errors) -> Lines:
     shown = sorted({round(share * (len(times) - 1) / 4) for share in range(5)})
     by_frame = ", ".join(f"{errors.frames[k]:.1e} at t = {times[k]:g}" for k in shown)
     where = "between the nodes" if space.own_grid else f"beyond {space.modes:,} modes"
-    lines = [("Label error", label), *[("By frame", by_frame)] * (len(times) > 1)]
-    return [*lines, ("Truncation", f"{errors.truncation:.1e} {where}")]
+    frames = [("By frame", by_frame)] if len(times) > 1 else []
+    return [("Label error", label), *frames, ("Truncation", f"{errors.truncation:.1e} {where}")]
 
 
 def _rate_text(metadata: Metadata) -> str:
