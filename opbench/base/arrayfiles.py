@@ -112,7 +112,7 @@ def _matlab(path: Path, held: ExitStack) -> ArrayFile:
 
 def _numbers(tree: Mapping[Any, Any]) -> dict[str, Array]:
     """The plain numbers within nested dicts."""
-    numbers = {}
+    numbers: dict[str, Array] = {}
     for name, item in tree.items():
         if isinstance(item, Mapping):
             numbers |= {f"{name}/{inner}": number for inner, number in _numbers(item).items()}
@@ -141,7 +141,8 @@ def _stacked(samples: list[dict[str, Array]]) -> dict[str, Array]:
 
 
 def _npz(path: Path, held: ExitStack) -> ArrayFile:
-    archive = held.enter_context(np.lib.npyio.NpzFile(path, allow_pickle=False))
+    file = held.enter_context(path.open("rb"))
+    archive: Any = held.enter_context(np.lib.npyio.NpzFile(file, allow_pickle=False))
     formats, arrays = np.lib.format, {}
     for member in (name for name in archive.zip.namelist() if name.endswith(".npy")):
         with archive.zip.open(member) as content:
