@@ -10,12 +10,11 @@ import matplotlib
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from pydantic import Field
 
 from opbench.access.describe import describe
 from opbench.access.load import Location, load, splits_of
-from opbench.display import figures, frames, meshes
+from opbench.display import figures, frames, meshes, outputs
 from opbench.errors import InputError
 from opbench.loader import Dataset, obstacle
 from opbench.spaces.links import Exp
@@ -24,7 +23,7 @@ from opbench.values import Array, Count, checked
 
 DECAY_SAMPLES, TRAJECTORIES = 256, 8
 SMOOTH_GRID = {1: 512, 2: 128, 3: 48}
-PANEL = 2.0  # inches
+PANEL, TITLE_WIDTH = 2.0, 4.6  # inches
 INPUT_COLOURS, OUTPUT_COLOURS = (
     [figures.ORANGE, figures.RED],
     [figures.BLUE, figures.GREEN, figures.PURPLE],
@@ -57,10 +56,7 @@ def plot(
         noise = noise or {"noisy": bool(describe(dataset).noise.sigma)}
         dataset = load(dataset, split, min(size, _enough(describe(dataset), samples)), **noise)
     data = dataset.subset(slice(DECAY_SAMPLES)).as_coefficients().in_frame("orthonormal")
-    if data.metadata.y.has_values and not data.metadata.x.has_values:
-        raise InputError(
-            "These inputs are plain vectors, with no places to draw; plot `y` yourself."
-        )
+    data = outputs.drawable(data)
     with matplotlib.rc_context(figures.STYLE):
         if path and is_animation:
             if not (len(data.times) and data.metadata.y.has_grids):
@@ -89,7 +85,7 @@ def _enough(metadata: Metadata, shown: int) -> int:
 def _layout(rows: int, columns: int, beside: bool) -> tuple[Figure, Any]:
     """A figure, with a part for the rows of samples and perhaps one for a chart beside them."""
     widths = [columns, 1.6] if beside else [columns]
-    inches = PANEL * sum(widths), max(2.8, 0.74 * PANEL * rows + 0.6)
+    inches = max(TITLE_WIDTH, PANEL * sum(widths)), max(2.8, 0.74 * PANEL * rows + 0.6)
     figure = Figure(inches, layout="constrained")
     return figure, figure.subfigures(1, len(widths), width_ratios=widths, squeeze=False)[0]
 
@@ -112,13 +108,11 @@ STYLES = {
 
 
 def _entries(data: Dataset) -> list[_Column]:
-    columns = [
-        _Column("Input", "input", data.x, data.x),
-        _Column("Solution", "solution", data.y_clean, data.y_clean),
-    ]
-    return columns + [_Column("Observation", "observation", data.y, data.y_clean)] * bool(
-        data.noise.sigma
-    )
+    columns = [_Column("Input", "input", data.x, data.x)] if outputs.has_inputs(data) else []
+    columns.append(_Column("Solution", "solution", data.y_clean, data.y_clean))
+    if data.noise.sigma:
+        columns.append(_Column("Observation", "observation", data.y, data.y_clean))
+    return columns
 
 
 def _channels(fields: Dataset) -> list[_Column]:
@@ -209,9 +203,9 @@ def _matrices(data: Dataset, samples: int) -> Figure:
 def _scatter(data: Dataset) -> Figure:
     """Numbers against the points that they belong to."""
     x, figure = data.x, Figure((3.6 * PANEL, 1.6 * PANEL), layout="constrained")
-    _, *outputs = _entries(data)
-    grid = figure.subplots(1, len(outputs), sharey=True, squeeze=False)[0]
-    for axes, column in zip(grid, outputs, strict=True):
+    _, *columns = _entries(data)
+    grid = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
+    for axes, column in zip(grid, columns, strict=True):
         if x.shape[1] == 1:
             axes.scatter(x, column.values[:, 0], 8, figures.BLUE)
         else:
@@ -263,10 +257,7 @@ def _panels(
             axes.set_title("" if sample else column.title)
             axes.spines[:].set(visible=True, linewidth=0.5)
             if column.role != "set":
-                beside = axes.inset_axes((1.04, 0, 0.05, 1))
-                bar = part.colorbar(image, cax=beside, ticks=None if steep else MaxNLocator(4))
-                bar.ax.tick_params(labelsize=7)
-                bar.outline.set_linewidth(0.5)
+                figures.colour_bar(part, axes, image)
 
 
 def _planes(fields: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
@@ -19,6 +19,7 @@ AXIS_NAME = rf"({AFFIX}[-_]?)?(?P<axis>x[123]|[xyz])([a-z]|[-_]?{AFFIX})?"
 NUMBERED = {"x1": "x", "x2": "y", "x3": "z"}
 STACKED_NAME = rf"{AFFIX}|xyz?|pos(itions)?|vertices|trunk"
 TIMES_NAME = rf"(t{{1,2}}|ts|times?|time[-_]?steps|t[-_]?(eval|span))([-_]?{AFFIX})?"
+TIME_STEP_NAME = r"dt|delta[-_]?t"
 CELLS_NAME = r"cells|elements|tri(angles)?|tets|tetra(hedra)?|faces|simplices|connectivity"
 ROUND = 1e-3  # of a step
 MAX_POINTS = 2**26
@@ -29,6 +30,16 @@ class Axis(NamedTuple):
     name: str  # of the array
     points: Array
     position: int | None  # among the axes of a field, if the array is shaped as one
+
+    def __str__(self) -> str:
+        return f"{self.name} runs from {self.points.min():g} to {self.points.max():g}"
+
+    def is_as_long_as(self, other: "Axis") -> bool:
+        """Two grids of one domain may each stop short of its ends, by up to a step."""
+        own, theirs = np.ptp(self.points), np.ptp(other.points)
+        step = max(own / (len(self.points) - 1), theirs / (len(other.points) - 1))
+        steps = 0 if len(self.points) == len(other.points) else 1
+        return bool(abs(own - theirs) <= (steps + 2 * PRECISION) * step)
 
 
 def _as_axis(name: str, values: Array) -> Axis | None:
@@ -51,6 +62,16 @@ class Coordinates:
     points: Array | None = None  # a list of them, perhaps one for each sample
     cells: Array | None = None
     times: Array | None = None
+    time_steps: dict[str, float] = field(default_factory=dict)  # by name
+
+    @property
+    def time_step(self) -> float:
+        """Between frames that have no times of their own."""
+        step, *others = sorted(set(self.time_steps.values())) or [1.0]
+        if others or not 0 < step < math.inf:
+            given = " or ".join(f"{each:g}" for each in [step, *others[-1:]])
+            raise InputError(f"dt is {given}; save one positive dt, or the frames' times as t.")
+        return step
 
     @property
     def listed_grid(self) -> tuple[int, ...] | None:
@@ -69,14 +90,12 @@ class Coordinates:
         return tuple(len(axis.points) for axis in stored)
 
 
-def find(arrays: Mapping[str, Any], split: str | None = None) -> Coordinates:
-    """With a split, arrays that are named for another one are passed over."""
+def find(arrays: Mapping[str, Any]) -> Coordinates:
     found, columns = Coordinates(), {}
     for name, array in arrays.items():
-        own_split, plain = without_split(name)
+        _, plain = without_split(name)
         leaf, is_vector = name.rpartition("/")[2].lower(), math.prod(array.shape) in array.shape
-        is_foreign = split and own_split not in (None, split)
-        if is_foreign or not 0 < math.prod(array.shape) <= MAX_POINTS:
+        if not 0 < math.prod(array.shape) <= MAX_POINTS:
             continue
         if match := re.fullmatch(AXIS_NAME, leaf):
             letter = NUMBERED.get(match["axis"], match["axis"])
@@ -99,11 +118,20 @@ def find(arrays: Mapping[str, Any], split: str | None = None) -> Coordinates:
             if (np.diff(times) > 0).all():
                 found.times = _shared_times(name, times)
                 found.names.add(name)
+        elif re.fullmatch(TIME_STEP_NAME, plain) and math.prod(array.shape) == 1:
+            found.time_steps[name] = _whole(array).item()
+            found.names.add(name)
     lists = [_whole(arrays[columns[letter]]).ravel() for letter in sorted(columns)]
     if len(lists) > len(found.axes) and len(lists) > 1 and len(set(map(len, lists))) == 1:
         found.points, found.names = np.column_stack(lists), found.names | set(columns.values())
         found.axes = _unstacked(columns[min(columns)], found.points)
     return found
+
+
+def time_steps_in(scalars: Mapping[str, Any]) -> dict[str, Array]:
+    """With an axis, as MATLAB saves them and as `find` takes them."""
+    names = (name for name in scalars if re.fullmatch(TIME_STEP_NAME, without_split(name)[1]))
+    return {name: np.atleast_1d(scalars[name][()]) for name in names}
 
 
 def _shared_times(name: str, times: Array) -> Array:
@@ -156,6 +184,20 @@ def check_others(arrays: Mapping[str, Any], fields: Fields) -> None:
         is_side = count == max(array.shape) and count in fields.grid and count != fields.shape[0]
         if is_side and (axis := _as_axis(name, _whole(array))):
             _step(axis)
+
+
+def check_one_domain(grids: Iterable[tuple[object, Mapping[str, Axis]]]) -> None:
+    """Each comes with its file. Scaled to the unit cube, domains of two sizes would look alike."""
+    firsts: dict[str, tuple[object, Axis]] = {}
+    for file, axes in grids:
+        for letter, axis in axes.items():
+            first_file, first = firsts.setdefault(letter, (file, axis))
+            if axis is not first and not axis.is_as_long_as(first):
+                raise InputError(
+                    f"The domains differ in size: {first} in {first_file}, and {axis} in {file}; "
+                    "import each into a store of its own, or rescale the coordinates if only "
+                    "their units differ."
+                )
 
 
 def _step(axis: Axis) -> float:

@@ -6,14 +6,17 @@ Each returns None for a file that is not its own.
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from opbench.base.arrayfiles import NOTE, ArrayFile
 from opbench.errors import InputError
 from opbench.exchange.export_metadata import ExportMetadata
+from opbench.importing.coordinates import Coordinates, find, time_steps_in
+from opbench.importing.splitnames import without_split
 from opbench.sampling.noise import Noise
 from opbench.store import SPLITS, formats
 from opbench.values import Array
@@ -42,9 +45,32 @@ class Content:
     note: ExportMetadata | None = None
     passed_over: dict[str, str] = field(default_factory=dict)
 
+    def with_arrays(self, arrays: dict[str, Any]) -> Self:
+        """Its own stay, where the names are the same."""
+        return replace(self, arrays=arrays | self.arrays) if arrays else self
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        if self.note:
+            return Coordinates()
+        return find({name: own for name, own in self.arrays.items() if name not in self.parameters})
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The arrays that are no coordinates."""
+        places = self.coordinates.names
+        return {name: own for name, own in self.arrays.items() if name not in places}
+
+    def coordinates_of(self, split: str) -> Coordinates:
+        """Without those that are named for another split."""
+        own = {name for name in self.arrays if without_split(name)[0] in (None, split)}
+        if self.coordinates.names <= own:
+            return self.coordinates
+        return find({name: array for name, array in self.arrays.items() if name in own})
+
 
 @dataclass(frozen=True)
-class Stacked:
+class _Stacked:
     """Arrays of one shape, along a new first axis."""
 
     parts: list[Any]
@@ -52,10 +78,6 @@ class Stacked:
     @property
     def shape(self) -> tuple[int, ...]:
         return (len(self.parts), *self.parts[0].shape)
-
-    @property
-    def dtype(self) -> Any:
-        return np.result_type(*(part.dtype for part in self.parts))
 
     def __getitem__(self, index: slice | tuple[slice]) -> Array:
         chosen = self.parts[index[0] if isinstance(index, tuple) else index]
@@ -129,11 +151,16 @@ def _well(file: ArrayFile) -> Content | None:
     arrays |= {name: np.broadcast_to(own[()], count) for name, own in scalars.items()}
     axes |= dict.fromkeys(scalars, "n")
     kinds = {str(own.attrs["bc_type"]).lower() for own in root["boundary_conditions"].values()}
-    is_torus = kinds == {"periodic"}
-    if not is_torus:  # whose coordinates are often off by one point
-        arrays |= {axis: np.atleast_2d(own)[0] for axis, own in zip("xyz", places, strict=False)}
-    arrays["time"], kinds_of_array = times, (frozenset(vectors), frozenset(scalars))
-    return Content(arrays, axes, *kinds_of_array, is_torus, holds_trajectories=True)
+    for letter, points in zip("xyz", places, strict=False):
+        arrays[f"dimensions/{letter}"] = np.atleast_2d(points)[0]
+    return Content(
+        arrays | {"time": times},
+        axes,
+        vectors=frozenset(vectors),
+        parameters=frozenset(scalars),
+        is_torus=kinds == {"periodic"},
+        holds_trajectories=True,
+    )
 
 
 def _group_for_each_sample(file: ArrayFile) -> Content | None:
@@ -149,7 +176,7 @@ def _group_for_each_sample(file: ArrayFile) -> Content | None:
         parts = [own[number] for number in sorted(own)]
         if len({part.shape for part in parts}) > 1:
             raise InputError(f"The samples' {name} differ in shape; resample them on one grid.")
-        arrays[name] = parts[0] if name.startswith("grid/") else Stacked(parts)
+        arrays[name] = parts[0] if name.startswith("grid/") else _Stacked(parts)
     if "grid/t" not in arrays or "data" not in arrays:
         return Content(arrays)
     places = "xyz"[: len(arrays["data"].shape) - 3]
@@ -205,4 +232,5 @@ DIALECTS: list[Callable[[ArrayFile], Content | None]] = [
 
 
 def understood(file: ArrayFile) -> Content:
-    return next(filter(None, (dialect(file) for dialect in DIALECTS)), _named_dimensions(file))
+    content = next(filter(None, (dialect(file) for dialect in DIALECTS)), _named_dimensions(file))
+    return content.with_arrays(time_steps_in(file.scalars))

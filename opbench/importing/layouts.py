@@ -9,10 +9,18 @@ from opbench.errors import InputError
 from opbench.exchange.export_metadata import ExportMetadata
 from opbench.importing import coordinates
 from opbench.importing.arrangement import Arrangement, Hints, mismatch
-from opbench.importing.axes import Fields
+from opbench.importing.axes import PLACES, Fields
 from opbench.importing.grids import nodal_spaces
 from opbench.importing.meshes import mesh_of
-from opbench.importing.pairing import FNO, FNO_IN_TIME, PDEBENCH, Keys, Named, named_pairs
+from opbench.importing.pairing import (
+    FNO,
+    FNO_IN_TIME,
+    PDEBENCH,
+    Keys,
+    Named,
+    arrays_in,
+    named_pairs,
+)
 from opbench.importing.pairs import Pair, Part, field_name, fields_of
 from opbench.importing.sources import Source, located
 from opbench.importing.splitnames import split_of, splits_named
@@ -31,8 +39,7 @@ TIME_DIGITS = 6
 def find_pairs(source: Source, hints: Hints) -> list[Pair]:
     given, content = source.files[0], source.content
     with located(source):
-        places = set() if content.note else coordinates.find(content.arrays).names
-        found = named_pairs(content, places, hints.keys)
+        found = named_pairs(content, hints.keys)
     if given.split and len(found) > 1:
         found = [pair for pair in found if pair.split == given.split]
         if not found:
@@ -45,8 +52,8 @@ def find_pairs(source: Source, hints: Hints) -> list[Pair]:
         split = split or split_of(given.path, given.short_name)
         with located(source), explained("fields"):
             pairs.append(_Layout(source, named, hints).pair(split))
-    used = places | {name for named in found for side in named.names for name in side}
-    unused = tuple(name for name in content.arrays if name not in used)
+    used = arrays_in(found)
+    unused = tuple(name for name in content.fields if name not in used)
     return [replace(pairs[0], unused=unused), *pairs[1:]]
 
 
@@ -112,9 +119,9 @@ class _Layout(Arrangement):
         coordinates.check_others(others, self.solution)
         solutions = [self.fields[name] for name in self.solutions]
         periodic = bool(hints.periodic or self.content.is_torus)
-        return nodal_spaces(
-            solutions, found.axes, hints.placement, self._usual_placement(), periodic
-        )
+        # The Well's coordinates on a torus are often off by one point.
+        axes = {} if self.content.is_torus else found.axes
+        return nodal_spaces(solutions, axes, hints.placement, self._usual_placement(), periodic)
 
     def _usual_placement(self) -> Placement | None:
         keys, shape = self.named.keys, self.solution.grid
@@ -129,7 +136,7 @@ class _Layout(Arrangement):
         if frames == 1:
             return ()
         if times is None:
-            times = np.arange(frames) + (not self.from_start)
+            times = self.found.time_step * (np.arange(frames) + (not self.from_start))
         if len(times) not in (frames, frames + 1):  # PDEBench lists one too many
             raise InputError(f"There are {len(times)} times and {frames} frames; correct --axes.")
         times = times[1:frames] - times[0] if self.from_start else times[-frames:]
@@ -169,4 +176,6 @@ class _Layout(Arrangement):
             y_parts.append(Part(name, own, frames, y_space.modes))
             y_fields += fields_of(names[name], own.channels, name in vectors, y_space, times)
         parts, sides = (tuple(x_parts), tuple(y_parts)), (Side.of(*x_fields), Side.of(*y_fields))
-        return Pair(self.source, split, parts, sides, range(self.solution.shape[0]))
+        count, *grid = self.solution.shape
+        axes = {key: axis for key, axis in self.found.axes.items() if key in PLACES[: len(grid)]}
+        return Pair(self.source, split, parts, sides, range(count), axes=axes)

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from opbench.base.arrayfiles import open_arrays, reading
 from opbench.errors import InputError
-from opbench.importing import coordinates
-from opbench.importing.dialects import Content, Stacked, understood
-from opbench.importing.pairing import Keys, candidates
+from opbench.importing.coordinates import check_one_domain, time_steps_in
+from opbench.importing.dialects import Content, understood
+from opbench.importing.pairing import Keys, arrays_in, candidates
 from opbench.importing.splitnames import split_of, splits_named
 from opbench.spaces.fields import OUTPUT
 from opbench.values import Array
@@ -60,27 +60,25 @@ def located(source: object) -> Iterator[None]:
 
 
 def open_sources(files: list[Given], keys: Keys | None, held: ExitStack) -> list[Source]:
-    whole, halves = [], {}
+    whole, halves, shared_axes = [], {}, {}
     shared: dict[str, Any] = {}  # files of coordinates alone serve all the others
     for given in files:
         opened = open_arrays(given.path, held)
         with located(given.path):
             content = understood(opened)
-            places = set() if content.note else coordinates.find(content.arrays).names
-        fields = [name for name in content.arrays if name not in places]
+            fields = list(content.fields)
         if content.arrays and not fields and len(files) > 1:
             shared |= content.arrays
+            shared_axes[given.path] = content.coordinates.axes
         elif len(fields) == 1 and not content.note:
             halves[given] = content, fields[0]
         else:
             whole.append(Source((given,), content))
+    check_one_domain(shared_axes.items())
     for split in dict.fromkeys(given.split for given in halves):
         whole += _joined({file: half for file, half in halves.items() if file.split == split}, keys)
     whole.sort(key=lambda source: files.index(source.files[0]))
-    return [
-        replace(own, content=replace(own.content, arrays=shared | own.content.arrays))
-        for own in whole
-    ]
+    return [Source(source.files, source.content.with_arrays(shared)) for source in whole]
 
 
 def _without_shared_words(stems: list[str]) -> list[str]:
@@ -96,9 +94,10 @@ def _joined(halves: dict[Given, tuple[Content, str]], keys: Keys | None) -> list
     stems = [given.short_name.with_suffix("").as_posix() for given in halves]
     for names in own, stems, _without_shared_words(stems):
         pairs = candidates(names, keys) if len(set(names)) == len(names) else []
-        used = {name for pair in pairs for side in pair.names for name in side}
+        used = arrays_in(pairs)
         if len(used) < 2 or used != set(names):
             continue
+        check_one_domain((file.path, half.coordinates.axes) for file, (half, _) in halves.items())
         arrays: dict[str, Any] = {}
         axes: dict[str, str] = {}
         for name, (content, key) in zip(names, halves.values(), strict=True):
@@ -110,55 +109,94 @@ def _joined(halves: dict[Given, tuple[Content, str]], keys: Keys | None) -> list
     return [Source((given,), content) for given, (content, _) in halves.items()]
 
 
-@dataclass(frozen=True)
-class _Reopened:
-    """An array whose file is open only while it is read, since there may be thousands."""
+def _open_sample(path: Path, held: ExitStack) -> Content:
+    """The one array of a .npy file has the file's name, which its siblings do not share."""
+    file = open_arrays(path, held)
+    arrays = {OUTPUT if name == path.stem else name: own for name, own in file.arrays.items()}
+    with located(path):
+        return Content(arrays | time_steps_in(file.scalars))
 
-    path: Path
+
+class _SampleFiles:
+    """Each is open only while it is read, since there may be thousands."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.paths, self._samples = paths, slice(0)
+        self._read: dict[str, Array] = {}
+
+    def read(self, name: str, samples: slice) -> Array:
+        """The arrays that were asked for before are read along with it, as they will be next."""
+        if samples != self._samples or name not in self._read:
+            names = {name, *self._read}
+            each = [_read_sample(path, names) for path in self.paths[samples]]
+            self._read = {key: np.array([sample[key] for sample in each]) for key in names}
+            self._samples = samples
+        return self._read[name]
+
+
+def _read_sample(path: Path, names: set[str]) -> dict[str, Array]:
+    with ExitStack() as held:
+        arrays = _open_sample(path, held).arrays
+        with located(path):
+            return {name: np.array(arrays[name][:]) for name in names}
+
+
+@dataclass(frozen=True)
+class _AcrossFiles:
+    """An array whose first axis counts the files."""
+
+    files: _SampleFiles
     name: str
     shape: tuple[int, ...]
-    dtype: Any
 
-    def __getitem__(self, index: Any) -> Array:
-        with ExitStack() as held, located(self.path):
-            return np.array(open_arrays(self.path, held).arrays[self.name][index])
+    def __getitem__(self, index: slice | tuple[slice]) -> Array:
+        return self.files.read(self.name, index[0] if isinstance(index, tuple) else index)
 
 
-def _sample(given: Given) -> tuple[dict[str, _Reopened], dict[str, Array]]:
-    """A file's fields and its coordinates. The one array of a .npy file has the file's name."""
-    with ExitStack() as held:
-        arrays = open_arrays(given.path, held).arrays
-        with located(given.path):
-            places = {name: np.array(arrays[name][:]) for name in coordinates.find(arrays).names}
-    fields = {
-        OUTPUT if name == given.path.stem else name: _Reopened(
-            given.path, name, tuple(array.shape), array.dtype
-        )
-        for name, array in arrays.items()
-        if name not in places
+class _Outline(NamedTuple):
+    shapes: dict[str, tuple[int, ...]]  # of the fields
+    places: dict[str, Array]  # the coordinates
+    time_steps: dict[str, Array]
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        with ExitStack() as held:
+            content = _open_sample(path, held)
+            with located(path):
+                found = content.coordinates
+                places = {name: np.array(content.arrays[name][:]) for name in found.names}
+        time_steps = {name: places.pop(name) for name in found.time_steps}
+        shapes = {name: tuple(array.shape) for name, array in content.fields.items()}
+        return cls(shapes, places, time_steps)
+
+    def is_like(self, other: Self) -> bool:
+        pairs = ((self.places.get(name, ()), theirs) for name, theirs in other.places.items())
+        return self.shapes == other.shapes and all(np.array_equal(*pair) for pair in pairs)
+
+
+def _stacked(paths: list[Path]) -> Content:
+    first, files = _Outline.of(paths[0]), _SampleFiles(paths)
+    arrays: dict[str, Any] = {
+        name: _AcrossFiles(files, name, (len(paths), *shape))
+        for name, shape in first.shapes.items()
     }
-    return fields, places
+    arrays |= first.places | first.time_steps
+    for number, path in enumerate(paths[1:]):
+        outline = _Outline.of(path)
+        if not outline.is_like(first):
+            raise InputError(
+                f"{path} has other arrays, shapes or coordinates than {paths[0]}; save every "
+                "sample alike."
+            )
+        # Each keeps its own, since a solver's step may differ where the frames have their times.
+        arrays |= {f"{number}/{name}": step for name, step in outline.time_steps.items()}
+    return Content(arrays)
 
 
 def open_samples(files: list[Given]) -> list[Source]:
     """Files that each hold one sample, as a source for each split."""
     by_split = defaultdict(list)
     for given in files:
-        by_split[given.split or split_of(given.path, given.short_name)].append(given)
-    sources = []
-    for split, own in by_split.items():
-        fields, places = zip(*map(_sample, own), strict=True)
-        shapes = [{name: array.shape for name, array in each.items()} for each in fields]
-        for given, own_shapes, own_places in zip(own, shapes, places, strict=True):
-            is_alike = all(
-                np.array_equal(own_places.get(key, ()), places[0][key]) for key in places[0]
-            )
-            if own_shapes != shapes[0] or not is_alike:
-                raise InputError(
-                    f"{given.path} has other arrays, shapes or coordinates than {own[0].path}; "
-                    "save every sample alike."
-                )
-        stacked = {name: Stacked([each[name] for each in fields]) for name in fields[0]}
-        named = tuple(replace(given, split=split) for given in own)
-        sources.append(Source(named, Content(stacked | places[0])))
-    return sources
+        split = given.split or split_of(given.path, given.short_name)
+        by_split[split].append(replace(given, split=split))
+    return [Source(tuple(own), _stacked([file.path for file in own])) for own in by_split.values()]
