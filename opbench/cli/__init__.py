@@ -9,7 +9,7 @@ from opbench.base.launcher import is_echo, launched
 from opbench.cli.parser import make_parser
 from opbench.errors import OpbenchError
 
-OBJECTS_BETWEEN_COLLECTIONS = 100_000  # importing numba makes several times as many
+OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # importing numba makes nearly so many
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -59,6 +59,11 @@ class Space(Value):
     @abstractmethod
     def describe(self) -> str: ...
 
+    @property
+    def derivatives(self) -> float:
+        """How many the norm of its own coefficients counts."""
+        return 0
+
     def as_functions(self) -> "FunctionSpace":
         """This space, for a caller that needs points."""
         return self.on_box()
@@ -398,6 +403,10 @@ class Basis(Separable):
         # On the torus, the two ends of an axis are one point, which gets their mean.
         moments = [self.grid_moments(*side, "left") for side in enumerate(grid.steps)]
         return self._encoder([np.vstack([m[:1] / 2, m[1:], m[:1] / 2]) for m in moments])
+
+    @property
+    def derivatives(self) -> float:
+        return self.sobolev
 
     def element_encoder(self, line: Line) -> Transform:
         return self._encoder([self.moments(line)] * self.dim)

@@ -5,7 +5,7 @@ The norm is that of L2, by the grid's own quadrature rule.
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 class Nodal(Shaped, Separable):
     kind: Literal["nodal"] = "nodal"
-    sobolev: ClassVar[float] = 0.0
     modes: Annotated[Count, Field(le=MAX_GRID_POINTS)]
     placement: Placement = "left"
     periodic: bool = True

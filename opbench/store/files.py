@@ -3,11 +3,9 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import fsspec
 
 from opbench.errors import InputError
 
@@ -16,13 +14,19 @@ ROOT = "zarr.json"
 
 class _Connection(NamedTuple):
     process: int
-    system: Any
+    read: Callable[..., bytes]
     pattern: tuple[str, str]  # what comes before a file's key, and after it
 
 
 def without_query(location: str) -> str:
     """A query often holds a signature, which must not reach a log."""
     return location.partition("?")[0] if location.startswith(("http://", "https://")) else location
+
+
+def _read_file(path: str, start: int | None, end: int | None) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(start or 0)
+        return file.read(None if end is None else end - file.tell())
 
 
 class Files:
@@ -57,22 +61,24 @@ class Files:
         # A connection does not survive a fork, so each process makes its own.
         if self._connection is None or self._connection.process != os.getpid():
             self._connection = _Connection(os.getpid(), *self._connect())
-        _, system, (before, after) = self._connection
+        _, read, (before, after) = self._connection
         try:
-            return bytes(system.cat_file(before + key + after, start=start, end=end))
+            return bytes(read(before + key + after, start=start, end=end))
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, KeyError):
             return b""
         except (zipfile.BadZipFile, zlib.error):  # a damaged member counts as a missing one
             return b""
 
-    def _connect(self) -> tuple[Any, tuple[str, str]]:
+    def _connect(self) -> tuple[Callable[..., bytes], tuple[str, str]]:
+        if self.is_local and not zipfile.is_zipfile(self._url):
+            return _read_file, (f"{self._url}/", "")
+        import fsspec  # which takes longer than opening a folder does
+
         if not self.is_local:
             system, root = fsspec.url_to_fs(self._url, **self._options)
-            return system, (root.rstrip("/") + "/" if root else "", self._query)
-        if not zipfile.is_zipfile(self._url):
-            return fsspec.filesystem("file"), (f"{self._url}/", "")
+            return system.cat_file, (root.rstrip("/") + "/" if root else "", self._query)
         archive = fsspec.filesystem("zip", fo=self._url)
-        return archive, (self._folder_in(archive.zip.namelist()), "")
+        return archive.cat_file, (self._folder_in(archive.zip.namelist()), "")
 
     def _folder_in(self, names: list[str]) -> str:
         """People zip a store's folder, or what is in it."""

@@ -36,7 +36,7 @@ def discretise(resolved: Resolved) -> Discretisation:
     tolerance = max(min(tolerance, TIGHTEST_FOR_HOELDER), tolerance ** (1 / hoelder_exponent(link)))
     tolerance *= BOUNDED_SHARE if problem.is_bounded else LINEAR_SHARE
     low_contrast = x.link == IDENTITY and bool(seeing_side(x.offset, resolved.dim, SLOW_SIDE, 0.01))
-    line, sobolev = resolved.line, resolved.output.field.space.span.sobolev
+    line, sobolev = resolved.line, resolved.output.field.space.span.derivatives
     return Discretisation(problem, line, resolved.dim, tolerance, low_contrast, link, sobolev)
 
 

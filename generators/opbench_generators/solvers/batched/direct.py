@@ -13,23 +13,23 @@ from opbench_generators.solvers.batched.elimination import MAX_WIDTH, Panels
 from opbench_generators.solvers.batched.lanes import (
     LANES,
     Row,
+    borrowing,
     kernel,
     load,
     store,
-    subroutine,
     zero,
 )
 
 Four = tuple[Row, Row, Row, Row]
 
 
-@subroutine
+@borrowing
 def _scale_row(factor: Array, start: int, count: int, inverses: Array, out: Array) -> None:
     for k in range(count):
         store(out, k, load(factor, start + k) * load(inverses, k))
 
 
-@subroutine
+@borrowing
 def _finish_column(factor: Array, offset: int, width: int, height: int, j: int, row: Array) -> None:
     """Take the panel's earlier columns, times the other factor's scaled row j, from column j."""
     for i in range(j, height):
@@ -40,12 +40,12 @@ def _finish_column(factor: Array, offset: int, width: int, height: int, j: int, 
         store(factor, start + j, total)
 
 
-@subroutine
+@borrowing
 def _plus(sums: Four, a: Row, b: Four) -> Four:
     return sums[0] + a * b[0], sums[1] + a * b[1], sums[2] + a * b[2], sums[3] + a * b[3]
 
 
-@subroutine
+@borrowing
 def _take(factor: Array, targets: Array, i: int, j: int, sums: Four) -> None:
     """From entries j to j + 3 of row i, as far as the diagonal."""
     start = i * (i + 1) // 2 + j
@@ -55,7 +55,7 @@ def _take(factor: Array, targets: Array, i: int, j: int, sums: Four) -> None:
             store(factor, target, load(factor, target) - sums[k])
 
 
-@subroutine
+@borrowing
 def _update(
     factor: Array, start: int, width: int, count: int, scaled: Array, targets: Array
 ) -> None:
@@ -106,7 +106,7 @@ def factorise(panels: Panels, factors: Array, inverses: Array, scaled: Array) ->
             _update(factors[side], below, width, height - width, scaled, targets)
 
 
-@subroutine
+@borrowing
 def _forward(panels: Panels, lower: Array, inverses: Array, x: Array) -> None:
     for panel in range(len(panels.first) - 1):
         first, rows = panels.first[panel], panels.row_start[panel]
@@ -119,9 +119,8 @@ def _forward(panels: Panels, lower: Array, inverses: Array, x: Array) -> None:
             store(x, row, total * load(inverses, row) if i < width else total)
 
 
-@subroutine
-def _backward(panels: Panels, upper: Array, inverses: Array, x: Array) -> None:
-    sums = np.empty((MAX_WIDTH, LANES), np.float32)
+@borrowing
+def _backward(panels: Panels, upper: Array, inverses: Array, x: Array, sums: Array) -> None:
     for panel in range(len(panels.first) - 2, -1, -1):
         first, rows = panels.first[panel], panels.row_start[panel]
         width = panels.first[panel + 1] - first
@@ -152,7 +151,7 @@ def solve(
     for k in range(len(unknowns)):
         store(x, k, load(b, unknowns[k]))
     _forward(panels, lower, inverses, x)
-    _backward(panels, upper, inverses, x)
+    _backward(panels, upper, inverses, x, np.empty((MAX_WIDTH, LANES), np.float32))
     for row in range(len(out)):
         store(out, row, 0)
     for k in range(len(unknowns)):

@@ -18,6 +18,8 @@ import xxhash
 from llvmlite import binding, ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
@@ -36,13 +38,22 @@ def _sources(folder: Path) -> str:
     return xxhash.xxh3_64_hexdigest(b"".join(map(Path.read_bytes, paths)))
 
 
+class _QuickCache(FunctionCache):
+    """numba's own first imports all that compiling needs, which takes a quarter of a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compiled on first use, and kept on disk for this version of the files beside it."""
     # numba watches only the function's own file, but it names its cache after the function.
     function.__qualname__ += f"_{_sources(Path(function.__code__.co_filename).parent)}"
     compiled = njit(function, nogil=True, error_model="numpy", **options)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles for itself
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return compiled
 
 
