@@ -389,3 +389,11 @@ def test_a_spike_inside_a_mesh_is_seen_whatever_its_formula_does_outside():
     assert len(opbench.load("darcy-lshape", n=1, set=keys | {"inputs.f": singular})) == 1
     with pytest.raises(InputError, match="too narrow"):
         opbench.load("darcy-lshape", n=1, set=keys | {"inputs.f": f"{singular} + {spike}"})
+
+
+@pytest.mark.parametrize("x", [0.499, 0.5])
+def test_a_spike_at_a_wall_within_the_bounding_box_is_seen(x):
+    keys = {"domain.divisions": 4, "tolerance": 0.05}
+    spike = f"1 + 1e4 * exp(-((x - {x})**2 + (y - 0.713)**2) / 1e-8)"
+    with pytest.raises(InputError, match="too narrow"):
+        opbench.load("darcy-lshape", n=1, set=keys | {"inputs.f": spike})

@@ -6,9 +6,9 @@ happens to a feature that lies between the nodes, and to a jump that both mispla
 
 import ast
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from numpy.linalg import norm
@@ -30,7 +30,7 @@ OVERSHOOT = 1 / 4  # of a part's range: how far it may leave the values at the n
 NEGLIGIBLE = 1e-12  # a relative difference that rounding can make
 OTHER_POINTS = 8
 SEARCH_DEPTH, SEARCH_BOXES = 30, 1024
-STRADDLING = 4  # halvings, after which a box whose middle is outside the domain is dropped
+STRADDLING = 4  # halvings, until which even a box with no corner in the domain may cross it
 
 WAVES = 9  # along each axis, that formulas are integrated against
 FINE_POINTS, MOST_FINER = 2**22, 64  # of the rule that stands for exact integration
@@ -64,11 +64,8 @@ def seeing_side(
     parts = [node for node in operations if formulas.axes_in(node)]
     side = COARSEST_SIDE
     while side <= most:
-        lattices = [[_shifted_nodes(side, shift) for shift in shifts[:dim]] for shifts in SHIFTS]
-        searches = (
-            _hides(part, whole, nodes, tolerance, inside) for nodes in lattices for part in parts
-        )
-        if not any(searches):
+        lattices = (_Lattice(whole, side, shifts[:dim], inside) for shifts in SHIFTS)
+        if not any(lattice.hides(part, tolerance) for lattice in lattices for part in parts):
             return side
         side *= 2
     return None
@@ -79,44 +76,64 @@ def _shifted_nodes(side: int, shift: float) -> Array:
     return np.concatenate([[NEAR_WALL], np.arange(side) + shift, [side - NEAR_WALL]]) / side
 
 
-def _hides(
-    part: ast.expr, whole: ast.expr, nodes: Sequence[Array], tolerance: float, inside: Inside
-) -> bool:
-    """Whether, somewhere between the nodes, the part is far from its values at those around."""
-    used = formulas.axes_in(part)
-    least = most = formulas.value_of(part, np.ix_(*nodes))
-    lattice = np.array(np.meshgrid(*nodes, indexing="ij"))
-    is_inside = inside(lattice.reshape(len(nodes), -1)).reshape(lattice.shape[1:])
-    if not is_inside.any():
-        return True
-    counted = np.broadcast_to(least, is_inside.shape)[is_inside]
-    margin = OVERSHOOT * np.ptp(counted) + NEGLIGIBLE * np.abs(counted).max()
-    for axis in used:
-        count = len(nodes[axis])
-        before, after = np.r_[0, :count], np.r_[:count, count - 1]
-        least = np.fmin(least.take(before, axis), least.take(after, axis))
-        most = np.fmax(most.take(before, axis), most.take(after, axis))
+class _Lattice:
+    """Nodes at which a mesh might sample a formula."""
 
-    edges = [np.r_[0, axis, 1] if k in used else np.zeros(2) for k, axis in enumerate(nodes)]
-    starts = np.array(np.meshgrid(*(axis[:-1] for axis in edges), indexing="ij"))
-    ends = np.array(np.meshgrid(*(axis[1:] for axis in edges), indexing="ij"))
-    boxes = Interval(starts.reshape(len(nodes), -1), ends.reshape(len(nodes), -1))
-    allowed = Interval(least.ravel() - margin, most.ravel() + margin)
+    def __init__(self, whole: ast.expr, side: int, shifts: Array, inside: Inside) -> None:
+        self.whole, self.inside = whole, inside
+        self.axes = [_shifted_nodes(side, shift) for shift in shifts]
 
-    # A part that holds along an axis has no place of its own.
-    for points, nearest in _escapes(
-        part, boxes, allowed, inside if len(used) == len(nodes) else everywhere
-    ):
-        size = np.nanmax(np.abs(formulas.value_of(whole, lattice[:, is_inside])))
-        # The part holds along the other axes, and the rest of the formula may vanish on some.
-        others = np.linspace(0.07, 0.91, OTHER_POINTS)[:, None]
-        places = [axis if k in used else others for k, axis in enumerate(points)]
-        change = formulas.value_of(whole, places) - formulas.value_of(
-            whole, places, {part: nearest}
-        )
-        if (np.abs(change) > tolerance * size).any():
+    @cached_property
+    def is_inside(self) -> Array:
+        return self.inside(_product(self.axes)).reshape([len(axis) for axis in self.axes])
+
+    def _within_domain(self, values: Array) -> Array:
+        return np.broadcast_to(values, self.is_inside.shape)[self.is_inside]
+
+    @cached_property
+    def size(self) -> float:
+        """The formula's largest value in the domain."""
+        values = formulas.value_of(self.whole, np.ix_(*self.axes))
+        return float(np.nanmax(np.abs(self._within_domain(values))))
+
+    def hides(self, part: ast.expr, tolerance: float) -> bool:
+        """Whether, somewhere between the nodes, the part is far from its values at those around."""
+        if not self.is_inside.any():
             return True
-    return False
+        used = formulas.axes_in(part)
+        # A part that holds along an axis has no place of its own.
+        inside = self.inside if len(used) == len(self.axes) else everywhere
+        # The rest of the formula may vanish at some places along such an axis.
+        others = np.linspace(0.07, 0.91, OTHER_POINTS)[:, None]
+        for points, nearest in _escapes(part, self._gaps(used), self._allowed(part), inside):
+            places = [axis if k in used else others for k, axis in enumerate(points)]
+            with_feature = formulas.value_of(self.whole, places)
+            without = formulas.value_of(self.whole, places, {part: nearest})
+            if (np.abs(with_feature - without) > tolerance * self.size).any():
+                return True
+        return False
+
+    def _gaps(self, used: Container[int]) -> Interval:
+        """The boxes between the nodes along these axes."""
+        edges = [np.r_[0, own, 1] if k in used else np.zeros(2) for k, own in enumerate(self.axes)]
+        return Interval(_product([own[:-1] for own in edges]), _product([own[1:] for own in edges]))
+
+    def _allowed(self, part: ast.expr) -> Interval:
+        """The values that the part may take in each of its gaps."""
+        least = most = formulas.value_of(part, np.ix_(*self.axes))
+        counted = self._within_domain(least)
+        margin = OVERSHOOT * np.ptp(counted) + NEGLIGIBLE * np.abs(counted).max()
+        for axis in formulas.axes_in(part):
+            count = len(self.axes[axis])
+            before, after = np.r_[0, :count], np.r_[:count, count - 1]
+            least = np.fmin(least.take(before, axis), least.take(after, axis))
+            most = np.fmax(most.take(before, axis), most.take(after, axis))
+        return Interval(least.ravel() - margin, most.ravel() + margin)
+
+
+def _product(axes: Sequence[Array]) -> Array:
+    """Its points, with shape (dim, count)."""
+    return np.reshape(np.meshgrid(*axes, indexing="ij"), (len(axes), -1))
 
 
 def _escapes(
@@ -137,11 +154,16 @@ def _escapes(
     for depth in range(SEARCH_DEPTH):
         middle = (boxes.low + boxes.high) / 2
         values = formulas.value_of(part, middle)
-        is_inside = inside(middle)
-        if (escapes := is_inside & (excess(Interval.of(values)) > 0)).any():
+        escapes = excess(Interval.of(values)) > 0
+        escapes[escapes] = inside(middle[:, escapes])
+        if escapes.any():
             yield middle[:, escapes], values.clip(allowed.low, allowed.high)[escapes]
         possible = excess(formulas.value_of(part, [*map(Interval, boxes.low, boxes.high)]))
-        suspects = np.flatnonzero((possible > 0) & (is_inside | (depth < STRADDLING)))
+        suspects = np.flatnonzero(possible > 0)
+        if depth >= STRADDLING:
+            low, high = boxes.low[:, suspects], boxes.high[:, suspects]
+            corners = np.hstack([np.where(upper, high, low) for upper in upper_halves])
+            suspects = suspects[inside(corners).reshape(len(upper_halves), -1).any(0)]
         if not len(suspects):
             break
         kept = suspects[np.argsort(-possible[suspects], kind="stable")[:SEARCH_BOXES]]
