@@ -45,7 +45,6 @@ def require_meant(solved: Solved) -> None:
     """Test the first of these solutions."""
     stage, discrete = solved.stage, solved.stage.discrete
     equation = discrete.equation
-    is_open = not (equation.is_linear or equation.guess or equation.problem.is_bounded)
     for sample in range(min(SAMPLES, len(solved.x))):
         inputs = stage.state([rows[sample : sample + 1] for rows in solved.inputs], 1)
         u = solved.u[sample, :, None]
@@ -60,7 +59,7 @@ def require_meant(solved: Solved) -> None:
                     "of the load is left over; balance the sources and the fluxes, as by "
                     "inputs.f.mean_zero, or let the unknown have a mean."
                 )
-        if is_open and len(equation.scalars) == 1:
+        if equation.has_no_start and len(equation.scalars) == 1:
             _require_stable(stage, discrete.state(inputs, u))
 
 

@@ -13,12 +13,13 @@ from opbench.values import Array
 from opbench_generators.solvers.batched.lanes import LANES
 from opbench_generators.solvers.batched.sparse import Sparse
 from opbench_generators.systems.elements import Elements, Parts, Rule, Tables
-from opbench_generators.systems.equation import Equation, Integral, Prescribed, Terms
+from opbench_generators.systems.equation import Equation, Prescribed
 from opbench_generators.systems.lowering import Symbol
 from opbench_generators.systems.matrices import LaneMatrices, Matrices, Solve
 from opbench_generators.systems.newton import newton, norms
 from opbench_generators.systems.pointwise import Functions, Points, Pointwise, State
 from opbench_generators.systems.statement import MAIN
+from opbench_generators.systems.terms import Integral, Terms
 
 
 class Assembled(NamedTuple):

@@ -8,7 +8,7 @@ imaginary part, which keeps a symmetric one so.
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ import ufl
 from ufl.classes import Zero
 
 from opbench.base import formulas
-from opbench.errors import InputError, unknown
+from opbench.errors import InputError
 from opbench.spaces import Field
 from opbench.spaces.fields import NAME
 from opbench_generators.problems.base import Expression, Setting
@@ -34,76 +34,11 @@ from opbench_generators.systems.lowering import (
     symbols_in,
 )
 from opbench_generators.systems.program import formula_in_ufl
-from opbench_generators.systems.statement import MAIN, NamedFields, Statement, components, used_by
+from opbench_generators.systems.scalars import formulas_for, scalars_of
+from opbench_generators.systems.statement import MAIN, NamedFields, Statement, used_by
+from opbench_generators.systems.terms import Integral, Partial, Terms
 
 TEST = "the test function {}"
-
-
-class Scalar(NamedTuple):
-    """One real scalar among the unknowns."""
-
-    unknown: str
-    channel: str
-    lower_degree: bool
-    mean_zero: bool
-
-
-class Partial(NamedTuple):
-    term: int
-    symbol: Symbol
-    expression: Expression
-
-
-class Terms:
-    """Expressions that are taken at the same points."""
-
-    def __init__(self, expressions: Sequence[Expression], meaning: Mapping[Any, Symbol]) -> None:
-        self.expressions, self.meaning = expressions, meaning
-
-    def _partials(self, kind: type) -> list[Partial]:
-        found = [
-            Partial(term, self.meaning[symbol], derivative(expression, symbol))
-            for term, expression in enumerate(self.expressions)
-            for symbol in symbols_in(expression)
-            if isinstance(function := self.meaning[symbol].function, kind)
-            and function not in (POSITION, NORMAL)
-        ]
-        return [each for each in found if not isinstance(each.expression, Zero)]
-
-    @cached_property
-    def by_unknowns(self) -> list[Partial]:
-        return self._partials(int)
-
-    @cached_property
-    def by_inputs(self) -> list[Partial]:
-        return self._partials(str)
-
-
-class Integral(NamedTuple):
-    parts: Parts | None  # None for the cells
-    tests: list[Symbol]  # that each term multiplies
-    terms: Terms
-
-    def _only(self, chosen: Any, expressions: Sequence[Expression]) -> "Integral":
-        tests, kept = (list(itertools.compress(each, chosen)) for each in (self.tests, expressions))
-        return Integral(self.parts, tests, Terms(kept, self.terms.meaning))
-
-    def parted(self) -> tuple["Integral", "Integral"]:
-        """The terms that depend on position alone, and the others."""
-        expressions, meaning = self.terms.expressions, self.terms.meaning
-        functions = [{meaning[own].function for own in symbols_in(each)} for each in expressions]
-        is_fixed = np.array([own <= {POSITION, NORMAL} for own in functions], bool)
-        return self._only(is_fixed, expressions), self._only(~is_fixed, expressions)
-
-    def at_zero(self) -> "Integral":
-        """Where the unknowns are zero."""
-        meaning = self.terms.meaning.items()
-        zeros = {symbol: ufl.zero() for symbol, meant in meaning if isinstance(meant.function, int)}
-        try:
-            expressions = [ufl.replace(each, zeros) for each in self.terms.expressions]
-        except (ValueError, ZeroDivisionError):  # it is not finite there, as NumPy will show
-            return self
-        return self._only([not isinstance(each, Zero) for each in expressions], expressions)
 
 
 class Prescribed(NamedTuple):
@@ -124,7 +59,8 @@ class Equation:
     def __init__(self, statement: Statement, inputs: Sequence[Field]) -> None:
         self.statement, self.inputs = statement, inputs
         self.problem = problem = statement.problem
-        self.scalars = list(self._scalars())
+        self.scalars = scalars_of(problem, statement.dim)
+        self.is_complex = any(each.complex for each in problem.unknowns.values())
         space = abstract_space(statement.dim)
         domain = space.ufl_domain()
         self._u, self._v = (
@@ -151,7 +87,8 @@ class Equation:
             self.form = a - L
             self.integrals = self._integrals()
         with self._blaming("outputs"):
-            self.outputs = dict(map(self._derived, problem.outputs(u, self._fields).items()))
+            outputs = problem.outputs(u, self._fields)
+            self.outputs = {name: self._derived(name, own) for name, own in outputs.items()}
         self._prescriptions: list[str] = []
         self.dirichlet = list(self._dirichlet())
         guess = problem.first_guess
@@ -160,15 +97,6 @@ class Equation:
         if problem.is_bounded and (len(self.scalars) > 1 or MAIN not in random):
             raise InputError("An obstacle bounds one real scalar, and is the random input a.")
         self.used = {*used_by(self._fields), *shapes, *[MAIN] * problem.is_bounded}
-
-    def _scalars(self) -> Iterator[Scalar]:
-        unknowns = self.problem.unknowns
-        if len({each.complex for each in unknowns.values()}) != 1:
-            raise InputError("A problem has unknowns, which are all real or all complex.")
-        for name, each in unknowns.items():
-            mean_zero = each.mean_zero or (len(unknowns) == 1 and self.problem.mean_zero)
-            for channel in [f"{name}_{c}" for c in components(each, self.statement.dim)] or [name]:
-                yield Scalar(name, channel, each.lower_degree, mean_zero)
 
     @contextmanager
     def _blaming(self, method: str) -> Iterator[None]:
@@ -219,7 +147,7 @@ class Equation:
 
     def _integral(self, region: Parts | None, integrand: Expression) -> Integral:
         whole, size = self._lower(integrand), self._lower.area if region else self._lower.volume
-        if len(self._numbers[0]) == 1 and not whole.is_real:
+        if not (self.is_complex or whole.is_real):
             raise InputError("is complex; declare its unknowns as opbench.Unknown(complex=True)")
         numbers = {TEST.format(k): own for k, own in enumerate(self._numbers)}
         tests, terms = [], []
@@ -239,26 +167,28 @@ class Equation:
             terms += [factor * size for factor in factors]
         return Integral(region, tests, self._terms(terms))
 
-    def _derived(self, output: tuple[str, Expression]) -> tuple[str, Derived]:
-        name, expression = output
+    def _derived(self, name: str, expression: Expression) -> Derived:
         if not re.match(NAME, name):
             raise InputError(f"cannot call a field {name!r}; use letters, digits and underscores")
         channels: dict[str, Expression] = {}
         indices = list(itertools.product(*map(range, expression.ufl_shape)))
         values = [self._lower(expression[index] if index else expression) for index in indices]
         is_real = all(value.is_real for value in values)
+        is_spatial = max(expression.ufl_shape, default=0) <= self.statement.dim
         for index, value in zip(indices, values, strict=True):
-            is_spatial = max(expression.ufl_shape, default=0) <= self.statement.dim
             axes = "".join(formulas.COORDINATES[k] if is_spatial else f"c{k}" for k in index)
             parts = {"": value.real} if is_real else value._asdict()
             channels |= {f"{axes}_{part}".strip("_"): own for part, own in parts.items()}
-        meant = [self.meaning.get(each) for each in channels.values()]
-        scalars = [own.function for own in meant if own and own == Symbol(own.function)]
-        bare = [own for own in scalars if isinstance(own, int)]
-        terms = self._terms(list(channels.values()))
-        return name, Derived(
-            tuple(filter(None, channels)), terms, bare if len(bare) == len(meant) else None
-        )
+        expressions = list(channels.values())
+        components = tuple(filter(None, channels))
+        return Derived(components, self._terms(expressions), self._as_scalars(expressions))
+
+    def _as_scalars(self, expressions: Sequence[Expression]) -> list[int] | None:
+        """Their numbers, if each is simply one of the unknowns."""
+        numbers = {Symbol(number): number for number in range(len(self.scalars))}
+        meant = [self.meaning.get(each) for each in expressions]
+        found = [numbers[symbol] for symbol in meant if symbol in numbers]
+        return found if len(found) == len(meant) else None
 
     def _dirichlet(self) -> Iterator[Prescribed]:
         """Where two parts meet, the later holds: the whole boundary is first, the rest by name."""
@@ -268,27 +198,7 @@ class Equation:
             yield self._prescribed(f"dirichlet.{name}", self.statement.parts([name]), given[name])
 
     def _prescribed(self, key: str, parts: Parts | None, setting: Setting) -> Prescribed:
-        groups = {scalar.channel: [k] for k, scalar in enumerate(self.scalars)}
-        for name in self.problem.unknowns:
-            groups[name] = [k for k, scalar in enumerate(self.scalars) if scalar.unknown == name]
-        texts: dict[int, str] = {}
-        named = setting if isinstance(setting, dict) else {self.scalars[0].unknown: setting}
-        for name, own in named.items():
-            if name not in groups:
-                raise unknown(f"unknown in problem.{key}", name, groups)
-            scalars = groups[name]
-            if isinstance(own, str):  # a lone formula is real, and the same for each component
-                own = tuple(
-                    "0" if k % len(self._numbers[0]) and len(scalars) > 1 else own for k in scalars
-                )
-            channels = [self.scalars[k] for k in scalars]
-            if len(own) != len(scalars) or channels[0].lower_degree:
-                names = ", ".join(each.channel for each in channels)
-                raise InputError(
-                    f"problem.{key} needs a formula for each of {names}, and takes none for an "
-                    "unknown of lower degree."
-                )
-            texts |= zip(scalars, own, strict=True)
+        texts = formulas_for(key, setting, self.scalars, self.is_complex)
         return Prescribed(parts, list(texts), self._terms([*map(self._formula, texts.values())]))
 
     def _formula(self, text: str) -> Expression:
@@ -312,6 +222,11 @@ class Equation:
     @property
     def is_linear(self) -> bool:
         return not any(isinstance(function, int) for function in self.in_matrix)
+
+    @property
+    def has_no_start(self) -> bool:
+        """Whether it is nonlinear, and neither a guess nor a bound says where solving starts."""
+        return not (self.is_linear or self.guess or self.problem.is_bounded)
 
     @cached_property
     def is_affine(self) -> bool:

@@ -12,9 +12,9 @@ import numpy as np
 from opbench.values import Array
 from opbench_generators.solvers.batched.sparse import Sparse
 from opbench_generators.systems.elements import Rule
-from opbench_generators.systems.equation import Partial, Terms
 from opbench_generators.systems.lowering import NORMAL, POSITION, Symbol
 from opbench_generators.systems.program import Program
+from opbench_generators.systems.terms import Partial, Terms
 
 Functions = dict[Any, Array]  # nodal values: of the inputs by name, and of the unknowns by number
 

@@ -56,7 +56,7 @@ class Stage:
         self.batch = 4 * self.width  # how many samples are best given at once
         if solver != solvers.FASTEST:
             self.residual = solvers.load_solver(f"{solver}.system").Residual(discrete)
-        if not (equation.is_linear or equation.guess or equation.problem.is_bounded):
+        if equation.has_no_start:
             self._start_at_the_centre()
 
     def _start_at_the_centre(self) -> None:

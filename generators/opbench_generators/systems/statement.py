@@ -6,9 +6,8 @@ from typing import Any
 
 import ufl
 
-from opbench.base.formulas import COORDINATES
 from opbench.errors import InputError, unknown
-from opbench_generators.problems import Problem, Unknown
+from opbench_generators.problems import Problem
 from opbench_generators.problems.base import Expression
 from opbench_generators.solvers.forms import FOR_WALLS
 from opbench_generators.systems.elements import ALL, Parts
@@ -17,12 +16,6 @@ from opbench_generators.systems.program import formula_in_ufl
 MAIN, SOURCE = "a", "f"
 OTHER_NAMES = {"input": MAIN, "source": SOURCE}
 RESERVED = {"ds", "normal", "law", *OTHER_NAMES}
-
-
-def components(unknown: Unknown, dim: int) -> tuple[str, ...]:
-    """The names of its real scalars. A real scalar needs none."""
-    axes, parts = COORDINATES[:dim] * unknown.vector, ("real", "imag") * unknown.complex
-    return tuple(f"{axis}_{part}" for axis in axes for part in parts) or axes or parts
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ class Residual:
     def __init__(self, discrete: Discrete) -> None:
         self.discrete, equation, elements = discrete, discrete.equation, discrete.elements
         statement = equation.statement
-        self.parts = len(equation.scalars) // sum(statement.counts)  # two for complex unknowns
-        dtype = complex if self.parts == 2 else float
+        self.parts = 2 if equation.is_complex else 1
+        dtype = complex if equation.is_complex else float
         element, numbers, places = elements.for_basix(elements.degree)
         self.domain = domain = self._mesh(element, numbers, places)
         self.unmoved, order = domain.geometry.x.copy(), domain.topology.original_cell_index
