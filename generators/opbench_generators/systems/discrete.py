@@ -19,7 +19,7 @@ from opbench_generators.systems.matrices import LaneMatrices, Matrices, Solve
 from opbench_generators.systems.newton import newton, norms
 from opbench_generators.systems.pointwise import Functions, Points, Pointwise, State
 from opbench_generators.systems.statement import MAIN
-from opbench_generators.systems.terms import Integral, Terms
+from opbench_generators.systems.terms import Integral
 
 
 class Assembled(NamedTuple):
@@ -54,8 +54,7 @@ class Discrete:
             )
             for field in equation.inputs
         }
-        self.points = cache(self._points)
-        self.integrals = [self._assembled(*each) for each in equation.integrals]
+        self.points, self._testing = cache(self._points), cache(self._new_testing)
         self.dirichlet = [self._given(each) for each in equation.dirichlet]
         self.guess = [self._given(equation.guess)] if equation.guess else []
         self.derived = {
@@ -75,10 +74,7 @@ class Discrete:
             self.is_free[each.unknowns] = False
         # One node holds each scalar that could float, and its mean is removed afterwards.
         free = np.setdiff1d(np.flatnonzero(self.is_free), [rows.start for rows in self.floating])
-        pairs = zip(equation.integrals, self.integrals, strict=True)
-        self.matrices = Matrices(
-            [(own.tests, each.terms) for own, each in pairs], self.starts, free
-        )
+        self.matrices = Matrices(equation.integrals, self.points, self.starts, free)
         self.usual = np.zeros((self.starts[-1], 1))  # where Newton's method starts, without a guess
         self._constant: dict[int, Solve] = {}
 
@@ -89,13 +85,22 @@ class Discrete:
         rule = self.elements.facets(parts) if parts else self.elements.cells
         return Points(rule, self._degree_of, self.along)
 
-    def _assembled(self, parts: Parts | None, tests: list[Symbol], terms: Terms) -> Assembled:
+    def _new_testing(self, parts: Parts | None, *tests: Symbol) -> Sparse:
         points, blocks = self.points(parts), []
         for test in tests:
             own = (points.table(test).matrix * points.rule.weights[:, None]).tocoo()
             places = own.col + self.starts[test.function], own.row
             blocks.append(sparse.coo_array((own.data, places), (self.starts[-1], own.shape[0])))
-        return Assembled(Pointwise(terms, points), Sparse(sparse.hstack(blocks)))
+        return Sparse(sparse.hstack(blocks))
+
+    def _assembled(self, integral: Integral) -> Assembled:
+        parts, tests, terms = integral
+        return Assembled(Pointwise(terms, self.points(parts)), self._testing(parts, *tests))
+
+    @cached_property
+    def integrals(self) -> list[Assembled]:
+        """Whole, as only the derivatives need them."""
+        return [self._assembled(each) for each in self.equation.integrals]
 
     def _given(self, prescribed: Prescribed) -> Given:
         elements, count = self.elements, len(self.elements.nodes)
@@ -146,9 +151,9 @@ class Discrete:
         shared, varying = np.zeros(self.usual.shape), []
         for integral in integrals:
             fixed, others = integral.parted()
-            varying += [self._assembled(*others)] if others.tests else []
+            varying += [self._assembled(others)] if others.tests else []
             if fixed.tests:
-                terms, testing = self._assembled(*fixed)
+                terms, testing = self._assembled(fixed)
                 shared += testing @ terms(self._trial).reshape(-1, 1)
         return shared, varying
 

@@ -4,7 +4,8 @@ It is a sparse linear function of the partial derivatives at the points. It only
 exact residual, so that its own errors cost time, and not accuracy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,8 +16,10 @@ from opbench.values import Array
 from opbench_generators.solvers.batched import direct, lanes
 from opbench_generators.solvers.batched.elimination import MAX_WIDTH, Elimination
 from opbench_generators.solvers.batched.sparse import Sparse
+from opbench_generators.systems.elements import Parts
 from opbench_generators.systems.lowering import Symbol
-from opbench_generators.systems.pointwise import Pointwise, State
+from opbench_generators.systems.pointwise import Points, Pointwise, State
+from opbench_generators.systems.terms import Integral, Terms
 
 # Beyond these, the lanes would take too much memory, and samples are solved one at a time.
 MAX_PRODUCTS, MAX_ENTRIES, MAX_UPDATES = 2**24, 2**22, 2**24
@@ -37,29 +40,36 @@ class _Block(NamedTuple):
 
 class Matrices:
     def __init__(
-        self, integrals: Sequence[tuple[list[Symbol], Pointwise]], starts: Array, free: Array
+        self,
+        integrals: Sequence[Integral],
+        points_of: Callable[[Parts | None], Points],
+        starts: Array,
+        free: Array,
     ) -> None:
         """`starts` has each scalar's first unknown, and their total."""
-        self.free, self.total = free, starts[-1]
+        self.starts, self.free = starts, free
         self._coefficients: list[Pointwise] = []
         self.blocks: list[_Block] = []
         self.length = 0
-        for tests, terms in integrals:
+        for integral in integrals:
+            self._add(integral, points_of(integral.parts))
 
-            def table(symbol: Symbol, terms: Pointwise = terms) -> Any:
-                own = terms.points.table(symbol).matrix
-                arrays = own.data, own.indices + starts[symbol.function], own.indptr
-                return sparse.csr_array(arrays, (own.shape[0], self.total))[:, free]
+    def _add(self, integral: Integral, points: Points) -> None:
+        @cache
+        def table(symbol: Symbol) -> Any:
+            own = points.table(symbol).matrix
+            arrays = own.data, own.indices + self.starts[symbol.function], own.indptr
+            return sparse.csr_array(arrays, (own.shape[0], self.starts[-1]))[:, self.free]
 
-            partials, weights = terms.terms.by_unknowns, terms.points.rule.weights[:, None]
-            different = list(dict.fromkeys(each.expression for each in partials))
-            for term, symbol, expression in partials:
-                start = self.length + different.index(expression) * terms.count
-                self.blocks.append(
-                    _Block(start, (table(tests[term]) * weights).tocsr(), table(symbol))
-                )
-            self._coefficients += [terms.of(different)] if different else []
-            self.length += len(different) * terms.count
+        partials, weights = integral.terms.by_unknowns, points.rule.weights[:, None]
+        different = list(dict.fromkeys(each.expression for each in partials))
+        for term, symbol, expression in partials:
+            start = self.length + different.index(expression) * len(weights)
+            test = (table(integral.tests[term]) * weights).tocsr()
+            self.blocks.append(_Block(start, test, table(symbol)))
+        if different:
+            self._coefficients.append(Pointwise(Terms(different, integral.terms.meaning), points))
+        self.length += len(different) * len(weights)
 
     def coefficients(self, state: State, dtype: type) -> Array:
         parts = [each(state).reshape(-1, state.width) for each in self._coefficients]

@@ -76,14 +76,11 @@ class Pointwise:
         }
         return self.program(given, state.width)
 
-    def of(self, expressions: list[Any]) -> "Pointwise":
-        """Other expressions, at the same points."""
-        return Pointwise(Terms(expressions, self.terms.meaning), self.points)
-
     @cached_property
     def _partials(self) -> tuple[list[Partial], "Pointwise"]:
         partials = self.terms.by_unknowns + self.terms.by_inputs
-        return partials, self.of([each.expression for each in partials])
+        terms = Terms([each.expression for each in partials], self.terms.meaning)
+        return partials, Pointwise(terms, self.points)
 
     def linearised(self, state: State) -> "Slopes":
         partials, values = self._partials
