@@ -73,30 +73,22 @@ class SystemFunction(SystemLadder):
             np.column_stack([squares[:, own].sum(1) for own in self.resolved.y.layers.values()])
         )
 
-    def _is_familiar(self, solved: stage.Solved, samples: Array) -> Array:
-        own = self.stage(0)
+    def _is_familiar(self, solved: stage.Solved, samples: Array, decoded: list[Array]) -> Array:
         if not (self.trusts_probes and all(end.has_modes for end in self.ends.inputs)):
             return np.zeros(len(samples), bool)
         is_familiar = self.is_calm(solved) & (self._sizes(solved) >= FAINT * self.typical).all(1)
-        parts = zip(
-            self.ends.inputs,
-            own.series(solved.x, samples),
-            own.decoders,
-            self.envelopes,
-            strict=True,
-        )
-        for end, series, decoder, envelope in parts:
+        parts = self.envelopes, self.ends.inputs, solved.stage.series(solved.x, samples), decoded
+        for envelope, end, series, at_nodes in zip(*parts, strict=True):
             coefficients, is_whole = end.in_modes(series)
-            is_familiar &= is_whole & envelope.holds(
-                coefficients, decoder.apply(series), end.centre
-            )
+            is_familiar &= is_whole & envelope.holds(coefficients, at_nodes, end.centre)
         return np.asarray(is_familiar)
 
     def solve(self, x: Array, samples: Array, measure: bool = False) -> list[Part]:
-        solved = self.solve_on(0, x, samples)
+        decoded = self.stage(0).decoded(x, samples)
+        solved = self.stage(0).solve(x, samples, decoded=decoded)
         if not self.options.refines:
             return [Part(samples, solved)]
-        is_familiar = self._is_familiar(solved, samples)
+        is_familiar = self._is_familiar(solved, samples, decoded)
         return (self.checked if measure else self.refined)(solved, samples, is_familiar)
 
     def check(self, x: Array, samples: Array) -> None:

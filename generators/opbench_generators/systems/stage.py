@@ -75,15 +75,20 @@ class Stage:
         pairs = zip(self.ends.inputs, self.ends.of_inputs(x), strict=True)
         return [end.series(rows, samples) for end, rows in pairs]
 
-    def at_nodes(self, x: Array, samples: Array) -> list[Array]:
+    @np.errstate(over="ignore")
+    def decoded(self, x: Array, samples: Array) -> list[Array]:
+        """The inputs' series at the nodes."""
+        pairs = zip(self.decoders, self.series(x, samples), strict=True)
+        return [decoder.apply(series) for decoder, series in pairs]
+
+    def at_nodes(self, x: Array, samples: Array, decoded: Sequence[Array] = ()) -> list[Array]:
         """The physical inputs."""
         inputs, has_floor = [], self.discrete.equation.problem.input_floor is not None
-        parts = self.ends.inputs, self.ends.of_inputs(x), self.decoders, self._physical
-        for end, rows, decoder, physical in zip(*parts, strict=True):
+        decoded = decoded or self.decoded(x, samples)
+        parts = self.ends.inputs, self.ends.of_inputs(x), decoded, self._physical
+        for end, rows, series, physical in zip(*parts, strict=True):
             with np.errstate(over="ignore"):
-                values = physical(
-                    decoder.apply(end.series(rows, samples)).astype(float, copy=False)
-                )
+                values = physical(series.astype(float, copy=False))
             refuse_unless(np.isfinite(values).all(1), samples, "overflows; scale it down")
             if has_floor and end.field.name == MAIN:
                 is_positive = np.minimum(values.min(1), end.least_given(rows)) > 0
@@ -106,9 +111,14 @@ class Stage:
         step = width or self.width
         return (slice(start, start + step) for start in range(0, count, step))
 
-    def solve(self, x: Array, samples: Array, keep: bool = True) -> "Solved":
-        """The outputs have the precision of x. Without `keep`, they have no derivatives."""
-        inputs, discrete = self.at_nodes(x, samples), self.discrete
+    def solve(
+        self, x: Array, samples: Array, keep: bool = True, decoded: Sequence[Array] = ()
+    ) -> "Solved":
+        """The outputs have the precision of x. Without `keep`, they have no derivatives.
+
+        A caller that has `decoded` x already may pass that on.
+        """
+        inputs, discrete = self.at_nodes(x, samples, decoded), self.discrete
         channels = sum(end.field.functions for end in self.ends.outputs)
         carriers = np.empty((channels, len(x), self.elements.carriers), x.dtype)
         u, sensitivity = np.empty((len(x), discrete.starts[-1] * keep)), np.zeros(len(x))
