@@ -6,13 +6,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from opbench.recipes.resolved import Errors
-from opbench.spaces import Side
+from opbench.spaces import Nodal, Side
 from opbench.spaces.grid import Grid
 from opbench.store.origin import Generated
 from opbench.values import Array
 from opbench_generators.operators.ladder import Part, Solved, over
 from opbench_generators.resolution.refine import RMS_SHARE
-from opbench_generators.solvers.linear_maps import Linear
+from opbench_generators.solvers.linear_maps import Linear, scaling
 
 
 class Options(NamedTuple):
@@ -67,8 +67,7 @@ class Function(Protocol):
     def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]: ...
 
 
-def as_error(part: Part, y: Array, in_l2: Linear) -> Residual:
-    """The relative error of y, in the place of a residual, for inputs that have been solved."""
+def _as_error(part: Part, y: Array, in_l2: Linear) -> Residual:
     truth = part.solved.y
     errors, exact = in_l2.apply(y - truth), in_l2.apply(truth)
     distances, norms = (np.linalg.norm(rows, axis=1)[:, None] for rows in (errors, exact))
@@ -79,6 +78,20 @@ def as_error(part: Part, y: Array, in_l2: Linear) -> Residual:
         return part.solved.vjp(by_truth[:, None])[:, 0]
 
     return Residual(part.samples, sizes[:, 0], by_x, lambda: by_y)
+
+
+def as_errors(parts: list[Part], y: Array, samples: Array, in_l2: Linear) -> list[Residual]:
+    """The relative errors of the samples' y, in the place of residuals, where they are solved."""
+    return [_as_error(part, y[np.searchsorted(samples, part.samples)], in_l2) for part in parts]
+
+
+def on_grid(side: Side, grid: Grid | None) -> Side:
+    return side.on_nodes(Nodal.of(side.box, grid)) if grid else side
+
+
+def orthonormal(side: Side) -> Linear:
+    """To rows whose Euclidean norm is the side's own."""
+    return scaling(side.to_orthonormal(np.ones((1, side.size))))
 
 
 def goal_of(origin: Generated) -> float:

@@ -11,7 +11,7 @@ from opbench.recipes.resolved import Errors
 from opbench.spaces import Side
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.function.base import Options, Residual, as_error
+from opbench_generators.function.base import Options, Residual, as_errors
 from opbench_generators.operators.closed_form import ClosedFormOperator
 from opbench_generators.operators.ladder import Part, Solved
 from opbench_generators.problems import make_problem
@@ -55,15 +55,10 @@ class ClosedFormFunction:
         self.operator = ClosedFormOperator(origin.resolved)
         self.problem = make_problem(origin.resolved.problem, origin.resolved.dim)
         self.operator.choose_solver(self.problem, origin.resolved.dim, options.solver, SILENT)
-        self.batch = self.operator.batch
-        self.errors, self.bytes_per_thread = (
-            origin.errors,
-            self.operator.memory_per_thread(origin.resolved, None),
-        )
-        self.goal, self.error = (
-            origin.resolved.tolerance,
-            max(errors.label for errors in origin.errors.values()),
-        )
+        self.batch, self.goal = self.operator.batch, origin.resolved.tolerance
+        self.bytes_per_thread = self.operator.memory_per_thread(origin.resolved, None)
+        self.errors = origin.errors
+        self.error = max(errors.label for errors in origin.errors.values())
 
     def check(self, x: Array, samples: Array) -> None:
         pass
@@ -78,4 +73,4 @@ class ClosedFormFunction:
         return [Part(samples, _Mapped(self, x, self.operator(x).y), np.full(len(x), self.error))]
 
     def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]:
-        return [as_error(part, y, scaling(1)) for part in self.solve(x, samples)]
+        return as_errors(self.solve(x, samples), y, samples, scaling(1))

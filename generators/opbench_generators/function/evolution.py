@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NoReturn, Self
 
 import numpy as np
@@ -10,18 +10,17 @@ import numpy as np
 from opbench.base.progress import SILENT
 from opbench.errors import InputError
 from opbench.recipes.resolved import Errors, rounded
-from opbench.spaces import Nodal, Side
-from opbench.spaces.grid import Grid
+from opbench.spaces import Side
 from opbench.store.origin import Generated
 from opbench.values import Array
 from opbench_generators.evolution.levels import RATIO, Levels, Solutions, differences
 from opbench_generators.evolution.trajectories import norms_of
-from opbench_generators.function.base import Options, Residual, as_error
+from opbench_generators.function.base import Options, Residual, as_errors, on_grid, orthonormal
 from opbench_generators.function.familiar import Envelope
 from opbench_generators.operators.evolution import EvolutionOperator, batch_of
 from opbench_generators.operators.ladder import Part, Solved
 from opbench_generators.resolution.evolution_probe import Tails
-from opbench_generators.solvers.linear_maps import Linear, decoding, scaling
+from opbench_generators.solvers.linear_maps import Linear, decoding
 
 NO_DERIVATIVE = (
     "An equation in time has no derivative in opbench; take finite differences of op(x), with a "
@@ -46,10 +45,6 @@ class _Frames:
     vjp = jvp
 
 
-def _on(side: Side, grid: Grid | None) -> Side:
-    return side.on_nodes(Nodal.of(side.box, grid)) if grid else side
-
-
 class EvolutionFunction:
     bytes_per_thread: int | None
 
@@ -59,7 +54,7 @@ class EvolutionFunction:
         EvolutionOperator.choose_solver(None, resolved.dim, options.solver, SILENT)
         if options.solver_tolerance:
             raise InputError("An equation in time has no solver_tolerance; set its tolerance.")
-        x, y = _on(resolved.x, options.x_grid), _on(resolved.y, options.y_grid)
+        x, y = on_grid(resolved.x, options.x_grid), on_grid(resolved.y, options.y_grid)
         self.levels, self.resolved = Levels(resolved, x, y), resolved
         self.batch, self.goal = batch_of(resolved), resolved.tolerance
         self.bytes_per_thread = 4 * EvolutionOperator.memory_per_thread(resolved, None)
@@ -86,14 +81,13 @@ class EvolutionFunction:
 
     def solve(self, x: Array, samples: Array, measure: bool = False) -> list[Part]:
         is_familiar, parts = self._is_familiar(x), []
-        for chosen in filter(np.any, (is_familiar, ~is_familiar)):
-            rows, own = x[chosen], samples[chosen]
-            if chosen is is_familiar:
-                solutions = self.levels.as_drawn(rows, own)
-            else:
-                solutions = self.levels.carefully(self.careful_level, rows, own)
-            errors = self._errors(solutions, rows, own) if measure else None
-            parts.append(Part(own, _Frames(solutions.y.reshape(len(rows), -1)), errors))
+        carefully = partial(self.levels.carefully, self.careful_level)
+        for chosen, solve in ((is_familiar, self.levels.as_drawn), (~is_familiar, carefully)):
+            if chosen.any():
+                rows, own = x[chosen], samples[chosen]
+                solutions = solve(rows, own)
+                errors = self._errors(solutions, rows, own) if measure else None
+                parts.append(Part(own, _Frames(solutions.y.reshape(len(rows), -1)), errors))
         return parts
 
     def _errors(self, solutions: Solutions, x: Array, samples: Array) -> Array:
@@ -123,7 +117,4 @@ class EvolutionFunction:
         }
 
     def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]:
-        side = self.levels.y
-        in_l2 = scaling(side.to_orthonormal(np.ones((1, side.size))))
-        parts = self.solve(x, samples)
-        return [as_error(part, y[np.searchsorted(samples, part.samples)], in_l2) for part in parts]
+        return as_errors(self.solve(x, samples), y, samples, orthonormal(self.levels.y))

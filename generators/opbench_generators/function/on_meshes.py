@@ -12,23 +12,15 @@ from opbench.recipes.resolved import Errors, rounded
 from opbench.spaces import Basis, Side
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.function.base import Options, Residual, as_error, goal_of, trusts_probes
+from opbench_generators.function.base import Options, Residual, as_errors, goal_of, trusts_probes
 from opbench_generators.function.familiar import FAINT, Envelope, typical_solution
 from opbench_generators.function.level import Level, OnMesh
 from opbench_generators.function.residual import ResidualNorm
 from opbench_generators.operators.base import BYTES_PER_NUMBER
 from opbench_generators.operators.finite_element import FiniteElementOperator, discretise
-from opbench_generators.operators.ladder import (
-    DOUBLE_TOLERANCE,
-    TIGHTER,
-    Ladder,
-    Part,
-    Solved,
-)
+from opbench_generators.operators.ladder import DOUBLE_TOLERANCE, TIGHTER, Ladder, Part, Solved
 from opbench_generators.resolution.probe import truncation_error
-from opbench_generators.resolution.richardson import (
-    with_cells,
-)
+from opbench_generators.resolution.richardson import with_cells
 from opbench_generators.solvers.ends import InputCoefficients, OutputValues, input_end, output_end
 
 ROUNDING = 1e-15  # times a mesh's condition, is as closely as it can be solved on
@@ -123,12 +115,12 @@ class FiniteElementFunction(Ladder):
         level, series = self.level(0), self.inputs.series(x, samples)
         decoded = level.to_nodes.apply(series)
         is_usual = self._is_familiar(series, decoded) | self.inputs.has_its_levels(x)
-        residuals = (
-            [self.norm(x[is_usual], y[is_usual], samples[is_usual])] if is_usual.any() else []
-        )
-        for part in self.solve(x[~is_usual], samples[~is_usual]) if not is_usual.all() else ():
-            own = y[np.searchsorted(samples, part.samples)]
-            residuals.append(as_error(part, own, self.outputs.in_l2(level.discretisation)))
+        residuals = []
+        if is_usual.any():
+            residuals.append(self.norm(x[is_usual], y[is_usual], samples[is_usual]))
+        if not is_usual.all():
+            parts = self.solve(x[~is_usual], samples[~is_usual])
+            residuals += as_errors(parts, y, samples, self.outputs.in_l2(level.discretisation))
         return residuals
 
     def check(self, x: Array, samples: Array) -> None:
@@ -144,10 +136,8 @@ class FiniteElementFunction(Ladder):
     def stored_errors(self, x: Array, samples: Array, y: Side) -> dict[str, Errors]:
         finest = max(cast(OnMesh, part.solved).level.number for part in self.solve(x, samples))
         solved, (field,) = self.solve_on(finest + 1, x, samples), y.fields
-        discretisation, side = (
-            solved.level.discretisation,
-            cast(Basis, self.resolved.drawn.space).side,
-        )
+        discretisation = solved.level.discretisation
+        side = cast(Basis, self.resolved.drawn.space).side
         solutions = solved.solutions.reshape(-1, *discretisation.shape)
         beyond = truncation_error(discretisation, solutions, field.space.span, side)
         return {field.name: Errors(label=rounded(self.goal), truncation=rounded(beyond.rms))}

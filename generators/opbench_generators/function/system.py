@@ -9,10 +9,18 @@ import numpy as np
 from opbench.base.progress import SILENT
 from opbench.errors import InputError
 from opbench.recipes.resolved import Errors, rounded
-from opbench.spaces import Nodal, Side
+from opbench.spaces import Side
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.function.base import Options, Residual, as_error, goal_of, trusts_probes
+from opbench_generators.function.base import (
+    Options,
+    Residual,
+    as_errors,
+    goal_of,
+    on_grid,
+    orthonormal,
+    trusts_probes,
+)
 from opbench_generators.function.familiar import FAINT, SOLVED_PROBES, Envelope
 from opbench_generators.operators.ladder import DOUBLE_TOLERANCE, Part, Solved
 from opbench_generators.operators.samples import PROBE
@@ -21,7 +29,6 @@ from opbench_generators.problems import make_problem
 from opbench_generators.resolution.system_probe import truncation_error
 from opbench_generators.solvers import FASTEST
 from opbench_generators.solvers.ends import InputCoefficients, input_end, output_end
-from opbench_generators.solvers.linear_maps import scaling
 from opbench_generators.systems import stage
 from opbench_generators.systems.layout import Ends
 
@@ -115,8 +122,5 @@ class SystemFunction(SystemLadder):
         }
 
     def residuals(self, x: Array, y: Array, samples: Array) -> list[Residual]:
-        side, grid = self.resolved.y, self.options.y_grid
-        side = side.on_nodes(Nodal.of(side.box, grid)) if grid else side
-        in_l2 = scaling(side.to_orthonormal(np.ones((1, side.size))))
-        parts = self.solve(x, samples)
-        return [as_error(part, y[np.searchsorted(samples, part.samples)], in_l2) for part in parts]
+        in_l2 = orthonormal(on_grid(self.resolved.y, self.options.y_grid))
+        return as_errors(self.solve(x, samples), y, samples, in_l2)
