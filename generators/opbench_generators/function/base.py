@@ -11,7 +11,7 @@ from opbench.spaces.grid import Grid
 from opbench.store.origin import Generated
 from opbench.values import Array
 from opbench_generators.operators.ladder import Part, Solved, over
-from opbench_generators.resolution.refine import RMS_SHARE
+from opbench_generators.resolution.accuracy import RMS_SHARE
 from opbench_generators.solvers.linear_maps import Linear, scaling
 
 

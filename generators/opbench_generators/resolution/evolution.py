@@ -18,9 +18,9 @@ from opbench_generators.evolution.equation import constant_of
 from opbench_generators.evolution.levels import RATIO, Levels
 from opbench_generators.evolution.trajectories import norms_of
 from opbench_generators.operators.samples import PROBE, naming
+from opbench_generators.resolution.accuracy import excess_of
 from opbench_generators.resolution.evolution_defaults import require_storable, with_defaults
 from opbench_generators.resolution.evolution_probe import Measured, Tails, largest, measure, spreads
-from opbench_generators.resolution.refine import excess_of
 from opbench_generators.resolution.remembered import remembered
 from opbench_generators.solvers.base import SharedSolvers
 
@@ -189,7 +189,8 @@ class _Calibration:
             # The larger one is lowered in any case.
             most = max(of_steps, of_grids)
             # A limit has no effect until it is below what the frames or the stability impose.
-            least, previous = 1.5 if most < 0.9 * previous else RATIO, most
+            least = 1.5 if most < 0.9 * previous else RATIO
+            previous = most
             step, grid = (
                 limit / max(excess / SHARE, least) if excess > SHARE or excess == most else limit
                 for limit, excess in ((scheme.step, of_steps), (scheme.grid, of_grids))

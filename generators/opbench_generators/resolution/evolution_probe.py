@@ -15,7 +15,7 @@ from opbench_generators.evolution.steps import FAINT
 from opbench_generators.evolution.trajectories import norms_of
 from opbench_generators.operators.ladder import over
 from opbench_generators.operators.samples import PROBE, naming
-from opbench_generators.resolution.probe import Spread
+from opbench_generators.resolution.accuracy import Spread
 
 LOST = 0.1  # beyond this error, two trajectories have parted, and later frames tell nothing
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from opbench.values import Array
 from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.operators.samples import PROBE, naming
 from opbench_generators.problems import make_problem
+from opbench_generators.resolution.accuracy import Spread, spread
 from opbench_generators.resolution.defaults import named_formulas, side_for_formulas
 from opbench_generators.resolution.features import revealing_cells
 from opbench_generators.resolution.richardson import (
@@ -31,13 +32,6 @@ MIN_PROBES, MAX_PROBES = 32, 4096
 ERROR_NODES, SIGNAL_NODES = 2**22, 2**23
 MIN_TAIL_SIDE = 32
 MODES_AT_ONCE = 2**18  # thousands of probes in a wide basis would fill gigabytes
-
-
-class Spread(NamedTuple):
-    """Of the probes' relative errors."""
-
-    rms: float
-    worst: float
 
 
 def _affordable(operator: FiniteElementOperator, nodes: int) -> int:
@@ -68,12 +62,6 @@ def _labels(discretisation: Discretisation, space: Space, solutions: Array) -> I
 def squared_norms(*arrays: Array) -> Array:
     """The squared norms of each array's rows."""
     return np.array([np.vecdot(rows, rows) for rows in arrays])
-
-
-def spread(errors: Array, norms: Array, factor: float = 1) -> Spread:
-    """From the squared norms of the errors, and of the truths."""
-    squares = errors / np.where(norms > 0, norms, norms.mean())
-    return Spread(factor * math.sqrt(squares.mean()), factor * math.sqrt(squares.max()))
 
 
 def signals(resolved: Resolved, shared: SharedSolvers | None) -> tuple[float, float]:

@@ -10,8 +10,7 @@ from opbench.recipes import Recipe, Resolution, Resolved
 from opbench.recipes.resolved import Errors, Output, rounded
 from opbench.sampling.noise import typical_norm
 from opbench.spaces import Field
-from opbench_generators.resolution.probe import Spread
-from opbench_generators.resolution.refine import excess_of, finer, require_met, wider
+from opbench_generators.resolution.accuracy import Spread, excess_of, finer, require_met, wider
 from opbench_generators.resolution.remembered import remembered
 from opbench_generators.resolution.system_defaults import with_defaults
 from opbench_generators.resolution.system_probe import SystemProbe

@@ -16,17 +16,11 @@ from opbench.values import Array
 from opbench_generators.operators.ladder import TIGHTER
 from opbench_generators.operators.samples import PROBE, naming
 from opbench_generators.operators.system import SOLVER_SHARE, drawn_precision
+from opbench_generators.resolution.accuracy import Spread, spread
 from opbench_generators.resolution.defaults import side_for_formulas
 from opbench_generators.resolution.features import everywhere, revealing_cells
 from opbench_generators.resolution.posedness import require_meant, require_regular
-from opbench_generators.resolution.probe import (
-    ERROR_NODES,
-    MAX_PROBES,
-    MIN_PROBES,
-    MIN_TAIL_SIDE,
-    Spread,
-    spread,
-)
+from opbench_generators.resolution.probe import ERROR_NODES, MAX_PROBES, MIN_PROBES, MIN_TAIL_SIDE
 from opbench_generators.resolution.richardson import coarser_cells, finer_cells, hidden_factor
 from opbench_generators.solvers.ends import OutputCoefficients
 from opbench_generators.systems.equation import Equation
