@@ -31,15 +31,14 @@ from opbench_generators.solvers.forms import is_linear
 from opbench_generators.solvers.position import position_formulas
 
 CHECK_POINTS = 2**18
+NEEDLESS_GUESS = "Only a nonlinear equation without a bound takes problem.first_guess; remove it."
 
 
 def with_defaults(recipe: Recipe) -> Resolved:
     problem: Problem = make_problem(recipe.problem.model_dump(), recipe.dim)
     defaults = problem.defaults(recipe.dim)
     if problem.first_guess is not None and (problem.is_bounded or is_linear(problem, recipe.dim)):
-        raise InputError(
-            "Only a nonlinear equation without a bound takes problem.first_guess; remove it."
-        )
+        raise InputError(NEEDLESS_GUESS)
     tolerance = recipe.tolerance or defaults.tolerance
     dtype = precision_for(tolerance)
 
@@ -180,6 +179,11 @@ def basis_of(name: str, table: SpaceTable, dim: int, kind: str, side: int, sobol
     defaults = {"dim": dim, "modes": basis.modes_within(dim, side), "sobolev": sobolev}
     with explained(name):
         return basis.model_validate(defaults | given)
+
+
+def require_output_keys(recipe: Recipe, allowed: set[str]) -> None:
+    if foreign := recipe.output.model_dump(exclude_none=True).keys() - allowed:
+        raise InputError(f"output.{min(foreign)} does not apply to these outputs; remove it.")
 
 
 def lattice(dim: int) -> Sequence[Array]:

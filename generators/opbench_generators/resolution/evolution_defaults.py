@@ -13,7 +13,7 @@ from opbench.spaces.fields import NO_OFFSET
 from opbench.values import explained
 from opbench_generators.evolution.equation import FORCING, RESERVED, Equation
 from opbench_generators.problems import Evolution, problem_of
-from opbench_generators.resolution.defaults import basis_of
+from opbench_generators.resolution.defaults import basis_of, require_output_keys
 from opbench_generators.resolution.inputs import UsualInput, named_input, require_all_used
 
 TOLERANCE = 1e-4
@@ -24,12 +24,10 @@ NODES = {1: 256, 2: 64}
 def with_defaults(recipe: Recipe) -> Resolved:
     problem: Evolution = problem_of(recipe)
     _require_applicable(recipe, problem)
-    named = dict.fromkeys(problem.unknowns, NamedInput()) | dict(
-        sorted((recipe.inputs or {}).items())
-    )
+    named = dict.fromkeys(problem.unknowns, NamedInput())
+    named |= sorted((recipe.inputs or {}).items())
     if clash := named.keys() & (RESERVED | formulas.RESERVED):
         raise InputError(f"An input or an unknown cannot be called {min(clash)}; rename it.")
-    is_forced = problem.forcing != NO_OFFSET
     fixed = {FORCING: problem.forcing} if FORCING not in named else {}
     fixed |= {name: each.formula for name, each in named.items() if each.formula}
     random = {name: each for name, each in named.items() if not each.formula}
@@ -41,7 +39,8 @@ def with_defaults(recipe: Recipe) -> Resolved:
         )
     equation = Equation(problem, list(random), fixed)
     equation.require_real(recipe.dim)
-    if unused := {*named, *[FORCING] * is_forced} - equation.used - set(problem.unknowns):
+    supplied = {*named, FORCING} if problem.forcing != NO_OFFSET else set(named)
+    if unused := supplied - equation.used - set(problem.unknowns):
         raise InputError(f"The problem does not use fields.{min(unused)}; remove or rename it.")
 
     space, tolerance = _output_space(recipe), recipe.tolerance or TOLERANCE
@@ -90,9 +89,7 @@ def _output_space(recipe: Recipe) -> Any:
     table, dim = recipe.output, recipe.dim
     if table.kind not in (None, "fourier", "nodal"):
         raise InputError("Frames are stored in fourier modes or as nodal; change output.kind.")
-    allowed = {"kind", "grid" if table.kind == "nodal" else "modes"}
-    if foreign := table.model_dump(exclude_none=True).keys() - allowed:
-        raise InputError(f"output.{min(foreign)} does not apply to these outputs; remove it.")
+    require_output_keys(recipe, {"kind", "grid" if table.kind == "nodal" else "modes"})
     if table.kind == "nodal":
         return Nodal.on((table.grid or NODES[dim],) * dim)
     return basis_of("output", table, dim, "fourier", 1, 0)

@@ -94,21 +94,16 @@ def named_input(
 def _input_space(
     name: str, kind: str, modes: int | None, dim: int, periodic: bool, mesh: Simplices | None
 ) -> Any:
+    waves = "fourier" if periodic else "cosine"
     if kind == SCALAR:
-        kind, modes = "fourier" if periodic else "cosine", 1
+        kind, modes = waves, 1
     on_box = ["fourier", "wavelet", "spline"] if periodic else ["cosine", "sine", "legendre"]
     known = ["cosine", ANGULAR] if mesh else on_box
     if kind not in known:
         raise unknown(f"kind of {name} on this domain", kind, [*known, SCALAR])
     if not mesh:
-        return basis_of(
-            f"inputs.{name}",
-            SpaceTable(kind=kind, modes=modes),
-            dim,
-            "fourier" if periodic else "cosine",
-            INPUT_SIDE[dim],
-            0,
-        )
+        table = SpaceTable(kind=kind, modes=modes)
+        return basis_of(f"inputs.{name}", table, dim, waves, INPUT_SIDE[dim], 0)
     low, high = mesh.points.min(0), mesh.points.max(0)
     if kind == ANGULAR:
         return Angular(

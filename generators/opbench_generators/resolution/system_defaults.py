@@ -1,8 +1,7 @@
 """A system's first resolution: its domain, its inputs and its outputs, with the defaults."""
 
+import math
 from typing import Any
-
-import numpy as np
 
 from opbench.base import formulas
 from opbench.errors import InputError
@@ -14,7 +13,12 @@ from opbench.spaces.meshed import MeshNodes
 from opbench.spaces.simplices import Simplices
 from opbench.values import explained
 from opbench_generators.problems import Problem, problem_of
-from opbench_generators.resolution.defaults import basis_of, lattice
+from opbench_generators.resolution.defaults import (
+    NEEDLESS_GUESS,
+    basis_of,
+    lattice,
+    require_output_keys,
+)
 from opbench_generators.resolution.inputs import UsualInput, named_input, require_all_used
 from opbench_generators.systems.domains import boundary_names, read_domain
 from opbench_generators.systems.equation import Equation
@@ -22,6 +26,7 @@ from opbench_generators.systems.statement import MAIN, RESERVED, SOURCE, Stateme
 
 TOLERANCE = 1e-3  # corners and changes of condition make most solutions too rough for much less
 OUTPUT_SIDE = {1: 17, 2: 13, 3: 9}
+FIRST_SIDE = {1: 16, 2: 16, 3: 12}  # nodes along an axis, of the first mesh that is tried
 MAX_SIMPLEX_DEGREE = 6  # their nodes are equally spaced
 OBSTACLE_GRID = {1: 257, 2: 33, 3: 9}
 
@@ -40,24 +45,23 @@ def with_defaults(recipe: Recipe) -> Resolved:
     has_source = "source" in recipe.problem.model_dump()
     if has_source and SOURCE in named:
         raise InputError(f"problem.source and inputs.{SOURCE} are the same thing; give one.")
-    fixed |= {} if SOURCE in named else {SOURCE: problem.source}
+    if SOURCE not in named:
+        fixed[SOURCE] = problem.source
     places = list(mesh.points.T) if mesh else lattice(recipe.dim)
     if problem.input_floor and MAIN in fixed and formulas.evaluate(fixed[MAIN], places).min() <= 0:
         raise InputError(f"inputs.{MAIN} is not positive everywhere; raise it.")
-    usual = [_usual(problem, recipe.dim, is_main) for is_main in (False, True)]
-    inputs = tuple(
-        named_input(recipe, name, own, number, usual[name == MAIN and not own.along], mesh, places)
-        for number, (name, own) in enumerate(random.items())
-    )
+    inputs = []
+    for number, (name, own) in enumerate(random.items()):
+        usual = _usual(problem, recipe.dim, is_main=name == MAIN and not own.along)
+        inputs.append(named_input(recipe, name, own, number, usual, mesh, places))
 
     names = boundary_names(recipe.dim, problem.periodic, mesh)
     equation = Equation(Statement(problem, recipe.dim, fixed, names), [own.field for own in inputs])
-    if unused := {*named, *[SOURCE] * has_source} - equation.used:
+    supplied = {*named, SOURCE} if has_source else set(named)
+    if unused := supplied - equation.used:
         raise InputError(f"The problem does not use the input {min(unused)}; remove or rename it.")
     if equation.guess and (equation.is_linear or problem.is_bounded):
-        raise InputError(
-            "Only a nonlinear equation without a bound takes problem.first_guess; remove it."
-        )
+        raise InputError(NEEDLESS_GUESS)
     space, tolerance = _output_space(recipe, problem, mesh), recipe.tolerance or TOLERANCE
     outputs = [
         Output(field=Field(name=name, space=space, components=own.components, number=number))
@@ -67,7 +71,7 @@ def with_defaults(recipe: Recipe) -> Resolved:
     with explained("fields"):
         return Resolved(
             problem={"kind": recipe.problem.kind, **keys},
-            inputs=inputs,
+            inputs=tuple(inputs),
             outputs=tuple(outputs),
             mesh=_mesh(recipe, equation, space),
             tolerance=tolerance,
@@ -88,15 +92,14 @@ def _usual(problem: Problem, dim: int, is_main: bool) -> UsualInput:
 
 def _output_space(recipe: Recipe, problem: Problem, mesh: Simplices | None) -> Any:
     table, dim = recipe.output, recipe.dim
-    allowed = set() if mesh else {"kind", "grid"} if table.kind == "nodal" else {"kind", "modes"}
-    if foreign := table.model_dump(exclude_none=True).keys() - allowed:
-        raise InputError(f"output.{min(foreign)} does not apply to these outputs; remove it.")
     if mesh:
+        require_output_keys(recipe, set())
         return MeshNodes.of(mesh)
+    require_output_keys(recipe, {"kind", "grid" if table.kind == "nodal" else "modes"})
     usual = "nodal" if problem.is_bounded else "fourier" if problem.periodic else "legendre"
-    if table.kind not in (None, usual, "nodal") and (
-        table.kind != "sine" or problem.boundary != "dirichlet" or problem.dirichlet
-    ):
+    vanishes_on_walls = problem.boundary == "dirichlet" and not problem.dirichlet
+    fits_sines = table.kind == "sine" and vanishes_on_walls
+    if table.kind not in (None, usual, "nodal") and not fits_sines:
         raise InputError(
             f"These outputs are stored in {usual} modes or as nodal; change output.kind."
         )
@@ -109,11 +112,17 @@ def _output_space(recipe: Recipe, problem: Problem, mesh: Simplices | None) -> A
 
 
 def _mesh(recipe: Recipe, equation: Equation, space: Any) -> Mesh:
-    is_bounded, on_mesh = equation.problem.is_bounded, bool(space.own_mesh)
-    degree = recipe.mesh.degree or (1 if is_bounded else 2 if on_mesh else 4)
-    least = 1 + any(scalar.lower_degree for scalar in equation.scalars)
-    most = 1 if is_bounded else MAX_SIMPLEX_DEGREE if on_mesh else np.inf
+    if equation.problem.is_bounded:
+        usual, most = 1, 1.0
+    elif space.own_mesh:
+        usual, most = 2, MAX_SIMPLEX_DEGREE
+    else:
+        usual, most = 4, math.inf
+    degree = recipe.mesh.degree or usual
+    least = 2 if any(scalar.lower_degree for scalar in equation.scalars) else 1
     if not least <= degree <= most:
         raise InputError(f"This problem cannot have elements of degree {degree}; drop --degree.")
-    side = space.own_grid.steps[0] if is_bounded and not on_mesh else 12 if recipe.dim == 3 else 16
-    return Mesh(degree=degree, cells=recipe.mesh.cells or (1 if on_mesh else -(-side // degree)))
+    if space.own_mesh:
+        return Mesh(degree=degree, cells=recipe.mesh.cells or 1)
+    side = space.own_grid.steps[0] if equation.problem.is_bounded else FIRST_SIDE[recipe.dim]
+    return Mesh(degree=degree, cells=recipe.mesh.cells or math.ceil(side / degree))

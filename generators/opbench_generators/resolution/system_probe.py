@@ -53,12 +53,12 @@ def _reference_cells(resolved: Resolved, equation: Equation) -> int:
     mesh, stored, dim = resolved.mesh, resolved.y.own_mesh, resolved.dim
     named = dict.fromkeys(equation.formulas_of_position, "A function in the equation")
     named |= {field.offset: f"The offset of {field.name}" for field in resolved.drawn.fields}
-    sides: list[Any] = [field.space for field in resolved.drawn.fields]
-    side = 2 * max(space.side for space in sides)
+    spaces: list[Any] = [field.space for field in resolved.drawn.fields]
+    side = 2 * max(space.side for space in spaces)
     if stored:
         named = {_on_unit_cube(text, stored): name for text, name in named.items()}
     inside = partial(_in_mesh, stored) if stored else everywhere
-    side = max(side, side_for_formulas(named | {"0": ""}, dim, mesh, resolved.tolerance, inside))
+    side = max(side, side_for_formulas(named, dim, mesh, resolved.tolerance, inside))
     cells = max(
         finer_cells(mesh), math.ceil(side * (spacing(stored) if stored else 1) / mesh.degree)
     )
@@ -143,11 +143,9 @@ class SystemProbe:
             )
         is_calm = np.less_equal(self._sensitivities, self.sensitivity)
         near = spread(errors[is_calm], norms[is_calm]).rms
-        far = (
-            spread(_squares(coarser[0] - reference)[is_calm], norms[is_calm]).rms
-            if coarser
-            else math.nan
-        )
+        far = math.nan
+        if coarser:
+            far = spread(_squares(coarser[0] - reference)[is_calm], norms[is_calm]).rms
         factor, order = hidden_factor(far, near, self.cells, self.mesh.degree)
         most = np.where(is_calm, np.inf, self.resolved.tolerance**2 * norms)
         return spread(np.minimum(factor**2 * errors, most), norms), float(order)
