@@ -88,11 +88,8 @@ def regression(train: Dataset, symmetric: bool = False, outputs: int = MAX_OUTPU
 def _inputs(arrays: Arrays, x: Array) -> Array:
     if "x_axes" in arrays:
         return np.asarray((x - arrays["x_mean"]) @ arrays["x_axes"].T)
-    return (
-        over_scale(x, arrays["x_scale"])
-        .take(arrays.get("x_order", range(x.shape[1])), 1)
-        .astype(float)
-    )
+    order = arrays.get("x_order", range(x.shape[1]))
+    return over_scale(x, arrays["x_scale"]).take(order, 1).astype(float)
 
 
 def _outputs(arrays: Arrays, y: Array, side: Side) -> Array:

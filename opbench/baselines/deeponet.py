@@ -58,10 +58,9 @@ def _pairs(view: Dataset, arrays: Arrays, symmetries: Symmetries) -> Pairs:
         return np.take_along_axis(layers, indices[moves, None], 2).reshape(values.shape)
 
     def take(samples: Array, moves: Array) -> tuple[Array, Array]:
+        inputs = _sensors(arrays, moved(x[samples], moves))
         outputs = fields.normalised(arrays, "y", (moved(y[samples], moves).T * signs[moves]).T)
-        return _sensors(arrays, moved(x[samples], moves)), factor * outputs.reshape(
-            len(samples), -1
-        )
+        return inputs, factor * outputs.reshape(len(samples), -1)
 
     variances = view.noise.variances(side.box.span.modes)[:RANK]
     noise = math.sqrt(variances.sum()) * side.fields[0].unit / arrays["y_std"].flat[0]

@@ -173,7 +173,8 @@ def fit(
     arrays = fitted.record(train) | _scales(view, symmetries)
     arrays |= {"symmetries": np.array(symmetries.model_dump_json())}
     places = places_of(view)
-    arrays |= {"placement": np.array(view.grid.placement)} if view.is_on_grid else {}
+    if view.is_on_grid:
+        arrays["placement"] = np.array(view.grid.placement)
 
     held = training.held_out(len(view))
     fitting, checking = view.subset(slice(max(1, len(view) - held))), view[-held:]

@@ -87,10 +87,9 @@ class Network(torch.nn.Module):
         counts, chosen = arrays["counts"], APPROXIMATORS[str(arrays["approximator"])]
         self.fles_unit = floor_exponential_step if arrays.get("is_fles") else None
         groups = zip(np.split(counts, GROUP_ENDS), GROUP_WIDTHS, strict=True)
+        unit = min(len(counts), WIDTH_UNIT) * chosen.width
         self.groups = torch.nn.ModuleList(
-            _Group(
-                part, 2 * math.ceil(share * min(len(counts), WIDTH_UNIT) * chosen.width / 2), chosen
-            )
+            _Group(part, 2 * math.ceil(share * unit / 2), chosen)
             for part, share in groups
             if len(part)
         )

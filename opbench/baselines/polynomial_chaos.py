@@ -73,9 +73,8 @@ def polynomials(z: Array, terms: Array, normal: bool) -> Array:
 
 def _fit(data: Vectors, setting: tuple[float, ...], tuning: bool) -> tuple[Array, Fit]:
     rho, gamma = setting
-    samples, outputs = (
-        (slice(TUNING_SAMPLES), slice(TUNING_OUTPUTS)) if tuning else (slice(None),) * 2
-    )
+    samples = slice(TUNING_SAMPLES if tuning else None)
+    outputs = slice(TUNING_OUTPUTS if tuning else None)
     count = TUNING_TERMS if tuning else min(MAX_TERMS, max(TUNING_TERMS, 3 * len(data.z)))
     terms, sizes = index_set(rho * data.size**gamma, count)
     features = polynomials(data.z[samples], terms, data.is_normal) * sizes

@@ -42,10 +42,8 @@ def within_ball(features: Array, y: Array, radius: float) -> Array:
 
 
 def fit(train: Dataset) -> Model:
-    origin, refusal = (
-        train.metadata.origin,
-        "sobolev-ball needs a known smoothness and norm; use it on regression.",
-    )
+    origin = train.metadata.origin
+    refusal = "sobolev-ball needs a known smoothness and norm; use it on regression."
     if origin.problem != "regression":
         raise InputError(refusal)
     resolved = origin.generated(refusal).resolved

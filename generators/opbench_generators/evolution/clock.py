@@ -33,15 +33,18 @@ def _series(equation: Equation, times: Array) -> list[Array]:
     return [np.nan_to_num(own, posinf=0, neginf=0) for own in values if own.ndim]
 
 
+def _missed(times: Array, values: Array, stride: int) -> float:
+    """By the lines between every so many of the values."""
+    return float(np.abs(np.interp(times, times[::stride], values[::stride]) - values).max())
+
+
 def longest_step(equation: Equation) -> float:
     if not equation.uses_time:
         return math.inf
     times = np.linspace(-equation.problem.warm_up, equation.problem.horizon, INSTANTS + 1)
     stride = INSTANTS
     for values in _series(equation, times):
-        while np.abs(
-            np.interp(times, times[::stride], values[::stride]) - values
-        ).max() > SEEN * np.ptp(values):
+        while _missed(times, values, stride) > SEEN * np.ptp(values):
             stride //= 2
             if stride == 1:
                 raise InputError(

@@ -72,9 +72,8 @@ class Levels:
         self.equation = equation_of(resolved)
         self.grids = Grids(self.equation, resolved.dim)
         # A rounded speed would put the same error of phase into every level.
-        self._may_be_single = resolved.dtype == "float32" and not self.equation.has_phases(
-            resolved.dim
-        )
+        has_phases = self.equation.has_phases(resolved.dim)
+        self._may_be_single = resolved.dtype == "float32" and not has_phases
 
     def trajectories(
         self,

@@ -44,10 +44,8 @@ class Envelope:
         sizes, self.largest = [], np.zeros(space.modes)
         for samples in np.split(np.arange(count), range(step, count, step)):
             x = drawn.measure.draw(drawn.field, 0, PROBE, samples)
-            decoded, self.largest = (
-                to_nodes.apply(x.astype(float)),
-                np.maximum(self.largest, np.abs(x).max(0)),
-            )
+            decoded = to_nodes.apply(x.astype(float))
+            self.largest = np.maximum(self.largest, np.abs(x).max(0))
             sizes.append(np.column_stack([self._energies(x), decoded.max(1), -decoded.min(1)]))
         *energies, self.up, self.down = MARGIN * np.concatenate(sizes).max(0)
         self.most_energies, self.weight = np.array(energies), space.weight

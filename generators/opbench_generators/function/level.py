@@ -32,12 +32,8 @@ class Level:
         refinement: float,
         is_double: bool,
     ) -> None:
-        self.number, self.operator, self.inputs, self.is_double = (
-            number,
-            operator,
-            inputs,
-            is_double,
-        )
+        self.number, self.operator = number, operator
+        self.inputs, self.is_double = inputs, is_double
         self.discretisation = discretisation = operator.discretisation
         self.linearise = cast(WholeSolver, operator.solver).linearise
         self.line = discretisation.line
@@ -49,9 +45,8 @@ class Level:
         """The inputs at the nodes, from their series there."""
         with np.errstate(over="ignore"):
             grids = self._physical(decoded.reshape(-1, *self.discretisation.shape))
-            inputs = (grids if self.is_double else self.operator.rounded(grids)).reshape(
-                decoded.shape
-            )
+            grids = grids if self.is_double else self.operator.rounded(grids)
+        inputs = grids.reshape(decoded.shape)
         least, most = inputs.min(1), inputs.max(1)
         refuse_unless(np.isfinite(most - least), samples, "overflows; scale it down")
         least = np.minimum(least, self.inputs.least_given(x))

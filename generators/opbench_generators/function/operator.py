@@ -32,10 +32,8 @@ class Operator:
 
     def __init__(self, origin: Generated, options: Options) -> None:
         self._origin, self._options, resolved = origin, options, origin.resolved
-        self._x, self._y = (
-            Layout.of(resolved.x, options.x_grid),
-            Layout.of(resolved.y, options.y_grid),
-        )
+        self._x = Layout.of(resolved.x, options.x_grid)
+        self._y = Layout.of(resolved.y, options.y_grid)
         self._function = cache(partial(make_function, origin, options))
         self._last: tuple[bytes, list[Part]] = b"", []
         self._function(resolved.dtype == "float64")  # what cannot work is refused at once
@@ -105,13 +103,7 @@ class Operator:
     def jacobian(self, x: Any, x_modes: int | None = None, y_modes: int | None = None) -> Array:
         """The derivatives of the first outputs by the first inputs: (n, y_modes, x_modes)."""
         inputs = self._x.read("x", x)
-        columns, rows = (
-            checked(Annotated[Count, Field(le=layout.size)] | None, name, asked) or layout.size
-            for name, asked, layout in (
-                ("x_modes", x_modes, self._x),
-                ("y_modes", y_modes, self._y),
-            )
-        )
+        columns, rows = _modes("x_modes", x_modes, self._x), _modes("y_modes", y_modes, self._y)
         matrices = self._room(inputs, rows, columns)
         # A row takes one adjoint solve, and a column one tangent solve.
         transposed = rows <= columns
@@ -219,10 +211,8 @@ class Operator:
         step = max(1, self._function_for(inputs).batch // max(1, each))
         for part in remembered if key == self._key(inputs) else self._solve(inputs):
             for start in range(0, len(part.samples), step):
-                samples, solved = (
-                    part.samples[start : start + step],
-                    part.solved[start : start + step],
-                )
+                samples = part.samples[start : start + step]
+                solved = part.solved[start : start + step]
                 derivative = solved.vjp if transposed else solved.jvp
                 for first in range(0, each, DIRECTIONS_AT_ONCE):
                     own = slice(first, min(each, first + DIRECTIONS_AT_ONCE))
@@ -245,6 +235,10 @@ class Operator:
             for part in function.residuals(rows, outputs.floats(samples, samples, "y"), samples):
                 _require_finite(part.sizes, part.samples)
                 yield part
+
+
+def _modes(name: str, asked: int | None, layout: Layout) -> int:
+    return checked(Annotated[Count, Field(le=layout.size)] | None, name, asked) or layout.size
 
 
 def _require_finite(results: Array, samples: Array) -> None:

@@ -28,11 +28,8 @@ class _Size(NamedTuple):
 
 class ResidualNorm:
     def __init__(self, level: Level, outputs: OutputCoefficients, typical: float) -> None:
-        self.level, self.lift, discretisation = (
-            level,
-            outputs.to_nodes(level.line),
-            level.discretisation,
-        )
+        self.level, self.lift = level, outputs.to_nodes(level.line)
+        discretisation = level.discretisation
         series = np.full((1, discretisation.nodes), level.inputs.centre)
         centre = level.solve(np.zeros((1, 0)), series, np.zeros(1, int))
         reference = level.linearise(centre.inputs, centre.solutions)

@@ -20,12 +20,8 @@ class Derivative:
     """A sample whose linear equation could not be solved gets NaN."""
 
     def __init__(self, discrete: Discrete, inputs: State, u: Array, tolerance: float) -> None:
-        self.discrete, self.inputs, self.shape, self.tolerance = (
-            discrete,
-            inputs,
-            u.shape,
-            tolerance,
-        )
+        self.discrete, self.inputs = discrete, inputs
+        self.shape, self.tolerance = u.shape, tolerance
         state = discrete.state(inputs, u)
         self.integrals = [
             (terms.linearised(state), testing) for terms, testing in discrete.integrals

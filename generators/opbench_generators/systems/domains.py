@@ -1,7 +1,6 @@
 """From a recipe's domain to its stored mesh, the equation on it, and its elements."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from opbench.recipes.files import MESH_FILES
 from opbench.recipes.resolved import BOX, FILE, Domain
 from opbench.spaces.elements import Line
 from opbench.spaces.simplices import Simplices
-from opbench.values import Array
 from opbench_generators.problems import make_problem
 from opbench_generators.systems.box import BoxElements, walls
 from opbench_generators.systems.elements import ALL, Elements
@@ -57,15 +55,16 @@ def most_cells(resolved: Resolved, degree: int, scalars: int) -> int:
 
 
 def make_elements(resolved: Resolved, mesh: Mesh, degrees: set[int]) -> Elements:
-    assert resolved.domain
-    shape, divisions, simplices = (value for _, value in resolved.domain)
-    if shape == BOX:
+    domain = resolved.domain
+    assert domain
+    if domain.shape == BOX:
         line = Line(mesh.cells, mesh.degree, resolved.y.box.is_periodic)
         return BoxElements(line, resolved.dim, degrees)
-    placed: Callable[[Array], Array] = np.asarray
-    if simplices is None:
-        simplices, placed = SHAPES[shape].straight(divisions), SHAPES[shape].placed
-    return SimplexElements(simplices, placed, mesh.cells, degrees)
+    if domain.simplices is not None:
+        return SimplexElements(domain.simplices, np.asarray, mesh.cells, degrees)
+    assert domain.divisions
+    shape = SHAPES[domain.shape]
+    return SimplexElements(shape.straight(domain.divisions), shape.placed, mesh.cells, degrees)
 
 
 def boundary_names(dim: int, periodic: bool, mesh: Simplices | None) -> list[str]:

@@ -13,6 +13,6 @@ from opbench_generators.solvers.forms import is_linear
 def make(discretisation: Discretisation, comm: Any = MPI.COMM_SELF) -> Solver:
     if discretisation.problem.is_bounded:
         return BoundedSolver(discretisation, comm)
-    return (
-        LinearSolver if is_linear(discretisation.problem, discretisation.dim) else NonlinearSolver
-    )(discretisation, comm)
+    if is_linear(discretisation.problem, discretisation.dim):
+        return LinearSolver(discretisation, comm)
+    return NonlinearSolver(discretisation, comm)
