@@ -49,6 +49,7 @@ def equation(top="", inside=""):
     [
         ("from constants import RATE", "", "own/constants.py"),
         ("", "from constants import RATE", "own/constants.py"),
+        ("import importlib", "RATE = importlib.import_module('late').RATE", "own/late.py"),
         ("from physics.rates import RATE", "", "own/physics/rates.py"),
         ("import sys; sys.path.append('lib'); from far import RATE", "", "lib/far.py"),
         (

@@ -81,7 +81,7 @@ def _checked(name: str, found: Any) -> type[Definition]:
 
 @cache
 def _from_file(kind: str, code: UserFile) -> type[Definition]:
-    """The file's class, with forms that may import the file's own modules."""
+    """The file's class, with methods in which importlib too finds the file's own modules."""
     name, module = kind.partition("@")[0], code.run()
     if not hasattr(module, name):
         raise InputError(f"{code.path} has no class {name}; check problem.kind.")
