@@ -42,6 +42,7 @@ dependencies:
   - requests
   - hypothesis
   - mypy
+  - pyamg  # a peer
   - pytest
   - pytest-timeout
   - pytest-xdist

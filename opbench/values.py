@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -87,4 +88,9 @@ def several(values: Any) -> list[Any]:
 def checked(kind: Any, name: str, value: object) -> Any:
     """A function's argument, validated by the rules that hold in a recipe."""
     with explained(name):
-        return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
+        return _adapter(kind).validate_python(value)
+
+
+@lru_cache(maxsize=64)
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))

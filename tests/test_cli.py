@@ -118,7 +118,7 @@ def test_a_path_that_holds_something_else_is_never_replaced(capsys, thing):
 
 
 def test_list_names_every_recipe(capsys):
-    assert [line.split()[0] for line in cli(capsys, "list")[1].splitlines()] == built_in()
+    assert [line.split()[0] for line in cli(capsys, "list")[1].splitlines()] == [*built_in()]
 
 
 def test_info_describes_a_store_and_a_name_alike(capsys, darcy):

@@ -67,6 +67,14 @@ def test_a_coarse_grid_or_a_low_precision_shows_in_the_floor(test):
         assert least < score.relative_l2 < most
 
 
+@pytest.mark.parametrize(("size", "agreement"), [(64, 0.05), (8, 1e-6)])
+def test_only_a_floor_of_rounding_is_estimated_from_the_first_samples(size, agreement):
+    test = opbench.load("darcy", "test", 200)
+    score = opbench.score(test.on_grid(size).y, test, residual=False)
+    assert score.mse_floor == pytest.approx(score.mse, rel=agreement)
+    assert score.relative_l2_floor == pytest.approx(score.relative_l2, rel=agreement)
+
+
 def test_every_ordinary_container_gives_the_same_score(darcy, test, capsys):
     values = test.on_grid(20).y + np.float32(0.01)
     np.save("a.npy", values[:, 0])

@@ -1,10 +1,11 @@
-"""Burgers and Navier-Stokes by exponax, as a capable user would run them.
+"""The equations in time by exponax, as a capable user would run them.
 
 Usage: evolution_exponax.py RECIPE [--error] [POINTS STEPS SAMPLES]
 
-Each case has the cheapest grid, step and batch that reach the recipe's label error, in float32 and
-at order four. Only its compiled rollout is timed. It starts from the recipe's own inputs, and
-`--error` compares its worst frame with opbench's solution on a finer level.
+Each case has the cheapest grid, step and batch that reach the recipe's label error, at order four,
+and in float32 unless it is chaotic. Only its compiled rollout is timed, and no warm-up. It starts
+from the recipe's own inputs, and `--error` compares its worst frame with opbench's solution on a
+finer level.
 """
 
 import json
@@ -19,14 +20,23 @@ import numpy as np
 from opbench.access.describe import describe
 from opbench_generators.evolution.levels import Levels
 from opbench_generators.evolution.states import resized
+from opbench_generators.operators import make_operator
 
 # Points a side, steps a frame, and samples at once.
 CASES = {
     "burgers": (192, 28, 256),
     "navier-stokes": (48, 8, 8),
     "navier-stokes-fno": (360, 160, 1),
+    "allen-cahn": (96, 8, 2),
+    "kuramoto-sivashinsky": (192, 64, 64),
 }
-CHECKED = {"burgers": 1024, "navier-stokes": 64, "navier-stokes-fno": 4}
+CHECKED = {
+    "burgers": 1024,
+    "navier-stokes": 64,
+    "navier-stokes-fno": 4,
+    "allen-cahn": 16,
+    "kuramoto-sivashinsky": 64,
+}
 
 
 class ForcedConvection(exponax.nonlin_fun.VorticityConvection2d):
@@ -62,15 +72,41 @@ class NavierStokes(exponax.BaseStepper):
         return ForcedConvection(self.num_points, derivative)
 
 
+def burgers(problem, points, step):
+    viscosity = problem["viscosity"]
+    return exponax.stepper.Burgers(
+        1, 1.0, points, step, diffusivity=viscosity, conservative=True, order=4
+    )
+
+
+def navier_stokes(problem, points, step):
+    return NavierStokes(points, step, problem["viscosity"])
+
+
+def allen_cahn(problem, points, step):
+    """Aliasing costs less accuracy than dropping the waves that would cause it."""
+    return exponax.stepper.reaction.AllenCahn(
+        2, 1.0, points, step, diffusivity=problem["width"] ** 2, order=4, dealiasing_fraction=1
+    )
+
+
+def kuramoto_sivashinsky(problem, points, step):
+    jax.config.update("jax_enable_x64", True)
+    return exponax.stepper.KuramotoSivashinskyConservative(
+        1, problem["length"], points, step, order=4, dealiasing_fraction=1
+    )
+
+
+STEPPERS = {
+    each.__name__.replace("_", "-"): each
+    for each in (burgers, navier_stokes, allen_cahn, kuramoto_sivashinsky)
+}
+
+
 def solve(resolved, x, points, steps, at_once):
     """The frames' values, and the seconds that a sample took."""
-    viscosity, times, space = resolved.problem["viscosity"], resolved.y.times, resolved.x.space
-    if resolved.dim == 1:
-        stepper = exponax.stepper.Burgers(
-            1, 1.0, points, times[0] / steps, diffusivity=viscosity, conservative=True, order=4
-        )
-    else:
-        stepper = NavierStokes(points, times[0] / steps, viscosity)
+    problem, times, space = resolved.problem, resolved.y.times, resolved.x.space
+    stepper = STEPPERS[problem["kind"]](problem, points, times[0] / steps)
     states = space.decode(x * space.resolved_by([points] * resolved.dim), points)
     batches = jnp.asarray(states.reshape(-1, at_once, 1, *states.shape[1:]))
     rollout = exponax.rollout(exponax.RepeatedStepper(stepper, steps), len(times))
@@ -99,7 +135,8 @@ if __name__ == "__main__":
     name, *numbers = (word for word in sys.argv[1:] if word != "--error")
     points, steps, at_once = map(int, numbers or CASES[name])
     resolved, is_checked = describe(name).origin.resolved, "--error" in sys.argv
-    x = resolved.draw(0, "train", np.arange(CHECKED[name] if is_checked or at_once > 1 else 1))
+    samples = np.arange(CHECKED[name] if is_checked or at_once > 1 else 1)
+    x = make_operator(resolved).warmed(resolved.draw(0, "train", samples), samples)
     frames, seconds = solve(resolved, x, points, steps, at_once)
     report = {"ms": 1e3 * seconds}
     print(json.dumps(report | ({"error": worst_frame(resolved, x, frames)} if is_checked else {})))

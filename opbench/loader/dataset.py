@@ -251,6 +251,9 @@ class Dataset:
 
     def as_coefficients(self) -> Self:
         """The same samples, as all their coefficients."""
+        view = self._view
+        if isinstance(view, Coefficients) and not (view.x_modes or view.y_modes):
+            return self
         return self._viewed(Coefficients(self._observations))
 
     def in_frame(self, kind: str) -> Self:
@@ -314,7 +317,8 @@ class Dataset:
 
     def field(self, name: str) -> Self:
         """The same samples, noise and view, with this output alone."""
-        return self._viewed(self._view.over(one_field(self._observations, name)))
+        alone = one_field(self._observations, name)
+        return self if alone is self._observations else self._viewed(self._view.over(alone))
 
     def truncate(self, x_modes: int | None = None, y_modes: int | None = None) -> Self:
         """The first modes of each function of each side, as coefficients."""

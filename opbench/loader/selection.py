@@ -37,6 +37,8 @@ class Selection:
         return subset
 
     def whole(self, key: str) -> Array:
+        if key == "y_clean" and "y" in self.held and not self.view.observations.noise.sigma:
+            return self.held["y"]
         if key not in self.held:
             self.held[key] = read_only(self.read([key], np.arange(len(self.samples)))[key])
         return self.held[key]

@@ -7,6 +7,8 @@ import numpy as np
 
 from opbench.values import Array
 
+NUMBERS_AT_ONCE = 2**15  # so that the temporaries stay in cache
+
 
 class Statistics(NamedTuple):
     """Each broadcasts against a sample or a batch.
@@ -24,15 +26,16 @@ class Statistics(NamedTuple):
 def mean_and_deviation(parts: Iterable[Array]) -> tuple[Array, Array]:
     count, origin, first, second = 0, None, np.zeros(()), np.zeros(())
     for part in parts:
-        axes = (0, *range(2, part.ndim))
+        values = part.reshape(*part.shape[:2], -1)  # samples, channels or modes, and points
         # Sums about a typical value do not cancel.
-        origin = part.mean(axes, np.float64, keepdims=True) if origin is None else origin
-        centred = part - origin
-        first = first + centred.sum(axes, keepdims=True)
-        second = second + (centred**2).sum(axes, keepdims=True)
+        origin = values.mean((0, 2), np.float64) if origin is None else origin
+        for few in np.array_split(values, min(len(values), -(-values.size // NUMBERS_AT_ONCE))):
+            centred = few - origin[:, None]
+            first = first + np.einsum("scp->c", centred)
+            second = second + np.einsum("scp,scp->c", centred, centred)
         count += part.size // part.shape[1]
     variance = np.maximum(0, second / count - np.square(first / count))
-    deviation = np.sqrt(variance.mean(1, keepdims=True) if part.ndim == 2 else variance)
+    deviation = np.sqrt(variance.mean(keepdims=True) if part.ndim == 2 else variance)
     mean = np.asarray(origin + np.divide(first, count))
-    deviation = np.where(deviation > 0, deviation, 1)
-    return mean[0].astype(part.dtype), deviation[0].astype(part.dtype)
+    deviation, shape = np.where(deviation > 0, deviation, 1), (-1, *[1] * (part.ndim - 2))
+    return mean.reshape(shape).astype(part.dtype), deviation.reshape(shape).astype(part.dtype)

@@ -217,7 +217,7 @@ def grid_decoding(space: BoxSpace, grid: Grid, single: bool = False) -> Decoding
         # Every point is a node.
         nodes = np.ix_(*(factor.argmax(1) for factor in decoder.factors))
         return partial(np.take, indices=np.ravel_multi_index(nodes, space.own_grid.shape), axis=1)
-    return (decoder.converted(np.float32) if single else decoder).decode
+    return (decoder.in_precision(np.float32) if single else decoder).decode
 
 
 def _reshaped(shape: tuple[int, ...], rows: Array) -> Array:
@@ -256,7 +256,7 @@ class AtPoints(Values):
         return type(self)(observations, self.places)
 
     def decoding(self, space: FunctionSpace, single: bool = False) -> Decoding:
-        return space.evaluator(self.places)
+        return space.evaluator(self.places, np.float32 if single else float)
 
     def describe(self) -> str:
         return f"at {len(self.places):,} points"

@@ -36,8 +36,9 @@ SHORTHANDS = {
 }
 
 
-def built_in() -> list[str]:
-    return sorted(path.parent.name for path in BUILT_IN.glob("*/recipe.toml"))
+@cache
+def built_in() -> tuple[str, ...]:
+    return tuple(sorted(path.parent.name for path in BUILT_IN.glob("*/recipe.toml")))
 
 
 def is_recipe(name_or_path: str | os.PathLike[str]) -> bool:

@@ -128,7 +128,8 @@ class Noise(Value):
         kind = KINDS[self.kind]
         stream = Stream(seed, split, "noise" if self.in_modes else "pointwise", field.number)
         draws = kind.draw(stream, samples, field.functions * count).reshape(-1, count)
-        return draws * (field.unit * self.sigma * kind.profile(count))
+        draws *= field.unit * self.sigma * kind.profile(count)
+        return draws
 
     def observe(self, clean: Array, side: Side, seed: int, split: str, samples: Array) -> Array:
         """The noisy coefficients of the numbered samples."""
@@ -136,6 +137,6 @@ class Noise(Value):
         def observed(field: Field, rows: Array) -> Array:
             noise = self.draw(field, seed, split, samples, field.space.span.modes)
             noise = field.space.from_waves(noise) if self.in_waves else noise
-            return (rows + field.space.from_orthonormal(noise)).astype(clean.dtype)
+            return np.add(rows, field.space.from_orthonormal(noise), out=np.empty_like(rows))
 
         return side.map(observed, clean)

@@ -53,9 +53,10 @@ class Stream:
         """Independent draws from N(0, 1), by the Box-Muller transform in single precision."""
         pairs = -(-count // 2)
         bits = self.bits(samples, 2 * pairs)
-        radius = np.sqrt(-2 * np.log((bits[:, 0::2].astype(np.float32) + 0.5) * 2.0**-32))
-        angle = bits[:, 1::2].astype(np.float32) * (np.pi * 2.0**-31)
+        radius, angle = bits[:, 0::2].astype(np.float32), bits[:, 1::2].astype(np.float32)
+        radius = np.sqrt(-2 * np.log((radius + 0.5) * 2.0**-32))
+        angle *= np.pi * 2.0**-31
         draws = np.empty((len(samples), 2 * pairs))
-        draws[:, 0::2] = radius * np.cos(angle)
-        draws[:, 1::2] = radius * np.sin(angle)
+        np.multiply(radius, np.cos(angle), out=draws[:, 0::2])
+        np.multiply(radius, np.sin(angle), out=draws[:, 1::2])
         return draws[:, :count]

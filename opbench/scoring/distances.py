@@ -6,7 +6,7 @@ their multilinear one otherwise. What an interpolant leaves out of them counts t
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -28,9 +28,14 @@ class Squares(NamedTuple):
 
 
 class Truth(NamedTuple):
-    y: Array  # in the span's basis
+    modes: Callable[[], Array]  # many distances need none, and projecting nodal values is slow
     square: Array  # of its L2 norm
     nodal: Array | None
+
+    @property
+    def y(self) -> Array:
+        """In the span's basis."""
+        return self.modes()
 
 
 def _sums(values: Array) -> Array:
@@ -58,22 +63,39 @@ def _inner(gram: Sequence[Array], a: Array, b: Array) -> Array:
     return _products(a, along_axes(gram, b))
 
 
-def _tail(truth: Truth, projection: Array) -> Array | float:
-    """The squared L2 norm of the truth beyond some modes."""
-    return 0 if truth.nodal is None else np.maximum(0, truth.square - _squared(projection))
+def _tail(truth: Truth, projection: Array) -> Array:
+    """The squared L2 norm of a nodal truth beyond some modes."""
+    return np.asarray(np.maximum(0, truth.square - _squared(projection)))
 
 
 def _weighted(difference: Array, tail: Array | float, weights: Array) -> Squares:
-    """From L2 coefficients. The tail weighs at least as much as the last of them."""
-    squares = difference.reshape(len(difference), -1) ** 2
+    """From L2 coefficients, which it overwrites. The tail weighs at least as much as the last."""
+    squares = np.square(difference, out=difference).reshape(len(difference), -1)
     y, l2, h1, *usual = (squares @ weights + np.multiply.outer(tail, weights[-1])).T
     return Squares(y, l2, h1, squares[:, 0].copy(), *usual)
 
 
+def _steps(values: Array, axis: int) -> Array:
+    """Between neighbours on a torus."""
+    steps = np.roll(values, 1, axis)
+    steps -= values
+    return steps
+
+
 def _h1(values: Array) -> Array:
     """The squared finite element H^1 norm, on the solver's mesh."""
-    steps = sum(_squared(np.roll(values, 1, axis) - values) for axis in range(1, values.ndim))
+    steps = sum(_squared(_steps(values, axis)) for axis in range(1, values.ndim))
     return (_squared(values) + steps * values.shape[1] ** 2) / values[0].size
+
+
+def _l2(values: Array, axis: int = 1) -> Array:
+    """The squared L2 norm of the multilinear function on a torus.
+
+    Along each axis, the mass matrix is the identity less a sixth of the squared steps.
+    """
+    if axis == values.ndim:
+        return _squared(values) / values[0].size
+    return _l2(values, axis + 1) - _l2(_steps(values, axis), axis + 1) / 6
 
 
 def _grid_squares(values: Array, grid: Grid) -> Array:
@@ -119,17 +141,17 @@ def _with_element_h1(squares: Squares, at_nodes: Array) -> Squares:
 class InEntries(Distance):
     """Coefficients that are the entries of an array, or the values at its nodes."""
 
-    def truth(self, y: Array, nodal: Array | None) -> Truth:
-        return Truth(y, _squared(self.space.to_orthonormal(y)), None)
+    def true_modes(self, y: Array, nodal: Array | None) -> Array:
+        return y
 
-    def norms(self, truth: Truth) -> Squares:
-        """The distances from zero."""
-        return self._of_difference(truth.y, truth)
+    def norms(self, y: Array, nodal: Array | None) -> Squares:
+        """The distances of stored rows from zero."""
+        return self._of_difference(self.true_modes(y, nodal))
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        return self._of_difference(self.space.rows(values)[0] - truth.y, truth)
+        return self._of_difference(self.space.rows(values)[0] - truth.y)
 
-    def _of_difference(self, coefficients: Array, truth: Truth) -> Squares:
+    def _of_difference(self, coefficients: Array) -> Squares:
         difference = self.space.to_orthonormal(coefficients)
         mean = difference @ self.space.to_orthonormal(np.ones(self.space.modes))
         return Squares(_squared(difference), _squared(difference), None, mean**2)
@@ -138,37 +160,35 @@ class InEntries(Distance):
 class InBasis(InEntries):
     """Coefficients in a basis or a frame."""
 
-    def truth(self, y: Array, nodal: Array | None) -> Truth:
-        if nodal is None:
-            y = self.frame.to_span(y)
-            return Truth(y, _squared(y * self.space.weight), None)
+    def true_modes(self, y: Array, nodal: Array | None) -> Array:
         # The stored modes are this projection, but too coarsely rounded to give the tail.
-        projection, mass = self._of_nodal
-        return Truth(projection.encode(nodal), _inner(mass, nodal, nodal), nodal)
+        return self.frame.to_span(y) if nodal is None else self._projection.encode(nodal)
 
-    def norms(self, truth: Truth) -> Squares:
-        squares = super().norms(truth)
-        return squares if truth.nodal is None else _with_element_h1(squares, truth.nodal)
+    def norms(self, y: Array, nodal: Array | None) -> Squares:
+        if nodal is None:
+            return super().norms(y, nodal)
+        l2 = _l2(nodal)
+        return Squares(l2, l2, _h1(nodal), (_sums(nodal) / nodal[0].size) ** 2)
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
         coefficients = self.frame.to_span(self.frame.rows(values)[0])
-        squares = self._of_difference(coefficients - truth.y, truth)
         if truth.nodal is None:
-            return squares
+            return self._of_difference(coefficients - truth.y)
+        tail = _tail(truth, truth.y * self.space.weight)
+        squares = self._of_difference(coefficients - truth.y, tail)
         return _with_element_h1(squares, self._decoder.decode(coefficients) - truth.nodal)
 
-    def _of_difference(self, coefficients: Array, truth: Truth) -> Squares:
-        weight = self.space.weight
-        return _weighted(coefficients * weight, _tail(truth, truth.y * weight), self._weights)
+    def _of_difference(self, coefficients: Array, tail: Array | float = 0) -> Squares:
+        return _weighted(coefficients * self.space.weight, tail, self._weights)
 
     @cached_property
     def _weights(self) -> Array:
         return _norm_weights(self.space.sobolev, self.space.frequency, self.space.eigenvalues)
 
     @cached_property
-    def _of_nodal(self) -> tuple[Transform, list[Array]]:
+    def _projection(self) -> Transform:
         assert self.nodal
-        return self.space.element_encoder(Line(self.nodal.shape[0])), _gram(self.nodal, self.nodal)
+        return self.space.element_encoder(Line(self.nodal.shape[0]))
 
     @cached_property
     def _decoder(self) -> Any:
@@ -281,12 +301,10 @@ class InWaves(_OfInterpolant):
 class Multilinear(_OfInterpolant):
     """By the inner products of the grid's hat functions."""
 
-    def __init__(self, field: Field, grid: Grid) -> None:
-        super().__init__(field, grid)
-        self.own, self.across = (
-            _gram(self.hats, self.hats),
-            _gram(self.hats, self.nodal or self.hats),
-        )
+    @cached_property
+    def _across(self) -> list[Array]:
+        assert self.nodal
+        return _gram(self.hats, self.nodal)
 
     @cached_property
     def _encoder(self) -> Any:
@@ -294,22 +312,21 @@ class Multilinear(_OfInterpolant):
 
     def _from_nodal(self, values: Array, nodal: Array, square: Array) -> Array:
         if self.hats == self.nodal:
-            error = values - nodal
-            return _inner(self.own, error, error) if error.any() else np.zeros(len(error))
-        l2 = _inner(self.own, values, values) - 2 * _inner(self.across, values, nodal) + square
+            return _l2(values - nodal)
+        l2 = _l2(values) - 2 * _inner(self._across, values, nodal) + square
         return np.asarray(np.maximum(0, l2))
 
     def _squares(self, values: Array, truth: Truth) -> Squares:
-        (y, square, nodal), weight = truth, self.space.weight
+        (_, square, nodal), weight = truth, self.space.weight
         mean = _sums(values) / values[0].size
-        mean -= y[:, 0] if nodal is None else _sums(nodal) / nodal[0].size
+        mean -= truth.y[:, 0] if nodal is None else _sums(nodal) / nodal[0].size
         l2 = None if nodal is None else self._from_nodal(values, nodal, square)
         if l2 is not None and not self.space.sobolev:
             return Squares(l2, l2, None, mean**2)
-        predicted = self._encoder.encode(values)
+        predicted, y = self._encoder.encode(values), truth.y
         inside = _squared((predicted - y) * weight)
         if l2 is None:
-            beyond = _inner(self.own, values, values) - _squared(predicted * weight)
+            beyond = _l2(values) - _squared(predicted * weight)
             l2 = inside + np.maximum(0, beyond)
         # What lies beyond the stored modes weighs at least as much as the last of them.
         outside = np.maximum(0, l2 - inside) / weight[-1] ** 2

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
-from typing import Any
+from functools import cache, cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from opbench.scoring.predictions import Predictions
 from opbench.spaces.grid import Grid
 from opbench.values import Array
 
+T = TypeVar("T")
 NUMBERS_AT_ONCE = 2**17
+ROUNDED_SAMPLES = 64  # are enough to tell how much rounding loses
 
 
 def _joined(parts: Sequence[Any]) -> list[Any]:
@@ -34,29 +36,36 @@ class FieldScorer:
         self._y, self._nodal = test.y_clean.reshape(-1, self.field.space.modes), None
         if nodes := self.field.nodal:
             self._nodal = self.view(nodes.nodes).y_clean.reshape(-1, *nodes.shape)
-        plain = of_coefficients(self.field)
-        truths, norms = [], []
-        for rows in self.chunks(None):
-            truth = plain.truth(self._y[rows], self._nodal_rows(rows))
-            truths.append(truth._replace(nodal=None))
-            norms.append(plain.norms(truth))
-        self._truths, self.row_norms = Truth(*_joined(truths)), Squares(*_joined(norms))
+        self._plain = of_coefficients(self.field)
+        self.row_norms = Squares(*_joined(self._of_stored(self._plain.norms)))
         self.norms = self.by_sample(self.row_norms)
 
-    def chunks(self, grid: Grid | None) -> Iterator[slice]:
+    def _of_stored(self, function: Callable[[Array, Array | None], T]) -> list[T]:
+        return [function(self._y[rows], self._nodal_rows(rows)) for rows in self.chunks(None)]
+
+    @cached_property
+    def _true_modes(self) -> Array:
+        return np.concatenate(self._of_stored(self._plain.true_modes))
+
+    def chunks(self, grid: Grid | None, count: int | None = None) -> Iterator[slice]:
         """Few enough rows at a time for the temporaries to stay in cache."""
         shapes = [each.shape for each in (grid, self.field.nodal) if each]
         step = max(1, NUMBERS_AT_ONCE // max([self.field.space.modes, *map(math.prod, shapes)]))
-        return (slice(start, start + step) for start in range(0, len(self._y), step))
+        count = count or len(self._y)
+        return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
     def _nodal_rows(self, rows: slice) -> Array | None:
         return None if self._nodal is None else self._nodal[rows].astype(float)
 
     def _truth(self, rows: slice) -> Truth:
-        return Truth(self._truths.y[rows], self._truths.square[rows], self._nodal_rows(rows))
+        return Truth(
+            lambda: self._true_modes[rows], self.row_norms.l2[rows], self._nodal_rows(rows)
+        )
 
-    def _squares(self, values: Callable[[slice], Array], grid: Grid | None) -> Squares:
-        measure, chunks = self._distance(grid), self.chunks(grid)
+    def _squares(
+        self, values: Callable[[slice], Array], grid: Grid | None, count: int | None = None
+    ) -> Squares:
+        measure, chunks = self._distance(grid), self.chunks(grid, count)
         parts = [measure(values(rows).astype(float), self._truth(rows)) for rows in chunks]
         return Squares(*_joined(parts))
 
@@ -84,13 +93,34 @@ class FieldScorer:
 
     def floor(self, predictions: Predictions) -> Squares:
         """The errors of the truth itself, in the form and the precision of the predictions."""
-        grid, shape = predictions.grid, predictions.values.shape
-        key = grid, shape, predictions.precision
+        key = predictions.grid, predictions.values.shape, predictions.precision
         if key not in self._floors:
-            exact = self.truth_on(grid) if grid else lambda rows: self._y[rows, : shape[1]]
-            of_rows = self._squares(lambda rows: predictions.rounding(exact(rows)), grid)
-            self._floors[key] = self.by_sample(of_rows)
+            self._floors[key] = self.by_sample(self._floor_of_rows(predictions))
         return self._floors[key]
+
+    def _floor_of_rows(self, predictions: Predictions) -> Squares:
+        grid, width = predictions.grid, predictions.values.shape[1]
+        exact = self.truth_on(grid) if grid else lambda rows: self._y[rows, :width]
+
+        def rounded(rows: slice) -> Array:
+            return predictions.rounding(exact(rows))
+
+        count, norms = ROUNDED_SAMPLES * self.field.functions, self.row_norms.l2
+        if count >= len(self._y) or not (self._holds_all(grid, width) and norms[:count].any()):
+            return self._squares(rounded, grid)
+        # Rounding takes about the same share of every sample.
+        first, scaled = self._squares(rounded, grid, count), norms / norms[:count].sum()
+        return Squares(first.y.sum() * scaled, first.l2.sum() * scaled, None, 0 * scaled)
+
+    def _holds_all(self, grid: Grid | None, width: int) -> bool:
+        """Whether a grid, or so many coefficients, can hold the stored solutions."""
+        stored = self.field.nodal or self.field.space
+        if grid is None:
+            return not self.field.nodal and width == self.field.size
+        is_in_waves = stored.span.measured_by == "waves"
+        return grid == stored.own_grid or (
+            is_in_waves and bool(stored.on_box().resolved_by(grid.steps).all())
+        )
 
     def truth_on(self, grid: Grid) -> Callable[[slice], Array]:
         """The function from some rows to their values on a grid."""

@@ -26,7 +26,7 @@ def _intervals(*series: Array) -> list[tuple[float, float]]:
     step = max(1, NUMBERS_AT_ONCE // count)
     sizes = (min(step, RESAMPLES - done) for done in range(0, RESAMPLES, step))
     draws = (random.integers(count, size=(size, count)) for size in sizes)
-    means = np.hstack([[values[drawn].mean(1) for values in series] for drawn in draws])
+    means = np.hstack([[values.take(drawn).mean(1) for values in series] for drawn in draws])
     return [(low, high) for low, high in np.quantile(means, [0.025, 0.975], axis=1).T.tolist()]
 
 

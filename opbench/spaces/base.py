@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from pydantic import Field, model_validator
 
 from opbench.base.limits import MAX_MODES, MAX_MODES_PER_AXIS
@@ -167,8 +167,11 @@ class FunctionSpace(Space):
         return True
 
     @abstractmethod
-    def evaluator(self, points: Array) -> Callable[[Array], Array]:
-        """The function from rows of coefficients to their values at the points."""
+    def evaluator(self, points: Array, dtype: DTypeLike = float) -> Callable[[Array], Array]:
+        """The function from rows of coefficients to their values at the points.
+
+        `dtype` is the least precision that it may work in.
+        """
 
     def evaluate(self, coefficients: ArrayLike, points: ArrayLike) -> Array:
         """Exact values at points of shape (P, dim): (..., modes) becomes (..., P)."""
@@ -282,8 +285,8 @@ class BoxSpace(FunctionSpace):
         coefficients = self.encoder(self.grid(shape)).encode(grids.reshape(-1, *shape))
         return coefficients.reshape(*leading, self.modes)
 
-    def evaluator(self, points: Array) -> Callable[[Array], Array]:
-        return PointEvaluator(self.decoder(list(points.T)), self.modes)
+    def evaluator(self, points: Array, dtype: DTypeLike = float) -> Callable[[Array], Array]:
+        return PointEvaluator(self.decoder(list(points.T)).in_precision(dtype), self.modes)
 
 
 class Shaped(Space):

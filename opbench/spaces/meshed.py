@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Annotated, ClassVar, Literal, NoReturn, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from pydantic import Field
 
 from opbench.base.limits import MAX_MESH_NODES
@@ -80,7 +80,7 @@ class MeshNodes(_OnMesh):
             )
         return places
 
-    def evaluator(self, points: Array) -> Callable[[Array], Array]:
+    def evaluator(self, points: Array, dtype: DTypeLike = float) -> Callable[[Array], Array]:
         cells, shares = self.simplices.locate(points)
         return partial(interpolate, self.simplices.cells[cells], shares)
 
@@ -115,8 +115,8 @@ class Series(_OnMesh):
     def side(self) -> int:
         return self.basis.side
 
-    def evaluator(self, points: Array) -> Callable[[Array], Array]:
-        return self.basis.evaluator(self.in_cube(points))
+    def evaluator(self, points: Array, dtype: DTypeLike = float) -> Callable[[Array], Array]:
+        return self.basis.evaluator(self.in_cube(points), dtype)
 
     def matrix(self, points: Array) -> Array:
         """The values of every mode, with shape (modes, points)."""

@@ -8,6 +8,7 @@ from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 from pydantic import Field
 
 from opbench.base.limits import MAX_GRID_POINTS
@@ -158,7 +159,7 @@ class Nodal(Shaped, Separable):
     def interpolator(self, grid: Grid, axes: Sequence[Array]) -> Transform:
         return self.of(self, grid).decoder(axes)
 
-    def evaluator(self, points: Array) -> Callable[[Array], Array]:
+    def evaluator(self, points: Array, dtype: DTypeLike = float) -> Callable[[Array], Array]:
         nodes, weights = np.zeros((len(points), 1), int), np.ones((len(points), 1))
         for size, coordinates in zip(self.shape, points.T, strict=True):
             pair, shares = self._stencil(size, self.placement, coordinates)

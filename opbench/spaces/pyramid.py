@@ -77,30 +77,42 @@ class Pyramid(Frame):
         return np.ones(self.modes)
 
     @cached_property
+    def _to_levels(self) -> list[tuple[Array, Array, Transform]]:
+        """For each level: its modes, their window, and the map from those to its grid."""
+        levels = []
+        for window, side in _levels(self.span):
+            modes = np.flatnonzero(window)
+            index = self.span.index[modes]
+            width = index.max() + 1
+            waves = self.span.factors(0, np.arange(side) / side)[:, :width] / np.sqrt(side)
+            slots = np.ravel_multi_index(tuple(index.T), (width,) * self.dim)
+            levels.append((modes, window[modes], Transform(slots, 1.0, (), [waves] * self.dim)))
+        return levels
+
+    @cached_property
+    def _frame_operator(self) -> Array:
+        return np.asarray(sum(window**2 for window, _ in _levels(self.span)))
+
+    @cached_property
     def _elements(self) -> Array:
         """One row each, in the span's basis."""
-        parts = []
-        for window, side in _levels(self.span):
-            waves = self.span.factors(0, np.arange(side) / side) / np.sqrt(side)
-            positions = np.indices((side,) * self.dim).reshape(self.dim, -1)
-            products = (
-                waves[np.ix_(k, j)] for k, j in zip(positions, self.span.index.T, strict=True)
-            )
-            parts.append(window * math.prod(products))
-        return np.concatenate(parts)
+        return np.ascontiguousarray(self.analyse(np.eye(self.span_modes)).T)
 
     @cached_property
     def _dual_elements(self) -> Array:
-        return self._elements / sum(window**2 for window, _ in _levels(self.span))
+        return self._elements / self._frame_operator
 
     def to_span(self, coefficients: Array) -> Array:
         return coefficients @ self._elements
 
     def from_span(self, coefficients: Array) -> Array:
-        return coefficients @ self._dual_elements.T
+        return self.analyse(coefficients / self._frame_operator)
 
     def analyse(self, coordinates: Array) -> Array:
-        return coordinates @ self._elements.T
+        rows = coordinates.reshape(-1, self.span_modes)
+        grids = [level.decode(rows[:, modes] * window) for modes, window, level in self._to_levels]
+        products = np.hstack([grid.reshape(len(rows), -1) for grid in grids])
+        return products.reshape(*coordinates.shape[:-1], self.modes)
 
     def resolved_by(self, shape: Sequence[int]) -> Array:
         return self.span.resolved_by(shape)

@@ -79,11 +79,14 @@ class Store:
         return rows
 
     def read(self, split: str, name: str, samples: Array) -> Array:
-        """The numbered samples of one array, in the order given."""
+        """The numbered samples of one array, in the order given. They may be read-only."""
         metadata = self.metadata
-        out = np.empty((len(samples), *self._layouts[split][name].shape), metadata.dtype)
         blocks, rows = np.divmod(samples, metadata.block_length)
-        for chosen in metadata.by_block(samples):
+        groups = metadata.by_block(samples)
+        if len(groups) == 1:
+            return self._read_rows(split, name, int(blocks[0]), rows)
+        out = np.empty((len(samples), *self._layouts[split][name].shape), metadata.dtype)
+        for chosen in groups:
             out[chosen] = self._read_rows(split, name, int(blocks[chosen[0]]), rows[chosen])
         return out
 
@@ -106,7 +109,7 @@ class Store:
             # Random access will be back: remember enough to check single rows.
             digests = [xxhash.xxh3_64_intdigest(row.data) for row in whole]
             self._row_digests[split, name, block] = np.array(digests, np.uint64)
-        return whole[rows]
+        return whole[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else whole[rows]
 
     def _read_singly(self, split: str, name: str, block: int, rows: Array, digests: Array) -> Array:
         shape, dtype = self._layouts[split][name].shape, np.dtype(self.metadata.dtype)

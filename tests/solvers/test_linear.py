@@ -1,5 +1,6 @@
 import gc
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from opbench.spaces.transform import along_axes
 from opbench_generators.problems.darcy import Darcy
 from opbench_generators.problems.obstacle import Obstacle
 from opbench_generators.solvers import choose, make_solver
-from opbench_generators.solvers.base import Discretisation
+from opbench_generators.solvers.base import LOOSE_TOLERANCE, Discretisation
 from opbench_generators.solvers.dolfinx.domain import Domain
 from support import SMALL, assert_same_data, order
 
@@ -51,6 +52,23 @@ def test_manufactured_solutions_converge_at_order_degree_plus_one(
     # At degree 6 the quadrature's error, which is one order higher, shows down to rounding.
     assert degree + 0.8 < order(cells, errors) < degree + (2 if degree == 6 else 1.35)
     assert errors[-1] < finest_error
+
+
+@pytest.mark.parametrize(
+    ("degree", "cells", "contrast", "unit", "load"),
+    [(1, 96, 1e6, 1, 1), (6, 8, 1e4, 1e-15, 1e-22), (6, 8, 2, 1e12, 1e20), (2, 24, 2, 1, 1e-25)],
+)
+def test_single_precision_meets_its_tolerance_at_any_contrast_and_in_any_units(
+    degree, cells, contrast, unit, load
+):
+    mesh = discretise({"kind": "darcy", "boundary": "dirichlet", "source": load}, 2, cells, degree)
+    x, y = mesh.coordinates
+    islands = unit * contrast ** (np.sin(3 * np.pi * x) * np.sin(2 * np.pi * y)) ** 2
+    double = replace(mesh, low_contrast=contrast < 10)
+    single = replace(double, tolerance=LOOSE_TOLERANCE)
+    rough, exact = (solve("batched", each, islands) for each in (single, double))
+    assert (rough.dtype, exact.dtype) == (np.float32, np.float64)
+    assert np.linalg.norm(rough - exact) < single.tolerance * np.linalg.norm(exact)
 
 
 class ReactionDiffusion(opbench.Problem):

@@ -6,7 +6,7 @@ nodes that are free. The correction is projected, and damped so that the energy 
 
 from opbench.values import Array
 from opbench_generators.solvers.batched.graph import Graph, diagonal, product
-from opbench_generators.solvers.batched.grids import Grids, fetch, nodes_of
+from opbench_generators.solvers.batched.grids import Grids, nodes_of
 from opbench_generators.solvers.batched.lanes import (
     Row,
     borrowing,
@@ -20,6 +20,7 @@ from opbench_generators.solvers.batched.lanes import (
     zero,
 )
 from opbench_generators.solvers.batched.multigrid import coarsen, truncate, v_cycle
+from opbench_generators.solvers.batched.unrolled import fetch
 
 SWEEPS = 2
 CG_STEPS = 2

@@ -5,6 +5,7 @@ diagonalise it. Scaling by diffusion^(-1/2) on both sides removes most of a samp
 Each eigenvector is even or odd about the line's middle, so folding the line halves the work.
 """
 
+import itertools
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
@@ -25,16 +26,17 @@ from opbench_generators.solvers.batched.lanes import (
 )
 from opbench_generators.solvers.batched.operator import Operator
 from opbench_generators.solvers.batched.padding import Padded
-from opbench_generators.solvers.batched.unrolled import unrolled
+from opbench_generators.solvers.batched.unrolled import fetch, unrolled
 
-TILE = 8  # outputs that a transform keeps in registers
+TILE = 6  # outputs of each of two lines, that a transform keeps in registers
+ENTRIES = (np.float32(0),) * TILE
 
 
 class Sweep(NamedTuple):
     """A transform along one axis, to or from the eigenvectors."""
 
     matrix: Array  # (tiles, side, TILE): the columns of each tile, applied from the right
-    tiles: Array  # (tiles, 3): the first output of each, and the range of the rows that add to it
+    rows: Array  # (tiles, 2): the range of the rows that are not zero in each tile
     before: Array  # (pairs, 2): nodes that become their sum and difference, before the matrix
     after: Array
 
@@ -50,16 +52,15 @@ class Diagonalisation(NamedTuple):
     residual: Array
     result: Array
     spare: Array
-    line: Array
+    lines: Array
 
 
-def _sweep(matrix: Array, evens: int, before: Array, after: Array) -> Sweep:
-    """The matrix has one block for the first `evens` places, and one for the others."""
-    blocks = (0, evens), (evens, len(matrix))
-    tiles = [(first, *block) for block in blocks for first in range(*block, TILE)]
-    padded = np.pad(matrix, [(0, 0), (0, TILE)])
-    columns = np.array([padded[:, first : first + TILE] for first, _, _ in tiles], np.float32)
-    return Sweep(columns, np.array(tiles, np.uint64), before, after)
+def _sweep(matrix: Array, before: Array, after: Array) -> Sweep:
+    padded = np.pad(matrix, [(0, 0), (0, -len(matrix) % TILE)])
+    tiles = np.ascontiguousarray(padded.reshape(len(matrix), -1, TILE).swapaxes(0, 1), np.float32)
+    used = tiles.any(2)
+    rows = np.column_stack([used.argmax(1), len(matrix) - used[:, ::-1].argmax(1)])
+    return Sweep(tiles, rows, before, after)
 
 
 @lru_cache(maxsize=4)
@@ -83,16 +84,18 @@ def _eigenbasis(line: Line, side: int) -> tuple[Array, Sweep, Sweep]:
         vectors[np.ix_(free, free)] = root[free, None] * inner
     values[0] *= not line.periodic
     pairs = np.column_stack([nodes, mirror])[nodes < mirror].astype(np.uint32)
-    evens, none = int((nodes <= mirror).sum()), pairs[:0]
-    return values, _sweep(vectors, evens, pairs, none), _sweep(vectors.T, evens, none, pairs)
+    return values, _sweep(vectors, pairs, pairs[:0]), _sweep(vectors.T, pairs[:0], pairs)
 
 
 def diagonalisation(padded: Padded) -> Diagonalisation:
     values, to_modes, to_nodes = _eigenbasis(padded.line, padded.side)
     eigenvalues = reduce(np.add.outer, [values] * padded.dim).ravel()
     # A line's last tile spills into the next line, or into the room at the end.
-    arrays = lanes.empty(6, padded.nodes + TILE, dtype=np.float32)
-    return Diagonalisation(to_modes, to_nodes, eigenvalues, padded.weights, padded.dim, *arrays)
+    arrays = lanes.empty(5, padded.nodes + TILE, dtype=np.float32)
+    lines = lanes.empty(2 * padded.side, dtype=np.float32)
+    return Diagonalisation(
+        to_modes, to_nodes, eigenvalues, padded.weights, padded.dim, *arrays, lines
+    )
 
 
 @borrowing
@@ -104,36 +107,41 @@ def _fold(pairs: Array, values: Array, first: int) -> None:
         store(values, far, a - b)
 
 
-@borrowing
-def _transform_first_axis(sweep: Sweep, values: Array, out: Array, line: Array) -> None:
-    """Transform the first axis, and make it the last."""
-    matrix, tiles, before, after = sweep
-    side = matrix.shape[1]
-    rest = (len(values) - TILE) // side
-    for start in range(rest):
-        for j in range(side):
-            store(line, j, load(values, start + j * rest))
-        _fold(before, line, 0)
-        for tile in range(len(tiles)):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zero(out)
-            for row in range(tiles[tile, 1], tiles[tile, 2]):
-                value = load(line, row)
-                s0 += matrix[tile, row, 0] * value
-                s1 += matrix[tile, row, 1] * value
-                s2 += matrix[tile, row, 2] * value
-                s3 += matrix[tile, row, 3] * value
-                s4 += matrix[tile, row, 4] * value
-                s5 += matrix[tile, row, 5] * value
-                s6 += matrix[tile, row, 6] * value
-                s7 += matrix[tile, row, 7] * value
-            _put(out, start * side + np.int64(tiles[tile, 0]), (s0, s1, s2, s3, s4, s5, s6, s7))
-        _fold(after, out, start * side)
+@unrolled
+def _plus(sums: list[Row], entries: list[float], values: list[Row]) -> list[Row]:
+    """The lines take turns among the sums, so that one entry at a time needs a register."""
+    products = itertools.product(entries, values)
+    return [total + entry * value for total, (entry, value) in zip(sums, products, strict=True)]
 
 
 @unrolled
-def _put(out: Array, first: int, rows: list[Row]) -> None:
-    for k, row in enumerate(rows):
-        out[first + k] = row
+def _put(out: Array, firsts: list[int], sums: list[Row]) -> None:
+    for total, (k, first) in zip(sums, itertools.product(range(TILE), firsts), strict=True):
+        out[first + k] = total
+
+
+@borrowing
+def _transform_first_axis(sweep: Sweep, values: Array, out: Array, lines: Array) -> None:
+    """Transform the first axis, and make it the last."""
+    matrix, rows, before, after = sweep
+    side, none = matrix.shape[1], zero(out)
+    rest = (len(values) - TILE) // side
+    for one in range(0, rest, 2):
+        other = min(one + 1, rest - 1)
+        for j in range(side):
+            store(lines, j, load(values, one + j * rest))
+            store(lines, side + j, load(values, other + j * rest))
+        _fold(before, lines, 0)
+        _fold(before, lines, side)
+        # The last tile goes first, so that what it spills is written over.
+        for tile in range(len(rows) - 1, -1, -1):
+            sums = none, none, none, none, none, none, none, none, none, none, none, none
+            for row in range(rows[tile, 0], rows[tile, 1]):
+                entries = fetch(ENTRIES, matrix, tile * side + row)
+                sums = _plus(sums, entries, (load(lines, row), load(lines, side + row)))
+            _put(out, (one * side + tile * TILE, other * side + tile * TILE), sums)
+        for line in range(one, other + 1):
+            _fold(after, out, line * side)
 
 
 def prepare(preconditioner: Diagonalisation, operator: Operator) -> None:
@@ -153,14 +161,14 @@ def prepare(preconditioner: Diagonalisation, operator: Operator) -> None:
 
 
 def precondition(preconditioner: Diagonalisation) -> None:
-    to_modes, to_nodes, _, weights, dim, scaling, inverse, residual, values, spare, line = (
+    to_modes, to_nodes, _, weights, dim, scaling, inverse, residual, values, spare, lines = (
         preconditioner
     )
     for node in range(len(weights)):
         store(values, node, load(scaling, node) * load(residual, node))
     for sweep, factors in ((to_modes, inverse), (to_nodes, scaling)):
         for _ in range(dim):
-            _transform_first_axis(sweep, values, spare, line)
+            _transform_first_axis(sweep, values, spare, lines)
             values, spare = spare, values
         for node in range(len(weights)):
             store(values, node, load(factors, node) * load(values, node))

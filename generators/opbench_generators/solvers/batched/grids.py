@@ -6,11 +6,9 @@ it looks nothing up. It is the tuple (kind, first, stop, *ways ahead, *ways behi
 """
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from opbench.values import Array
 from opbench_generators.solvers.batched.lanes import borrowing
@@ -118,19 +116,6 @@ def grids(side: int, dim: int) -> Grids:
         np.cumsum([0, *map(len, sweeps)]),
         np.concatenate(cycle),
     )
-
-
-@intrinsic
-def fetch(_: Any, blank: Any, runs: Any, number: Any) -> Any:
-    """A row of a table of runs, as a tuple like the blank one, which can stay in registers."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        table, row = context.make_array(runs)(context, builder, arguments[1]), arguments[2]
-        first = builder.gep(table.data, [builder.mul(row, row.type(len(blank)))])
-        items = [builder.load(cgutils.gep(builder, first, k)) for k in range(len(blank))]
-        return context.make_tuple(builder, blank, items)
-
-    return blank(blank, runs, number), emit
 
 
 @borrowing

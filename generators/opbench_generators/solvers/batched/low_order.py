@@ -15,7 +15,6 @@ from opbench_generators.solvers.batched.graph import Graph, empty_graph
 from opbench_generators.solvers.batched.grids import (
     Grids,
     dim_of,
-    fetch,
     grids,
     neighbours,
     nodes_of,
@@ -24,6 +23,7 @@ from opbench_generators.solvers.batched.lanes import load, store, zero
 from opbench_generators.solvers.batched.multigrid import coarsen, truncate, v_cycle
 from opbench_generators.solvers.batched.operator import Operator
 from opbench_generators.solvers.batched.padding import Padded
+from opbench_generators.solvers.batched.unrolled import fetch
 
 
 class LowOrder(NamedTuple):

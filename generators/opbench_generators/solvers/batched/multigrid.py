@@ -13,11 +13,11 @@ from opbench_generators.solvers.batched.grids import (
     Grids,
     Run,
     dim_of,
-    fetch,
     neighbours,
     nodes_of,
 )
 from opbench_generators.solvers.batched.lanes import borrowing, load, ratio, store
+from opbench_generators.solvers.batched.unrolled import fetch
 
 RESISTANCE = 0.5  # gave the fewest iterations on obstacles in one to three dimensions
 

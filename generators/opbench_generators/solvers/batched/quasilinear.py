@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from opbench.values import Array
-from opbench_generators.solvers.batched.grids import Grids, dim_of, fetch, neighbours, nodes_of
+from opbench_generators.solvers.batched.grids import Grids, dim_of, neighbours, nodes_of
 from opbench_generators.solvers.batched.lanes import kernel, load, store, zero
+from opbench_generators.solvers.batched.unrolled import fetch
 
 
 def contraction(law: Callable[[Array], Array]) -> tuple[float, float]:

@@ -55,14 +55,31 @@ def _traced(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     return [_traced(context, builder, *item) for item in items]
 
 
-def unrolled(function: Callable[..., None]) -> Any:
-    """Make a function that returns nothing callable from a kernel."""
+def unrolled(function: Callable[..., Any]) -> Any:
+    """Make a function callable from a kernel. It may return new items for a first tuple."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        function(*_traced(context, builder, signature.args[0], arguments[0]))
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (kinds,), (values,) = signature.args, arguments
+        items = function(*_traced(context, builder, kinds, values))
+        if items is None:
+            return builder.extract_value(values, 0)
+        return context.make_tuple(builder, kinds[0], [item.value for item in items])
 
     @intrinsic
     def typed(_: Any, *kinds: Any) -> Any:
-        return types.void(types.StarArgTuple.from_types(kinds)), emit
+        return kinds[0](types.StarArgTuple.from_types(kinds)), emit
 
     return typed
+
+
+@intrinsic
+def fetch(_: Any, blank: Any, table: Any, number: Any) -> Any:
+    """A row of a C-contiguous table, as a tuple like the blank one, which can stay in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, row = context.make_array(table)(context, builder, arguments[1]).data, arguments[2]
+        first = builder.gep(data, [builder.mul(row, row.type(len(blank)))])
+        items = [builder.load(cgutils.gep(builder, first, k)) for k in range(len(blank))]
+        return context.make_tuple(builder, blank, items)
+
+    return blank(blank, table, number), emit
