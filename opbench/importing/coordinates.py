@@ -1,5 +1,6 @@
 """The arrays of a file that hold the places and times, and what they say of its grid."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -22,6 +23,7 @@ TIMES_NAME = rf"(t{{1,2}}|ts|times?|time[-_]?steps|t[-_]?(eval|span))([-_]?{AFFI
 TIME_STEP_NAME = r"dt|delta[-_]?t"
 CELLS_NAME = r"cells|elements|tri(angles)?|tets|tetra(hedra)?|faces|simplices|connectivity"
 ROUND = 1e-3  # of a step
+SAME_TIME = 1e-6  # relative, since one file may be in float32
 MAX_POINTS = 2**26
 PRECISION = 1e-2  # of a step, since coordinates are often float32 or rounded
 
@@ -198,6 +200,23 @@ def check_one_domain(grids: Iterable[tuple[object, Mapping[str, Axis]]]) -> None
                     "import each into a store of its own, or rescale the coordinates if only "
                     "their units differ."
                 )
+
+
+def check_one_clock(files: Mapping[Any, Coordinates]) -> None:
+    """Files that are joined keep one list of times, or else one step between their frames."""
+    listed = {file: own.times for file, own in files.items() if own.times is not None}
+    steps = {
+        file: np.array(sorted(set(own.time_steps.values())))
+        for file, own in files.items()
+        if own.time_steps
+    }
+    name, given = ("t", listed) if listed else ("dt", steps)
+    for (file, own), (other_file, other) in itertools.pairwise(given.items()):
+        if own.shape != other.shape or not np.allclose(own, other, rtol=SAME_TIME, atol=0):
+            raise InputError(
+                f"{file} and {other_file} differ in {name}; save the same in both, or keep it "
+                "only in the file of the solutions."
+            )
 
 
 def _step(axis: Axis) -> float:

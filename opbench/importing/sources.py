@@ -12,7 +12,7 @@ import numpy as np
 
 from opbench.base.arrayfiles import open_arrays, reading
 from opbench.errors import InputError
-from opbench.importing.coordinates import check_one_domain, time_steps_in
+from opbench.importing.coordinates import check_one_clock, check_one_domain, time_steps_in
 from opbench.importing.dialects import Content, understood
 from opbench.importing.pairing import Keys, arrays_in, candidates
 from opbench.importing.splitnames import split_of, splits_named
@@ -98,6 +98,7 @@ def _joined(halves: dict[Given, tuple[Content, str]], keys: Keys | None) -> list
         if len(used) < 2 or used != set(names):
             continue
         check_one_domain((file.path, half.coordinates.axes) for file, (half, _) in halves.items())
+        check_one_clock({file.path: half.coordinates for file, (half, _) in halves.items()})
         arrays: dict[str, Any] = {}
         axes: dict[str, str] = {}
         for name, (content, key) in zip(names, halves.values(), strict=True):

@@ -437,3 +437,16 @@ def test_the_summary_names_the_test_arrays_that_a_key_leaves_out(capsys):
     np.savez("a.npz", **{name: smooth(3, 12) for name in ("Xtrain", "Ytrain", "Xtest", "Ytest")})
     command = "import a.npz --x-key Xtrain --y-key Ytrain --placement left --out in.zarr"
     assert "Not used Xtest, Ytest" in " ".join(cli(capsys, *command.split())[1].split())
+
+
+@pytest.mark.parametrize(
+    ("name", "own", "other"), [("dt", 0.5, 0.25), ("t", [0.5, 1, 1.5, 2], [1, 2, 3, 4])]
+)
+def test_the_files_of_inputs_and_solutions_must_agree_on_their_times(name, own, other):
+    np.savez("x.npz", x=layers(3, 4)[:, 0], **{name: own})
+    np.savez("y.npz", y=layers(3, 4), **{name: own})
+    options = LEFT | {"axes": "nxy,ntxy"}
+    assert_array_equal(load(["x.npz", "y.npz"], **options).times, [0.5, 1, 1.5, 2])
+    np.savez("x.npz", x=layers(3, 4)[:, 0], **{name: other})
+    with pytest.raises(opbench.InputError, match=rf"x\.npz and y\.npz differ in {name};"):
+        load(["x.npz", "y.npz"], **options)
