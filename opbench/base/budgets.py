@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 from opbench.errors import unknown
 from opbench.values import Count, checked
 
-# Each is a multiple of a model's standard steps, which take at most about five core-minutes.
+# Each is a multiple of a model's standard steps. docs/baselines.md has their measured times.
 BUDGETS = {"quick": 1 / 50, "standard": 1, "long": 10}
 STANDARD = "standard"
 

@@ -3,32 +3,17 @@
 import html
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-LATEX: dict[str, Any] = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-}
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
-# At the start of a row, these would be read as options of the line break before it.
-LATEX |= {character: f"{{{character}}}" for character in "[]*"}
+from opbench.base import latex
+
+MARK = r"$^\dagger$"
+MARKED = rf"{MARK}Entered by the authors. The other rows are baselines of opbench."
+BEST = "Bold marks the least error in a column."
 
 
 def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
-
-
-def _latex(text: str) -> str:
-    """Escaped, and then with our own numbers and symbols set as mathematics."""
-    from pylatexenc.latexencode import unicode_to_latex
-
-    text = text.translate(str.maketrans(LATEX))
-    text = unicode_to_latex(text, non_ascii_only=True, unknown_char_warning=False)
-    text = re.sub(r"\b(\d\.\d+)e(?:\+|(-))0?(\d+)\b", r"$\1 \\times 10^{\2\3}$", text)
-    text = re.sub(r"\b([nx])\\textasciicircum\{\}-r\b", r"$\1^{-r}$", text)
-    return text.replace("sigma = ", r"$\sigma$ = ")
 
 
 class Table(NamedTuple):
@@ -36,7 +21,9 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     notes: list[str]
-    marked: frozenset[int] = frozenset()  # rows that a page sets off
+    marked: frozenset[int] = frozenset()  # the user's rows, which a page or a paper sets off
+    best: frozenset[tuple[int, str]] = frozenset()  # the row and the column of each least error
+    label: str = ""  # for a paper's cross-references
 
     def _escaped(
         self, escape: Callable[[str], str]
@@ -62,13 +49,22 @@ class Table(NamedTuple):
         return "\n".join([f"{'#' * level} {title}", "", *lines, "", *notes, ""])
 
     def as_latex(self) -> str:
-        title, header, rows, notes = self._escaped(_latex)
+        title, header, rows, notes = self._escaped(latex.typeset)
+        for row, name in self.best:
+            column = self.header.index(name)
+            rows[row][column] = rf"{{\bfseries\boldmath {rows[row][column]}}}"
+        marked = self.marked if len(self.marked) < len(rows) else ()
+        for row in marked:
+            rows[row][self.header.index("model")] += MARK
+        notes = [MARKED] * bool(marked) + [BEST] * bool(self.best) + notes
         head, *body = (" & ".join(row) + r" \\" for row in (header, *rows))
         columns = "".join("l" if name in ("model", "what") else "r" for name in self.header)
+        label = rf"\label{{tab:{latex.label(self.label)}}}" if self.label else ""
         lines = [
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}\centering",
-            rf"\caption{{{title}.}}\smallskip",
+            rf"\caption{{{title}.}}{label}\smallskip",
+            r"\small\setlength{\tabcolsep}{4pt}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),

@@ -11,7 +11,7 @@ from opbench.access.describe import describe, info_text
 from opbench.access.load import Location, names_recipe, short_name
 from opbench.base.atomic import replacing
 from opbench.errors import InputError
-from opbench.exchange import croissant, methods
+from opbench.exchange import croissant, methods, references
 from opbench.exchange.exporting import require_new
 from opbench.recipes.files import locate
 from opbench.store import SPLITS, Metadata, Store
@@ -28,9 +28,10 @@ def card(
     url: str | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write README.md, croissant.json, methods.txt and references.bib. Returns their paths.
+    """Write README.md, croissant.json, methods.txt, methods.tex and references.bib.
 
-    For a recipe, which stands for its data, a copy of its file goes beside them.
+    Returns their paths. For a recipe, which stands for its data, a copy of its file goes beside
+    them.
 
     Args:
         dataset: A store, zipped or not, or a recipe's name or file.
@@ -49,8 +50,7 @@ def card(
     texts = {
         "README.md": _readme(dataset, metadata, publication),
         "croissant.json": json.dumps(croissant.described(metadata, publication), indent=2) + "\n",
-        "methods.txt": methods.paragraph(metadata) + "\n",
-        "references.bib": methods.bibtex(metadata),
+        **references.files([methods.paragraph(metadata)]),
     }
     contents = {folder / name: text.encode() for name, text in texts.items()}
     if names_recipe(dataset):
@@ -105,7 +105,7 @@ Install opbench, and then run:
 
 ## Methods
 
-    {methods.paragraph(metadata)}
+    {methods.paragraph(metadata).text}
 
 ## Uses and limits
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from opbench.exchange import methods
+from opbench.exchange import methods, references
 from opbench.store import Metadata
 
 TERMS = [
@@ -115,7 +115,7 @@ def described(metadata: Metadata, publication: Publication) -> dict[str, Any]:
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         "name": metadata.name,
-        "description": paragraph,
+        "description": paragraph.text,
         "version": "1.0.0",
         "identifier": metadata.data_hash,
         "datePublished": publication.date,
@@ -123,11 +123,11 @@ def described(metadata: Metadata, publication: Publication) -> dict[str, Any]:
         "creator": publication.creator
         and {"@type": "sc:Organization", "name": publication.creator},
         "url": publication.url,
-        "citeAs": methods.bibtex(metadata),
+        "citeAs": references.bibtex(paragraph.cited),
         "keywords": ["operator learning", "partial differential equations"],
         "distribution": _distribution(publication),
         "recordSet": [_splits(metadata)],
-        "prov:wasGeneratedBy": {"@type": "prov:Activity", "description": paragraph},
+        "prov:wasGeneratedBy": {"@type": "prov:Activity", "description": paragraph.text},
         **responsible_use(metadata),
     }
     return {key: value for key, value in keys.items() if value}

@@ -12,6 +12,9 @@ import pytest
 import yaml
 
 import opbench
+from opbench.access.describe import describe
+from opbench.exchange import methods
+from opbench.recipes import built_in
 from support import cli
 
 FLAGS = "--licence", "CC-BY-4.0", "--creator", "A group", "--url", "https://example.org/data"
@@ -57,3 +60,40 @@ def test_an_imports_card_claims_nothing_of_its_origin_and_keeps_its_name_as_text
     assert yaml.safe_load(header)["pretty_name"] == 'a: "b" <i>'
     assert all(line.startswith("    ") for line in body.splitlines() if "<i>" in line)
     assert not {"rai:hasSyntheticData", "license"} & json.loads(metadata.read_text()).keys()
+
+
+@pytest.mark.parametrize(
+    ("name", "facts"),
+    [
+        (
+            "darcy-fno",
+            "-div(a ∇ u) = f, with f = 1; unit square; the solution is zero; 3 where g is negative "
+            "and 12 elsewhere; cosine modes; covariance (-Δ + 9)^-2; 85 x 85; five-point",
+        ),
+        (
+            "burgers",
+            "u_t + u u_x; = 0.0159155; periodic; covariance 625 (-Δ + 25)^-2; t = 0.159155",
+        ),
+        ("navier-stokes", "0.1 * (sin(2 * pi * (x + y)); = 0.001; 50 equally spaced frames"),
+    ],
+)
+def test_the_methods_give_the_physics_and_the_paper_of_the_benchmark(name, facts):
+    opbench.card(name, "card")
+    text = Path("card/methods.txt").read_text()
+    assert [fact for fact in facts.split("; ") if fact not in text] == []
+    assert r"\cite{li2021fourier}" in Path("card/methods.tex").read_text()
+    entries = Path("card/references.bib").read_text()
+    assert entries.count("@") == entries.count("year = ") == 3
+
+
+def test_every_recipes_methods_state_its_equation_in_latex():
+    for name in built_in():
+        latex = methods.paragraph(describe(name)).latex
+        assert "not built into" not in latex
+        assert latex.isascii()
+        assert not re.search(r"(?<!\\)[%^_]", re.sub(r"\$.*?\$", "", latex))
+
+
+def test_a_name_stays_text_in_the_latex_of_the_methods():
+    latex = methods.paragraph(describe("darcy").but(name=r"$\bad_{x} 100%")).latex
+    assert r"\texttt{\$\textbackslash{}bad\_\{x\} 100\%}" in latex
