@@ -25,6 +25,13 @@ def best_baseline(*boards):
     return min(result.score.relative_l2 for board in boards for result in board.results)
 
 
+def _tables(board):
+    """That of the usual setting, and those of the largest size if they are others."""
+    usual = usual_setting(board)
+    others = [setting for setting in board.headline if setting not in usual.standings]
+    return [*board_tables.tables(usual), *(board_tables.table(board, own) for own in others)]
+
+
 def card(name, figures):
     board = shipped_board(name)
     metadata, sizes = board.metadata, board.metadata.sizes
@@ -54,8 +61,7 @@ def card(name, figures):
         "[Generating data](../generating.md) defines the measure and the two errors.\n",
         "## Baselines\n",
         *[board_tables.as_markdown(rollouts, level=3)] * bool(rollouts.results),
-        board_tables.as_markdown(usual_setting(board), level=3),
-        board_tables.as_markdown(board, level=3),
+        *(table.as_markdown(level=3) for table in _tables(board)),
     ]
     return "\n".join(parts)
 

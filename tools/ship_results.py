@@ -30,28 +30,67 @@ INTRODUCTION = """# Leaderboard
 
 <!-- Written by `python tools/ship_results.py` from datasets/. Do not edit. -->
 
-These are the baselines' shipped results, against each dataset's clean test set. Each dataset's card
-has its full tables. [Comparing models](comparing.md) explains the protocol and the columns, and
-[Baselines](baselines.md) the models. Each result's versions and command are in its dataset's
-`results.jsonl`.
+This page shows how well opbench's own models, the *baselines*, do on each built-in dataset. Their
+results ship with opbench, so you can set your model beside them without training any of them:
+
+```sh
+opbench leaderboard darcy-fno burgers --model my_network.py:fit
+```
+
+Each baseline was trained on n samples, and then scored against its dataset's clean test set. Two
+errors appear here, and for both, less is better. The *relative L2 error* is the size of a
+prediction's error divided by that of the true solution, so 1.00e-02 is one percent. The *MSE* is
+the mean squared error, in the norm of the dataset's output space, which the titles call the Y-norm.
+
+Each dataset's card has its full tables. [Comparing models](comparing.md) explains the protocol and
+the columns, and [Baselines](baselines.md) describes the models. Each result's versions and command
+are in its dataset's `results.jsonl`.
+"""
+BEST = """## The best shipped model for each dataset, on clean data
+
+Each row names the baseline with the least relative error after training on 1,000 samples without
+noise. It then names the best one at any training size that has results. A row that says "rollout"
+is for [predicting later frames from the first ones](#rollouts).
+"""
+CORE = """## The core suite
+
+The core suite is the five datasets that a paper should report on. The table has a row for each
+baseline, with the best on average first, and a column of errors for each dataset. A dash means that
+no result ships.
 """
 PUBLISHED = """The [card of darcy-fno](datasets/darcy-fno.md) has the errors that papers report on
 the original file, whose labels differ from ours.
 """
 SHIFTED = """## On other laws
 
-Each model is fitted to its dataset as above, and [tested on a shift](comparing.md#another-law) that
-changes these keys.
+These tables show what happens when the test inputs are unlike the training inputs. Each model is
+fitted to its dataset as above, and is then [tested on a shift](comparing.md#another-law), which is
+a test set whose inputs follow another law. Each dataset has a milder shift and a harder one, which
+change these keys of its recipe.
 """
 ROLLOUTS = """## Rollouts
 
-The models are [given the first frames](time.md#rollouts) of each trajectory, and predict the rest.
-Each dataset's card has the table.
+For an equation in time, the models are [given the first frames](time.md#rollouts) of each
+trajectory, and predict the rest. Each figure shows how the error of a frame changes with its time.
+The shaded band covers the given frames, and `persistence` simply repeats the last of them. Each
+dataset's card has the table.
 """
 INVERSE = """## The inverse problem
 
-The models [recover the input](comparing.md#the-inverse-problem) from noisy readings.
+Here the map is reversed: the models [recover the input](comparing.md#the-inverse-problem) from
+noisy readings of the solution at a grid of sensors. The errors are those of the recovered input,
+and guessing the mean gives a relative error of 1.
 """
+FIGURES = """## Figures for each dataset
+
+The sections below plot each dataset's results. A line is one baseline, and a vertical bar is its
+95% interval. Both axes are logarithmic, so a straight line is a power law.
+"""
+CAPTIONS = {
+    "n": "The figure shows the MSE against the number of training samples, for each noise.",
+    "sigma": "The next one shows the MSE against the noise in the labels, at the largest size.",
+    "cost": "The relative error is set against the time of a fit here, so the lower left is best.",
+}
 
 
 def shipped_board(name: str, file: str = SHIPPED) -> Board:
@@ -92,7 +131,7 @@ def ship(results: list[Result]) -> None:
 
 
 def is_task(setting: Setting) -> bool:
-    return bool(setting.test_on or setting.sensors or setting.given)
+    return bool(setting.test_on) or setting.task != "forward"
 
 
 def _key(result: Result) -> tuple:
@@ -131,7 +170,7 @@ def _best(boards: dict[str, Board]) -> str:
         model, _, error = _least(usual_setting(board))
         cells = [label, model, error, *_least(board)]
         lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(["## The best shipped model for each dataset, on clean data\n", *lines, ""])
+    return "\n".join([BEST, *lines, ""])
 
 
 def _tasks() -> list[str]:
@@ -168,8 +207,8 @@ def _rollouts(draw: bool) -> list[str]:
 def page(draw: bool) -> str:
     boards = {name: board for name in built_in() if (board := shipped_board(name)).results}
     core = suite.Suite({name: usual_setting(boards[name]) for name in suite.DATASETS}, BUILT_IN)
-    sections = [INTRODUCTION, _best(boards), core.table().as_markdown(), PUBLISHED, *_tasks()]
-    sections += _rollouts(draw)
+    sections = [INTRODUCTION, _best(boards), CORE, core.table().as_markdown(3), PUBLISHED]
+    sections += [*_tasks(), *_rollouts(draw), FIGURES]
     for name, board in boards.items():
         names = report.charts_of(board) if name in suite.DATASETS else ["n", "sigma"]
         if shipped_rollouts(name).results:
@@ -178,8 +217,13 @@ def page(draw: bool) -> str:
             names = ["cost"]
         if draw:
             report.draw(board, PAGE.parent / "images" / name, (".png",), names)
-        images = (f"![Error against {axis}](images/{name}_vs_{axis}.png)\n" for axis in names)
-        sections += [f"## {name}\n", *images]
+        sections += [
+            f"### {name}\n",
+            f"[Its card](datasets/{name}.md) has the equation and the tables.\n",
+        ]
+        for axis in names:
+            image = f"![Error against {axis}](images/{name}_vs_{axis}.png)\n"
+            sections += [f"{CAPTIONS[axis]}\n", image]
     return "\n".join(sections)
 
 

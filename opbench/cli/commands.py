@@ -82,6 +82,7 @@ def score(dataset: str, predictions: str, json: bool = False, **options: Any) ->
 
 
 def leaderboard(
+    datasets: list[Any],
     model: Sequence[str] = (),
     model_arg: Sequence[str] = (),
     predictions: Sequence[str] = (),
@@ -89,6 +90,7 @@ def leaderboard(
     **options: Any,
 ) -> None:
     board = opbench.leaderboard(
+        datasets if len(datasets) > 1 else datasets[0],
         models=model,
         model_args=dict(map(parse_assignment, model_arg)),
         predictions={name: str(pattern) for name, pattern in map(parse_assignment, predictions)},

@@ -152,7 +152,12 @@ def _recipe_flags(command: Parser) -> None:
 
 
 def _leaderboard_flags(command: Parser) -> None:
-    command.add_argument("dataset", help=f"{DATASET}; or core, for the core suite")
+    command.add_argument(
+        "datasets",
+        metavar="dataset",
+        nargs="+",
+        help=f"{DATASET}; several, or core for the core suite, give one table",
+    )
     for flag, (metavar, about) in {
         "model": ("[NAME=]FILE.py:fit", "a function fit(train) that returns predict(inputs)"),
         "model-arg": ("KEY=VALUE", "a keyword for those functions"),

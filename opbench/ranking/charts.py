@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from opbench.baselines import BASELINES
 from opbench.display import figures
 from opbench.ranking.results import Setting
-from opbench.ranking.standings import Board, Entry
+from opbench.ranking.standings import Board, Entry, mixes_machines
 
 # A colour for each module of baselines, so that a family of models reads as one.
 COLOURS = ["#777777", "#B8A000", figures.ORANGE, figures.GREEN, figures.BLUE, figures.PURPLE]
 COLOURS += ["#8C564B", figures.SKY, "#C51B7D", "#80CDC1", "#2F4F4F", "#7B3294", "#1B7837"]
+COLOURS += ["#3F007D", "#B2182B", "#A6D854"]
 MARKERS = "osD^vP*X"
 INCHES_PER_LABEL = 0.18
 TITLE_WIDTH = 44  # letters that fit above a panel
@@ -87,12 +88,13 @@ def _curve(
     position: Callable[[Entry], float],
     metric: str,
     style: dict[str, Any],
+    mark: str = "",
 ) -> None:
     if not entries:
         return
     x = np.array([position(entry) for entry in entries])
     value, low, high = np.array([entry.estimate(metric) for entry in entries]).T
-    axes.plot(x, value, markersize=3.5, label=_label(entries[0]), **style)
+    axes.plot(x, value, markersize=3.5, label=_label(entries[0]) + mark, **style)
     axes.vlines(x, low, high, color=style["color"], linewidth=0.7, alpha=0.7)
     cut = [not entry.converged for entry in entries]
     hollow = {"linestyle": "", "markersize": 3.5, "markerfacecolor": "white", "zorder": 6}
@@ -162,7 +164,7 @@ def against_cost(board: Board) -> Figure:
     entries = [entry for setting in settings for entry in board.standings[setting]]
     timed = [entry for entry in entries if not entry.failure and entry.mean("fit_seconds")]
     figure = Figure((6.4, 3.6), layout="constrained")
-    axes, entrants = figure.subplots(), _entrants(board)
+    axes, entrants, is_mixed = figure.subplots(), _entrants(board), mixes_machines(timed)
     for model in (*entrants, *BASELINES):
         own = [entry for entry in timed if entry.first.model == model]
         _curve(
@@ -171,10 +173,12 @@ def against_cost(board: Board) -> Figure:
             lambda entry: entry.mean("fit_seconds") or 0,
             "relative_l2",
             _style(model, entrants),
+            "*" if is_mixed and any(entry.first.is_shipped for entry in own) else "",
         )
     noise = _noise_text(board, first)
     axes.set(xscale="log", yscale="log", title=f"a point for each $n$; noise {noise}")
-    axes.set(xlabel="seconds to fit", ylabel="mean relative $L^2$ error")
+    note = "\n* timed on another machine" if is_mixed else ""
+    axes.set(xlabel=f"seconds to fit{note}", ylabel="mean relative $L^2$ error")
     axes.grid(alpha=0.25, linewidth=0.5)
     figure.suptitle(figures.literal(board.metadata.name))
     return _with_legend(figure)

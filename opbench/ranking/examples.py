@@ -1,5 +1,6 @@
 """A model's best, median and worst test samples: keeping them, and drawing them."""
 
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from opbench.display import figures, meshes
-from opbench.ranking.results import Result
+from opbench.ranking.results import Result, Setting
 from opbench.recipes.resolved import fingerprint
 from opbench.scoring import Score, Scorer
 from opbench.scoring.predictions import Predictions
+from opbench.store import Metadata
 from opbench.values import Array
 
 PLACES = {"best": 0, "median": 0.5, "worst": 1}
+TITLE_WIDTH = 70  # letters
 Examples = dict[str, Array]
 
 
@@ -57,13 +60,24 @@ def save(folder: Path, result: Result, choose: Callable[[], Examples | None]) ->
         np.savez(path, allow_pickle=False, **examples)
 
 
+def title(metadata: Metadata, setting: Setting) -> str:
+    """It says which part of a sample `chosen` keeps."""
+    side = metadata.x if setting.sensors else metadata.y
+    parts = [metadata.name, f"n = {setting.n:,}"]
+    parts += [f"channel {side.channels[0]}"] if len(side.channels) > 1 else []
+    if len(side.times) > 1:
+        shown = f"the last frame (t = {side.times[-1]:g})"
+        parts.append(f"{shown}; the errors are over all the predicted frames")
+    return textwrap.fill(", ".join(parts), TITLE_WIDTH)
+
+
 def draw(folder: Path, results: list[Result], title: str) -> Figure | None:
     """A block for each of the results whose examples were kept."""
     kept = [result for result in results if path_of(folder, result).exists()]
     if not kept:
         return None
     figure = Figure((7.5, 0.3 + 6 * len(kept)), layout="constrained")
-    figure.suptitle(figures.literal(title))
+    figure.suptitle("\n".join(map(figures.literal, title.splitlines())))
     for part, result in zip(figure.subfigures(len(kept), squeeze=False).flat, kept, strict=True):
         part.suptitle(figures.literal(result.model))
         with np.load(path_of(folder, result)) as examples:

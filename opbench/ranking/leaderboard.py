@@ -3,7 +3,6 @@
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from opbench import baselines as registry
@@ -13,25 +12,24 @@ from opbench.base.budgets import STANDARD, Budget
 from opbench.base.progress import Progress
 from opbench.errors import InputError
 from opbench.loader.blinded import Context
-from opbench.ranking import suite
+from opbench.ranking import shipped, suite, suite_run
 from opbench.ranking.folder import Folder
 from opbench.ranking.models import NAMING, Function, Models, name_models
 from opbench.ranking.protocol import Protocol, training_sizes
 from opbench.ranking.report import FILES, shows_earlier_scores, write_report
 from opbench.ranking.resources import require_device, require_room
-from opbench.ranking.results import SHIPPED_TASKS, Result, Setting, shipped_results
+from opbench.ranking.results import Result, Setting
 from opbench.ranking.runner import Runner, score_saved
 from opbench.ranking.shifts import Asked, read_shift
 from opbench.ranking.standings import Board
 from opbench.ranking.tasks import make_task
 from opbench.spaces.grid import asked_placement
 from opbench.store import Metadata
-from opbench.store.destination import is_store
 from opbench.values import Count, checked, several
 
 
 def leaderboard(
-    dataset: Location,
+    dataset: Location | list[Location] | tuple[Location, ...],
     models: Models = (),
     *,
     model_args: Mapping[str, Any] | None = None,
@@ -62,8 +60,8 @@ def leaderboard(
     """Fit and score models, write the tables and figures to `out`, and return the board.
 
     Args:
-        dataset: A store, or a recipe's name or file. "core" runs the core suite at n = 1,000, and
-            returns a `Suite`.
+        dataset: A store, or a recipe's name or file. A list of them, or "core" for the core suite,
+            is run at one size (by default 1,000) and one noise, and gives a `Suite`.
         models: `fit` functions or "FILE.py:fit", one or several, or a mapping from their names.
         model_args: Keywords for each of those `fit` functions.
         predictions: Names and file patterns, with {n}, {sigma}, {repeat} and {grid} as needed.
@@ -84,18 +82,20 @@ def leaderboard(
         task: "forward", or "inverse" to recover the input from noisy readings of the solution.
             The noise is then the sensors', by default 1% of the signal, and the size is 1,000.
             Or "rollout", to predict a trajectory's later frames from its first ones.
+            Among several datasets, those without trajectories then keep the forward task.
         sensors: How many lie along each axis. The default is 8.
         given: How many frames a rollout starts from. The default is 10, or at most half of them.
         budget: "quick", "standard" or "long". It is handed to the models, as `train.budget`.
         device: Handed to the models.
-        out: The folder to write. The default is NAME-leaderboard, after the recipe or the store.
+        out: The folder to write. The default is NAME-leaderboard, after the recipe or the store,
+            and for a list suite-leaderboard.
         resume: Reuse the successful fits in that folder, where their code has not changed.
         refit: Fit the baselines even where their results ship.
         progress: Report on stderr.
         command: Recorded with each result.
     """
-    if dataset == suite.CORE and not is_store(Path(dataset)):
-        return suite.run(leaderboard, dict(locals()))  # so far, those are the arguments
+    if isinstance(dataset, list | tuple) or suite_run.is_core(dataset):
+        return suite_run.run(leaderboard, dict(locals()))  # so far, those are the arguments
     metadata = describe(dataset)
     fits, patterns = name_models(models), dict(predictions or {})
     entered = [*fits, *patterns]
@@ -138,13 +138,14 @@ def leaderboard(
         for n in sizes
     }
     settings = [setting for cell in cells.values() for setting in cell]
-    shipped = [] if refit else _shipped(settings, budget, asked)
+    every_shipped = shipped.of_dataset(metadata)
+    reused = [] if refit else shipped.for_run(every_shipped, settings, budget, asked)
     expected = registry.suited_to(posed) if asked is None else []
     if asked is None:
         asked = [name for name, b in registry.BASELINES.items() if not b.needs and b.suits(posed)]
-    to_fit = {key: _lacking(asked, cell, shipped) for key, cell in cells.items()}
+    to_fit = {key: _lacking(asked, cell, reused) for key, cell in cells.items()}
     # A fit gives all the results of its cell, and so replaces those that ship.
-    results = [r for r in shipped if r.model not in to_fit[r.setting.noise, r.setting.n]]
+    results = [r for r in reused if r.model not in to_fit[r.setting.noise, r.setting.n]]
     fitted = {name: Function(registry.get(name)) for names in to_fit.values() for name in names}
     if not (results or fits or patterns or fitted):
         raise InputError("There is nothing to rank; give --model, --predictions or --baselines.")
@@ -152,6 +153,16 @@ def leaderboard(
     for key, cell in cells.items():
         if fits or to_fit[key]:
             require_room(metadata, cell[-1], to_fit[key])
+
+    left_out = [name for name in expected if name not in asked]
+    largest = [cells[z, sizes[-1]][0] for z in noises]
+    notices = (
+        notice
+        for last in largest
+        for notice in shipped.elsewhere(_lacking(left_out, [last], results), last, every_shipped)
+    )
+    for notice in dict.fromkeys(notices):
+        folder.progress.say(notice)
 
     runner = Runner(protocol, folder, resume, command)
     for name, pattern in patterns.items():
@@ -164,21 +175,11 @@ def leaderboard(
             results += runner.enter(name, "model", entrant, dict(model_args or {}), cell, repeat)
         for name in to_fit[z, n]:
             results += runner.enter(name, "baseline", fitted[name], {}, cell, repeat)
-    board = Board(metadata, results, folder.open(), expected)
+    board = Board(metadata, results, folder.open(), expected, every_shipped)
     if not shows_earlier_scores(board):
         folder.set_aside(FILES)
     write_report(board)
     return board
-
-
-def _shipped(settings: list[Setting], budget: str, baselines: list[str] | None) -> list[Result]:
-    return [
-        result
-        for result in [*shipped_results(), *shipped_results(SHIPPED_TASKS)]
-        if result.setting in settings
-        and result.budget_name in (None, budget)
-        and (baselines is None or result.model in baselines)
-    ]
 
 
 def _lacking(baselines: list[str], cell: list[Setting], results: list[Result]) -> list[str]:

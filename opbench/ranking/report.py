@@ -14,7 +14,8 @@ import matplotlib
 
 from opbench.base.tables import Table, printable
 from opbench.display import figures
-from opbench.ranking import board_tables, charts, examples
+from opbench.exchange import references
+from opbench.ranking import board_tables, charts, examples, methods
 from opbench.ranking.results import Setting
 from opbench.ranking.standings import Board, Entry
 
@@ -26,7 +27,7 @@ CHARTS = {
 }
 FILES = [f"leaderboard.{suffix}" for suffix in ("json", "csv", "md", "tex", "html")]
 FILES += [f"error_vs_{name}.{suffix}" for name in CHARTS for suffix in ("png", "pdf")]
-FILES += ["summary.tex", "examples.png"]
+FILES += ["summary.tex", "examples.png", *references.FILES]
 PNG_WIDTH = slice(16, 20)  # the bytes of its header that hold it
 MOST_EXAMPLES = 4  # of the user's models
 PIXELS_PER_INCH = 86  # the widest figure then fits the page
@@ -66,7 +67,12 @@ def _row(setting: Setting, entry: Entry) -> dict[str, Any]:
         row[key] = entry.mean(key)
     row |= entry.first.model_dump(include={"budget_name", "device", "uses_symmetries"})
     row |= {"rate": entry.rate, "last_slope": entry.last_slope}
-    return row | {"converged": entry.converged, "failure": entry.failure}
+    return row | {
+        "converged": entry.converged,
+        "failure": entry.failure,
+        "steps": entry.mean("steps"),
+        "shipped": entry.first.is_shipped,
+    }
 
 
 def rows(board: Board) -> list[dict[str, Any]]:
@@ -106,7 +112,13 @@ def _inert(value: Any) -> Any:
 
 
 def charts_of(board: Board) -> list[str]:
-    return [name for name in CHARTS if name != "time" or len(board.metadata.y.times) > 1]
+    """Those whose horizontal axis has more than one value."""
+    lengths = {
+        "time": len(board.metadata.y.times),
+        "n": len({setting.n for setting in board.standings}),
+        "sigma": len({setting.noise.sigma for setting in board.standings}),
+    }
+    return [name for name in CHARTS if name not in lengths or lengths[name] > 1]
 
 
 def draw(board: Board, stem: Path, suffixes: tuple[str, ...], names: Iterable[str]) -> list[Path]:
@@ -133,7 +145,7 @@ def _draw_examples(board: Board) -> list[Path]:
     best = [entry.first for entry in entries if entry.is_users][:MOST_EXAMPLES]
     path = board.folder / "examples.png"
     with _drawing():
-        figure = examples.draw(board.folder, best, f"{board.metadata.name}, n = {setting.n:,}")
+        figure = examples.draw(board.folder, best, examples.title(board.metadata, setting))
         if figure is None:
             path.unlink(missing_ok=True)
             return []
@@ -158,6 +170,9 @@ def write_csv(path: Path, flat: list[dict[str, Any]]) -> None:
 def write_report(board: Board) -> None:
     folder = board.folder
     write_csv(folder / "leaderboard.csv", rows(board))
+    for name in CHARTS.keys() - charts_of(board):  # an earlier run may have drawn it
+        for suffix in ("png", "pdf"):
+            (folder / f"error_vs_{name}.{suffix}").unlink(missing_ok=True)
     images = draw(board, folder / "error", (".png", ".pdf"), charts_of(board))
     images += _draw_examples(board)
     page = PAGE.format(
@@ -170,9 +185,11 @@ def write_report(board: Board) -> None:
     texts = {
         "json": as_json(board),
         "md": board_tables.as_markdown(board),
-        "tex": "\n".join(map(Table.as_latex, board_tables.tables(board))),
+        "tex": "\n".join(map(Table.as_latex, board_tables.for_paper(board))),
         "html": page,
     }
-    (folder / "summary.tex").write_text(board_tables.summary(board).as_latex(), encoding="utf-8")
+    summaries = map(Table.as_latex, board_tables.summaries(board))
+    (folder / "summary.tex").write_text("\n".join(summaries), encoding="utf-8")
+    methods.write(folder, [board])
     for suffix, text in texts.items():
         (folder / f"leaderboard.{suffix}").write_text(text, encoding="utf-8")

@@ -39,6 +39,10 @@ class Setting(Value):
         return self.model_copy(update={"n": 0})
 
     @property
+    def task(self) -> str:
+        return "inverse" if self.sensors else "rollout" if self.given else "forward"
+
+    @property
     def test_note(self) -> str:
         """How its test differs from the usual one, as the end of a phrase."""
         grid = f", test grid {self.test_grid}" if self.test_grid else ""
@@ -73,6 +77,16 @@ class Result(Value):
     def as_shipped(self) -> "Result":
         """Without the digests of its code, which serve only to resume."""
         return self.model_copy(update={"code": (), "files": {}})
+
+    @property
+    def is_shipped(self) -> bool:
+        """A baseline that was fitted on this machine has the digests of its code."""
+        return self.origin == "baseline" and not self.code
+
+    @property
+    def step_budget(self) -> int | None:
+        """The steps that it was allowed, or else those that it took."""
+        return self.steps if self.budget is None else self.budget
 
     @property
     def line(self) -> str:

@@ -1,5 +1,6 @@
 """Getting results: by running a model's `fit`, or by scoring its saved predictions."""
 
+import re
 import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,6 +15,10 @@ from opbench.ranking.results import Result, Setting
 from opbench.recipes.resolved import fingerprint
 from opbench.spaces.grid import Placement
 from opbench.store.writer import library_versions
+
+# What NumPy and torch say of a dataset, or of its samples, in place of an array.
+NO_ARRAY = r"dtype of dict|\bBlinded\b|'dict'"
+USE_X = "fit and predict are given datasets, and not arrays; take inputs.x or inputs.on_grid().x."
 
 
 def score_saved(
@@ -137,7 +142,8 @@ class Runner:
         try:
             outcomes = self.protocol.run(entrant, arguments, trial, workdir)
         except (Exception, SystemExit) as error:
-            outcomes = [{"failure": _failure(error, workdir)}] * len(cell)
+            advice = self.protocol.task.advice(self.protocol.metadata)
+            outcomes = [{"failure": _failure(error, workdir, advice)}] * len(cell)
         common: dict[str, Any] = {
             "model": name,
             "origin": origin,
@@ -165,9 +171,10 @@ class Runner:
         return done
 
 
-def _failure(error: BaseException, workdir: Path) -> str:
+def _failure(error: BaseException, workdir: Path, advice: list[str]) -> str:
     path = workdir / "traceback.txt"
     workdir.mkdir(exist_ok=True)
     path.write_text(traceback.format_exc(), errors="replace")
     reason = f"{type(error).__name__}: {error}".partition("\n")[0][:400]
-    return f"{reason} (see {path})"
+    likely = [USE_X] if re.search(NO_ARRAY, reason) else advice
+    return " ".join([f"{reason} (see {path})", *likely])

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 from scipy.special import stdtrit
 
+from opbench.ranking import shipped
 from opbench.ranking.results import Result, Setting
 from opbench.ranking.slopes import Curve, Estimate
 from opbench.store import Metadata
@@ -84,7 +85,11 @@ class Entry:
 
     @cached_property
     def mse(self) -> float:
-        return estimate.value if (estimate := self.estimate("mse")) else np.inf
+        return self.error("mse")
+
+    def error(self, metric: str) -> float:
+        """Infinite if it failed, so that it comes last."""
+        return estimate.value if (estimate := self.estimate(metric)) else np.inf
 
     def mean(self, field: str) -> float | None:
         values = [getattr(result, field) for result in self.results]
@@ -105,6 +110,19 @@ class Entry:
         return bool(ttest_ind(*logs, equal_var=False).pvalue >= 0.05)
 
 
+def least(entries: Sequence[Entry | None], metric: str) -> list[int]:
+    """The places of those with the least error, if they have any rival."""
+    errors = {k: own.error(metric) for k, own in enumerate(entries) if own and not own.failure}
+    best = min(errors.values()) if len(errors) > 1 else None
+    return [place for place, error in errors.items() if error == best]
+
+
+def mixes_machines(entries: Collection[Entry]) -> bool:
+    """Whether some times were measured here, and others ship."""
+    timed = [entry for entry in entries if entry.mean("fit_seconds") is not None]
+    return len({entry.first.is_shipped for entry in timed}) > 1
+
+
 @dataclass
 class Board:
     """The results of a leaderboard run. `print(board)` shows its tables."""
@@ -113,6 +131,7 @@ class Board:
     results: list[Result]
     folder: Path
     expected: Sequence[str] = ()  # baselines that a table names where it lacks them
+    shipped: Sequence[Result] = ()  # for this data in any setting, so that a table can say which
 
     @cached_property
     def standings(self) -> dict[Setting, list[Entry]]:
@@ -137,6 +156,19 @@ class Board:
         """The standings at the largest training size, for each noise level and test."""
         last = {setting.series: setting for setting in self.standings}
         return {setting: self.standings[setting] for setting in last.values()}
+
+    @property
+    def shown(self) -> dict[Setting, list[Entry]]:
+        """The headline, and before it any smaller size that has more of the baselines."""
+        settings = []
+        for last in self.headline:
+            series = [setting for setting in self.standings if setting.series == last.series]
+            settings += [min(reversed(series), key=lambda own: len(self.missing(own))), last]
+        return {setting: self.standings[setting] for setting in settings}
+
+    def elsewhere(self, setting: Setting) -> list[str]:
+        """Where the results ship that this setting lacks."""
+        return shipped.elsewhere(self.missing(setting), setting, self.shipped)
 
     def missing(self, setting: Setting) -> list[str]:
         present = {entry.first.model for entry in self.standings[setting]}

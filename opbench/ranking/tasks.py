@@ -60,6 +60,12 @@ class Forward:
     def answer(self, predict: Callable[[Blinded], Any], inputs: Blinded) -> Any:
         return predict(inputs)
 
+    def advice(self, metadata: Metadata) -> list[str]:
+        """For a model that failed, perhaps because it was written for another task."""
+        frames = len(metadata.y.times)
+        other = "a model that steps from given frames needs --task rollout"
+        return [f"The forward task asks for all {frames} frames at once; {other}."] * (frames > 1)
+
 
 class Inverse(Forward):
     """From noisy readings of the solution to the input."""
@@ -90,6 +96,9 @@ class Inverse(Forward):
     def posed_metadata(self, metadata: Metadata) -> Metadata:
         return inverse_metadata(metadata, self.sensors, Noise())
 
+    def advice(self, metadata: Metadata) -> list[str]:
+        return []
+
 
 class Rollout(Forward):
     """From the first frames of a trajectory to the later ones. Training frames have the noise."""
@@ -116,6 +125,9 @@ class Rollout(Forward):
 
     def answer(self, predict: Callable[[Blinded], Any], inputs: Blinded) -> Any:
         return rolled_out(predict, inputs)
+
+    def advice(self, metadata: Metadata) -> list[str]:
+        return []
 
 
 TASKS: dict[str, type[Forward]] = {"forward": Forward, "inverse": Inverse, "rollout": Rollout}

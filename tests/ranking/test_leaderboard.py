@@ -133,7 +133,8 @@ def test_the_command_ranks_a_model_file_among_the_shipped_baselines(capsys):
     assert names <= {path.name for path in folder.iterdir()}
     summary = (folder / "summary.tex").read_text()
     assert r"model & $\sigma$ = 0 & $\sigma$ = 0.001 \\" in summary
-    assert summary.count(r"\times 10^{-") == 2 * (1 + len(shipped))
+    for table in summary.split(r"\end{table}")[:2]:
+        assert table.count(r"\times 10^{-") == 2 * (1 + len(shipped))
     assert {
         json.loads(line)["model"]
         for line in (folder / "runs.jsonl").read_text().split("\n")
@@ -245,7 +246,7 @@ def test_the_page_marks_a_users_row_and_shows_its_extreme_samples_even_on_resumi
         np.testing.assert_allclose(measured, shown["errors"], rtol=0.01)
     page = Path("board/leaderboard.html").read_text()
     assert set(re.findall(r'class="marked"><td>\d</td><td>(\w+)', page)) == {"mine"}
-    assert re.findall(r'alt="([a-z ]+)"', page)[2:] == ["error vs cost", "examples"]
+    assert re.findall(r'alt="([a-z ]+)"', page) == ["error vs cost", "examples"]
 
 
 def test_a_crash_or_a_nan_is_a_failed_row_and_the_others_go_on(darcy):
@@ -470,7 +471,7 @@ def test_a_second_run_keeps_the_tables_of_the_first(darcy_copy, out, kept):
     assert board.folder == Path(out or "copy-leaderboard")
     assert "third" in (board.folder / "leaderboard.csv").read_text()
     assert "second" in Path(kept, "leaderboard.csv").read_text()
-    written = {name for name in report.FILES if "time" not in name}
+    written = {name for name in report.FILES if not re.search("_vs_(time|n|sigma)", name)}
     assert {path.name for path in Path(kept).iterdir()} == written
     assert not Path(kept).with_suffix(".2").exists()
 

@@ -1,0 +1,151 @@
+"""The paragraphs that tell a paper's reader what a leaderboard's results were measured on."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from opbench.base.prose import Prose, citation, joined, listed, maths, quoted, words
+from opbench.baselines import BASELINES
+from opbench.exchange import methods, references
+from opbench.ranking.results import Result, Setting
+from opbench.ranking.standings import Board
+
+RWZ, SSZ = citation("reinhardt2024statistical"), citation("schwab2023deep")
+# By the module of the baselines.
+MODELS: dict[str, Prose | str] = {
+    "mean": "the mean of the training labels",
+    "persistence": "a repetition of the last given state",
+    "ridge": "ridge regression",
+    "kernel_ridge": "kernel ridge regression",
+    "polynomial_chaos": "a polynomial chaos expansion",
+    "framenet": "FrameNet" + RWZ,
+    "framenet_erm": "FrameNet without a penalty" + RWZ,
+    "pca_net": "PCA-Net" + citation("bhattacharya2021model"),
+    "deeponet": "DeepONet" + citation("lu2021learning"),
+    "fno": "the Fourier neural operator" + citation("li2021fourier"),
+    "unet": "a U-Net" + citation("ronneberger2015unet"),
+    "transolver": "a Transolver"
+    + citation("wu2024transolver")
+    + " that is far smaller than the published one",
+    "lipschitz": "the Lipschitz operator network" + SSZ,
+    "svd_net": "a network of the singular values" + SSZ,
+    "sobolev_ball": "least squares over a Sobolev ball" + RWZ,
+    "gauss_newton": "the most probable input, found by the Gauss-Newton method",
+}
+SCORES = (
+    "The relative L2 error is the norm of a prediction's error divided by that of the truth, "
+    "averaged over the test samples. The MSE is the mean squared error in the norm of the output "
+    "space (the Y-norm). The 95% interval of a single run is a bootstrap over the test samples, "
+    "and that of several runs is Student's interval for the logarithm of their errors."
+)
+
+
+def write(folder: Path, boards: Sequence[Board]) -> None:
+    """A paragraph on each dataset and its experiment, and one on the scores and the models."""
+    paragraphs = [joined([methods.making(b.metadata), *_experiment(b)]) for b in boards]
+    results = [result for board in boards for result in board.results if result.score]
+    paragraphs.append(joined([SCORES, *_baselines(results), *_provenance(results)]))
+    for name, text in references.files(paragraphs).items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def _names(results: Iterable[Result]) -> Prose:
+    return listed(map(quoted, dict.fromkeys(result.model for result in results)))
+
+
+def _experiment(board: Board) -> list[Prose | str]:
+    settings = [setting for setting in board.standings if not setting.test_on]
+    first, noises = settings[0], dict.fromkeys(setting.noise for setting in settings)
+    sizes = listed(f"{n:,}" for n in sorted({setting.n for setting in settings}))
+    noise = listed(f"with {methods.noise_text(board.metadata, each)}" for each in noises)
+    where = "the readings" if first.sensors else "the training labels"
+    sentences: list[Prose | str] = [
+        f"The task is to {_task(board, first)}.",
+        "Models were trained on "
+        + maths("n")
+        + " = "
+        + sizes
+        + " samples, "
+        + noise
+        + f" in {where}.",
+        f"They were scored against the clean labels of {first.n_test:,} test samples.",
+    ]
+    if first.train_grid:
+        grids = listed(dict.fromkeys(str(setting.test_grid) for setting in settings))
+        seen = f"They saw values on a grid of {first.train_grid} points a side"
+        sentences.append(f"{seen}, and were tested on " + grids + " points a side.")
+    if others := dict.fromkeys(s.test_on for s in board.standings if s.test_on):
+        sentences.append("Each fit was also tested on " + listed(map(quoted, others)) + ".")
+    sentences += _runs(board)
+    if symmetric := [result for result in board.results if result.uses_symmetries]:
+        sentences.append("The dataset's symmetries were used by " + _names(symmetric) + ".")
+    return sentences
+
+
+def _task(board: Board, setting: Setting) -> str:
+    frames = len(board.metadata.y.times)
+    if setting.sensors:
+        return f"recover the input from the solution at {setting.sensors} sensors along each axis"
+    if setting.given:
+        later = frames - setting.given
+        return f"predict the last {later} frames from the first {setting.given} (a rollout)"
+    return f"predict {f'all {frames} frames' if frames > 1 else 'the output'} from the input"
+
+
+def _runs(board: Board) -> list[Prose | str]:
+    """Shipped results have their own number of repeats, which may not be the user's."""
+    counts = defaultdict(set)
+    for entries in board.standings.values():
+        for entry in entries:
+            counts[entry.first.model].add(len(entry.results))
+    models = defaultdict(list)
+    for model, own in counts.items():
+        models[" to ".join(map(str, sorted({min(own), max(own)})))].append(quoted(model))
+    if list(models) == ["1"]:
+        return ["Each result is from one run."]
+    groups = (f"{runs} runs for " + listed(own) for runs, own in models.items() if runs != "1")
+    rest = ", and otherwise from one run" if "1" in models else ""
+    drawn = board.metadata.origin.can_be_drawn_again
+    samples = "new training samples" if drawn else "the next training samples, reused if need be,"
+    return [
+        "Each result is the mean of " + joined(groups, "; ") + f"{rest}.",
+        f"Each run has {samples} and a new seed.",
+    ]
+
+
+def _baselines(results: list[Result]) -> list[Prose | str]:
+    ours = [r for r in results if r.origin == "baseline" and r.model in BASELINES]
+    families = defaultdict(list)
+    for result in ours:
+        families[BASELINES[result.model].module].append(result)
+    if not families:
+        return []
+    described = (
+        MODELS.get(module, "a further model") + words(" (") + _names(own) + ")"
+        for module, own in families.items()
+    )
+    sentences: list[Prose | str] = [
+        "The baselines, as opbench implements them, are " + listed(described) + "."
+    ]
+    if networks := [result for result in ours if BASELINES[result.model].needs]:
+        budgets = listed(dict.fromkeys(str(result.budget_name) for result in networks))
+        adam = ", with Adam for the spectral weights of the FNO" if "fno" in families else ""
+        optimiser = "Those that are torch networks were trained by SOAP" + citation("vyas2024soap")
+        sentences.append(optimiser + f"{adam}, for opbench's " + budgets + " budget of steps.")
+    return sentences
+
+
+def _provenance(results: list[Result]) -> list[Prose]:
+    fitted = {result.model for result in results if not result.is_shipped}
+    shipped = [result for result in results if result.is_shipped]
+    shares = {
+        "The": [result for result in shipped if result.model not in fitted],
+        "Some": [result for result in shipped if result.model in fitted],
+    }
+    source = " are those that opbench distributes, and were timed on other machines."
+    sentences = [
+        f"{share} results of " + _names(own) + source for share, own in shares.items() if own
+    ]
+    if saved := [result for result in results if result.origin == "self-reported"]:
+        sentences.append("The results of " + _names(saved) + " were scored from saved predictions.")
+    return sentences
