@@ -12,9 +12,9 @@ import numpy as np
 from opbench.values import Array
 from opbench_generators.solvers.batched.sparse import Sparse
 from opbench_generators.systems.elements import Rule
-from opbench_generators.systems.equation import Partial, Terms
 from opbench_generators.systems.lowering import NORMAL, POSITION, Symbol
 from opbench_generators.systems.program import Program
+from opbench_generators.systems.terms import Partial, Terms
 
 Functions = dict[Any, Array]  # nodal values: of the inputs by name, and of the unknowns by number
 
@@ -76,14 +76,11 @@ class Pointwise:
         }
         return self.program(given, state.width)
 
-    def of(self, expressions: list[Any]) -> "Pointwise":
-        """Other expressions, at the same points."""
-        return Pointwise(Terms(expressions, self.terms.meaning), self.points)
-
     @cached_property
     def _partials(self) -> tuple[list[Partial], "Pointwise"]:
         partials = self.terms.by_unknowns + self.terms.by_inputs
-        return partials, self.of([each.expression for each in partials])
+        terms = Terms([each.expression for each in partials], self.terms.meaning)
+        return partials, Pointwise(terms, self.points)
 
     def linearised(self, state: State) -> "Slopes":
         partials, values = self._partials
