@@ -167,7 +167,7 @@ class Problem(Definition):
 
     @property
     def input_floor(self) -> float | None:
-        """If the input must be positive: the least value that the default radius allows it."""
+        """If `fields.input` must be positive: the least that its default radius allows."""
         return None
 
     def is_isotropic(self) -> bool:

@@ -15,6 +15,9 @@ from opbench.values import Array
 # A dataset meets a tolerance if the probes' root mean square error is a little below it, and their
 # worst one is not far above.
 RMS_SHARE, WORST_SHARE = 0.8, 3
+# With an error this large, the finer mesh that measured it cannot be trusted either.
+NO_ESTIMATE = 0.5
+CHECK_THE_EQUATION = "check that the equation has just one solution for every input"
 CUSP_ORDER = 3  # beyond what the error can show across the cusp of a Hoelder map
 
 
@@ -39,6 +42,12 @@ def excess_of(errors: Spread, tolerance: float) -> float:
 def require_met(recipe: Recipe, resolved: Resolved, error: Spread) -> None:
     """A pinned mesh may miss a tolerance that was asked for along with it."""
     assert resolved.mesh
+    if not error.rms < NO_ESTIMATE:
+        raise InputError(
+            f"{resolved.describe_mesh(resolved.mesh)} gives a label error of {error.rms:.1e}, so "
+            f"its labels say nothing of the solutions; use more cells or a tighter tolerance, and "
+            f"{CHECK_THE_EQUATION}."
+        )
     if recipe.tolerance is not None and error.rms > recipe.tolerance:
         raise InputError(
             f"{resolved.describe_mesh(resolved.mesh)} gives a label error of {error.rms:.1e}, "
@@ -54,11 +63,16 @@ def finer(resolved: Resolved, error: Spread, order: float, most: int) -> Mesh:
     # Even the best order that this degree can show would not get there.
     best = 2 * mesh.degree if resolved.outputs[0].link == IDENTITY else CUSP_ORDER
     if excess * (mesh.cells / most) ** best > 1 or mesh.cells >= most:
+        # An order of 1 also stands for any lower one, and for one that was not measured.
+        falling = f", falling at order {order:.1f}" if order > 1 else ""
+        is_estimate = error.rms < NO_ESTIMATE
+        remedy = (
+            "loosen --tolerance, or pin a mesh with --cells" if is_estimate else CHECK_THE_EQUATION
+        )
         raise InputError(
             f"A tolerance of {resolved.tolerance:g} is out of reach: "
-            f"{resolved.describe_mesh(mesh)} gives {error.rms:.1e}, falling at order {order:.1f}, "
-            f"and refinement stops at {most} cells; loosen --tolerance, or pin a mesh with "
-            "--cells."
+            f"{resolved.describe_mesh(mesh)} gives {error.rms:.1e}{falling}, and refinement stops "
+            f"at --cells {max(most, mesh.cells)}; {remedy}."
         )
     # Q1 doubles, so that a stored field holds the usual grids.
     growth = 2 if mesh.degree == 1 else min(2, 1.03 * excess ** (1 / order))

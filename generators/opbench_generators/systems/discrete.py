@@ -19,7 +19,7 @@ from opbench_generators.systems.matrices import LaneMatrices, Matrices, Solve
 from opbench_generators.systems.newton import newton, norms
 from opbench_generators.systems.pointwise import Functions, Points, Pointwise, State
 from opbench_generators.systems.statement import MAIN
-from opbench_generators.systems.terms import Integral
+from opbench_generators.systems.terms import Integral, Terms
 
 
 class Assembled(NamedTuple):
@@ -102,15 +102,18 @@ class Discrete:
         """Whole, as only the derivatives need them."""
         return [self._assembled(each) for each in self.equation.integrals]
 
+    def at_nodes(self, terms: Terms, nodes: Array) -> Pointwise:
+        """For terms that have no slopes."""
+        elements, count = self.elements, len(self.elements.nodes)
+        tables: Tables = {(elements.degree, None): sparse.eye_array(count, format="csr")[nodes]}
+        rule = Rule(elements.nodes[nodes], np.ones(len(nodes)), tables)
+        return Pointwise(terms, Points(rule, self._degree_of, self.along))
+
     def _given(self, prescribed: Prescribed) -> Given:
         elements, count = self.elements, len(self.elements.nodes)
         nodes = elements.nodes_on(prescribed.parts) if prescribed.parts else np.arange(count)
-        tables: Tables = {(elements.degree, None): sparse.eye_array(count, format="csr")[nodes]}
-        points = Points(
-            Rule(elements.nodes[nodes], np.ones(len(nodes)), tables), self._degree_of, self.along
-        )
         unknowns = self.starts[prescribed.scalars, None] + nodes
-        return Given(Pointwise(prescribed.terms, points), unknowns.ravel())
+        return Given(self.at_nodes(prescribed.terms, nodes), unknowns.ravel())
 
     @cached_property
     def _trial(self) -> State:

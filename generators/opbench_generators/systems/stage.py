@@ -19,6 +19,7 @@ from opbench_generators.systems.discrete import Discrete
 from opbench_generators.systems.domains import make_elements, most_cells
 from opbench_generators.systems.equation import Equation
 from opbench_generators.systems.layout import Ends, as_columns, put_rows
+from opbench_generators.systems.leading import keeps_its_sign, leading_coefficients
 from opbench_generators.systems.pointwise import State
 from opbench_generators.systems.statement import MAIN
 
@@ -51,6 +52,11 @@ class Stage:
         self.decoders = [elements.decoder(end) for end in self.ends.inputs]
         self.encoders = [elements.encoder(end, refinement) for end in self.ends.outputs]
         self._physical = [end.field.physical([*elements.nodes.T]) for end in self.ends.inputs]
+        # Between the nodes, the elements may overshoot a coefficient that jumps.
+        self._leading = [
+            (discrete.at_nodes(each.terms, np.arange(len(elements.nodes))), each.flaw)
+            for each in leading_coefficients(equation)
+        ]
         self.residual: Callable[[State], Array] = discrete.residual
         self.width = discrete.width if solver == solvers.FASTEST else 1
         self.batch = 4 * self.width  # how many samples are best given at once
@@ -101,6 +107,8 @@ class Stage:
         if discrete.volume:
             flaw = "turns a cell inside out; lower the radius of the input that moves the nodes"
             refuse_unless(discrete.volume(state)[0].min(0)[:count] > 0, samples, flaw)
+        for coefficient, flaw in self._leading:
+            refuse_unless(keeps_its_sign(coefficient(state)[0])[:count], samples, flaw)
         if discrete.equation.problem.is_bounded:
             bound, walls = state.functions[MAIN], ~discrete.is_free
             gaps = (discrete.start(state) - bound)[walls] + TOUCHING * np.abs(bound).max(0)
