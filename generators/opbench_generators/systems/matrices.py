@@ -92,6 +92,7 @@ class Matrices:
         options: dict[str, Any] = {
             "permc_spec": "MMD_AT_PLUS_A",
             "diag_pivot_thresh": 0.01,
+            "relax": 1,  # on a mesh from Gmsh, relaxed supernodes fill the factors twentyfold
             "options": {"SymmetricMode": True},
         }
         try:

@@ -173,7 +173,7 @@ class SimplexElements:
     def projection(self) -> Linear:
         """In L2. Unlike a value at a node, it converges where a stress or a flux is infinite."""
         loads = Sparse(self._hats.T * self.cells.weights)
-        mass = splu((loads.matrix @ self._hats).tocsc(), "MMD_AT_PLUS_A")
+        mass = splu((loads.matrix @ self._hats).tocsc(), "MMD_AT_PLUS_A", relax=1)
         return Linear(
             lambda values: mass.solve(loads @ values),
             lambda nodal: loads.transposed @ mass.solve(nodal),
