@@ -34,13 +34,14 @@ def operator(
         solver_tolerance: Solve the discrete equations at least this closely, as for a Taylor test.
     """
     tight = checked(Annotated[Positive, Field(lt=1)] | None, "solver_tolerance", solver_tolerance)
+    progress = Progress(shown=True)
     if not isinstance(dataset, Dataset) and names_recipe(dataset):
-        metadata = plan(recipe_name(dataset), read_recipe(dataset, set or {}), Progress(shown=True))
+        metadata = plan(recipe_name(dataset), read_recipe(dataset, set or {}), progress)
     elif set:
         raise InputError("A dataset's recipe is fixed; pass set only with a recipe's name.")
     else:
         metadata = (dataset if isinstance(dataset, Dataset) else Store(dataset)).metadata
-    options = as_stored(metadata)._replace(solver=solver, solver_tolerance=tight)
+    options = as_stored(metadata)._replace(solver=solver, solver_tolerance=tight, progress=progress)
     if isinstance(dataset, Dataset) and dataset.is_on_grid:
         options = options._replace(x_grid=dataset.grid, y_grid=dataset.grid)
     return Operator(equation_of(metadata), options)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from opbench.base.progress import SILENT, Progress
 from opbench.recipes.resolved import Errors
 from opbench.spaces import Nodal, Side
 from opbench.spaces.grid import Grid
@@ -22,6 +23,7 @@ class Options(NamedTuple):
     solver: str | None = None
     solver_tolerance: float | None = None
     refines: bool = True  # or else foreign inputs stay on the recipe's mesh, with an unknown error
+    progress: Progress = SILENT  # where a long refinement is reported
 
 
 class Residual(NamedTuple):

@@ -47,7 +47,7 @@ class ClosedFormFunction:
     bytes_per_thread: int | None
 
     def __init__(self, origin: Generated, options: Options, is_double: bool) -> None:
-        if options._replace(solver=None) != Options():
+        if options.x_grid or options.y_grid or options.solver_tolerance:
             raise InputError(
                 f"{origin.problem} is in closed form, and has no grid or solver tolerance; call "
                 "it on rows as they are stored."

@@ -35,6 +35,7 @@ class FiniteElementFunction(Ladder):
         self.inputs = input_end(self.resolved.input.field, x_grid, self.resolved.tolerance)
         self.outputs = output_end(self.resolved.output.field, options.y_grid)
         self.goal, self.trusts_probes = goal_of(origin), trusts_probes(origin, options)
+        self.progress = options.progress
         if not self.inputs.has_modes:
             # The recipe's mesh is fine for the sake of sharp interfaces, which a grid has blurred.
             self.resolved = with_cells(self.resolved, self.mesh(-1).cells)

@@ -47,7 +47,7 @@ class SystemFunction(SystemLadder):
         )
         super().__init__(resolved, solver, min(tolerance, options.solver_tolerance or 1), ends)
         self.goal, self.trusts_probes = goal_of(origin), trusts_probes(origin, options)
-        self.batch = self.stage(0).batch
+        self.batch, self.progress = self.stage(0).batch, options.progress
         most = 4 * SystemOperator.memory_per_thread(resolved, None)
         self.bytes_per_thread = most if solver == FASTEST else None
 
