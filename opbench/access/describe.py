@@ -155,8 +155,10 @@ def _input_text(field: Field) -> str:
 
 def _problem_lines(origin: Generated) -> Lines:
     resolved = origin.resolved
-    given = [*resolved.problem.items(), *resolved.formulas.items()]
-    keys = (f"{key} = {value}" for key, value in dict(given).items() if key != "kind")
+    given = resolved.problem | resolved.formulas
+    if given.get("dirichlet") and given.get("boundary") == "natural":
+        del given["boundary"]  # it holds only on the other parts, as it would if left unsaid
+    keys = (f"{key} = {value}" for key, value in given.items() if key != "kind")
     where = f" in {resolved.dim}D" if resolved.is_discretised else ""
     lines = [("Problem", f"{origin.problem}{where}; {'; '.join(keys)}")]
     if (domain := origin.recipe.domain) and (mesh := resolved.y.own_mesh):

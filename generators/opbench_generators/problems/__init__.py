@@ -101,6 +101,9 @@ def make_problem(table: Mapping[str, Any], dim: int) -> Any:
     """The problem that a recipe's [problem] table describes, of whichever method."""
     keys = dict(table)
     problem = problem_class(keys.pop("kind"))
+    for key, remedy in problem.misplaced.items():
+        if key in keys and key not in problem.model_fields:
+            raise InputError(f"A recipe has no key problem.{key}; {remedy}.")
     return from_table(problem, "problem", problem.default_keys(dim) | keys)
 
 

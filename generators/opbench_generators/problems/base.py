@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+from pydantic import ValidationError, WrapValidator
 
 from opbench.base.formulas import Formula, FormulaOfInputs
 from opbench.recipes import Mesh, Recipe
@@ -22,9 +23,18 @@ SMOOTH_SOURCES = {
 }
 
 
+def _with_one_reason(given: object, validate: Callable[[object], Any]) -> Any:
+    """Each way to spell a setting has its own objection. The one that read furthest is meant."""
+    try:
+        return validate(given)
+    except ValidationError as error:
+        furthest = max(error.errors(), key=lambda each: len(each["loc"]))
+        raise ValueError(furthest["msg"].removeprefix("Value error, ")) from None
+
+
 # What an unknown is set to: one formula, one for each channel, or either by the name of an unknown.
 Channels = FormulaOfInputs | tuple[FormulaOfInputs, ...]
-Setting = Channels | dict[str, Channels]
+Setting = Annotated[Channels | dict[str, Channels], WrapValidator(_with_one_reason)]
 SYSTEM = "system"
 
 
@@ -74,6 +84,7 @@ class Definition(Value):
 
     method: ClassVar[str]  # how it is resolved and solved: a key of OPERATORS and RESOLVERS
     users_methods: ClassVar[tuple[str, ...]] = ()  # that a user's file may define
+    misplaced: ClassVar[Mapping[str, str]] = {}  # keys that it lacks, and what to do instead
 
     def method_in(self, recipe: Recipe) -> str:
         return self.method
@@ -101,6 +112,9 @@ class Problem(Definition):
     contact: ClassVar[float | None] = None  # if set, u >= input, and touches it below this gap
     method = "finite_element"
     users_methods = ("forms", "outputs")
+    misplaced = dict.fromkeys(
+        ("neumann", "robin"), 'write that condition into the form, as a term times fields.ds("name")'
+    )
 
     @abstractmethod
     def forms(

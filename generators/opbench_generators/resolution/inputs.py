@@ -40,7 +40,10 @@ def _shared_keys(recipe: Recipe) -> dict[str, dict[str, Any]]:
 
 def require_all_used(recipe: Recipe, random: dict[str, NamedInput]) -> None:
     if not random:
-        raise InputError('No input is random; set one in [inputs] to "random".')
+        raise InputError(
+            'No input is random; set one in [inputs] to "random". To test an equation against a '
+            'known solution, see "A manufactured solution" in docs/systems.md.'
+        )
     for table, keys in _shared_keys(recipe).items():
         for key in keys:
             if key not in NamedInput.model_fields:

@@ -10,10 +10,10 @@ from ufl.classes import ComplexValue, Imag
 
 from opbench.errors import InputError
 from opbench_generators.problems.base import Expression, Fields, Problem
+from opbench_generators.problems.failures import NOT_A_PAIR, as_pair, failure
 from opbench_generators.solvers.base import CELLS, lobatto_rule
 
 FOR_WALLS = 'set problem.dirichlet, or problem.boundary to "natural"'
-NOT_A_PAIR = "must return a(u, v) and L(v), each times dx"
 
 
 class Forms(NamedTuple):
@@ -34,20 +34,21 @@ def abstract_forms(problem: Problem, dim: int) -> Forms:
     V = ufl.FunctionSpace(mesh, basix.ufl.element("Lagrange", CELLS[dim], 1))
     u, fields = ufl.Coefficient(V), Fields(*(ufl.Coefficient(V) for _ in Fields._fields))
     try:
-        a, L = problem.forms(u, ufl.TestFunction(V), fields, ufl.dx(mesh, metadata=lobatto_rule(1)))
+        dx = ufl.dx(mesh, metadata=lobatto_rule(1))
+        a, L = as_pair(problem.forms(u, ufl.TestFunction(V), fields, dx))
         valid: Any = len(a.arguments()) == len(L.arguments()) == 1 and u in a.coefficients()
         flaw = _flaw(a - L, problem, fields) if valid else NOT_A_PAIR
         if flaw is None:  # what a form compiler would stumble over
             compute_form_data(a - L, do_apply_geometry_lowering=True)
+    except InputError as error:
+        flaw = str(error).rstrip(".")
     except (Exception, ArityMismatch) as error:
         if isinstance(error, AttributeError) and isinstance(error.obj, Fields):
             is_of_walls = error.name in ("ds", "normal")
             remedy = FOR_WALLS if is_of_walls else f"give the recipe inputs.{error.name}"
             raise InputError(f"{name} uses fields.{error.name}; {remedy}.") from None
-        raise InputError(
-            f"{name} failed: {error!r:.200}; u and v are real scalars, and each term must be "
-            "linear in v."
-        ) from error
+        remedy = "u and v are real scalars, and each term must be linear in v"
+        raise failure(name, error, remedy) from error
     if flaw:
         raise InputError(f"{name} {flaw}.")
     return Forms(a, L, u, fields)

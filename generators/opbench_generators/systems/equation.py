@@ -22,6 +22,7 @@ from opbench.errors import InputError
 from opbench.spaces import Field
 from opbench.spaces.fields import NAME
 from opbench_generators.problems.base import Expression, Setting
+from opbench_generators.problems.failures import as_pair, failure
 from opbench_generators.solvers.position import formulas_in
 from opbench_generators.systems.abstract import abstract_space
 from opbench_generators.systems.elements import ALL, Parts
@@ -39,6 +40,7 @@ from opbench_generators.systems.statement import MAIN, NamedFields, Statement, u
 from opbench_generators.systems.terms import Integral, Partial, Terms
 
 TEST = "the test function {}"
+NAMED = "fields.ds"  # marks its measures, whose numbers are not those of the mesh's groups
 
 
 class Prescribed(NamedTuple):
@@ -83,7 +85,8 @@ class Equation:
             statement, domain, random, u, lambda parts: self._ds(domain, parts)
         )
         with self._blaming("forms"):
-            a, L = problem.forms(u, statement.arranged(self._v), self._fields, ufl.dx(domain))
+            v = statement.arranged(self._v)
+            a, L = as_pair(problem.forms(u, v, self._fields, ufl.dx(domain)))
             self.form = a - L
             self.integrals = self._integrals()
         with self._blaming("outputs"):
@@ -108,14 +111,12 @@ class Equation:
                 raise
             raise InputError(f"{name} {error}.") from None
         except Exception as error:
-            raise InputError(
-                f"{name} failed: {error!r:.200}; check it against the problem's unknowns."
-            ) from error
+            raise failure(name, error, "check it against the problem's unknowns") from error
 
     def _ds(self, domain: Any, parts: Parts) -> Any:
         if parts not in self.regions:
             self.regions.append(parts)
-        return ufl.ds(self.regions.index(parts) + 1, domain=domain)
+        return ufl.ds(self.regions.index(parts) + 1, domain=domain, subdomain_data=NAMED)
 
     def _terms(self, expressions: Sequence[Expression]) -> Terms:
         return Terms(expressions, self.meaning)
@@ -126,7 +127,7 @@ class Equation:
             return None
         if kind != "exterior_facet":
             raise InputError("has a term in a subdomain or between cells; use dx and fields.ds")
-        if not self.regions or number == "everywhere":
+        if integral.subdomain_data() != NAMED:
             raise InputError('uses UFL\'s own ds; use fields.ds(), or fields.ds("top") for a part')
         return self.regions[number - 1]
 
