@@ -79,6 +79,10 @@ def _checked(name: str, found: Any) -> type[Definition]:
     return cast(type[Definition], found)
 
 
+def _is_built_in(method: Any) -> bool:
+    return bool(method.__module__.startswith(f"{__name__}."))
+
+
 @cache
 def _from_file(kind: str, code: UserFile) -> type[Definition]:
     """The file's class, with methods in which importlib too finds the file's own modules."""
@@ -90,8 +94,9 @@ def _from_file(kind: str, code: UserFile) -> type[Definition]:
     sys.modules[kind] = home = ModuleType(kind)
     with code.active():
         found.model_rebuild()
-        own = {method: getattr(found, method) for method in found.users_methods}
-        methods = {key: code.active()(each) for key, each in own.items() if each != Problem.outputs}
+        # A problem tells by identity whether a built-in method has been replaced.
+        own = [key for key in found.users_methods if not _is_built_in(getattr(found, key))]
+        methods = {key: code.active()(getattr(found, key)) for key in own}
         wrapped = type(name, (found,), {"__module__": kind, **methods})
     setattr(home, name, wrapped)
     return wrapped
