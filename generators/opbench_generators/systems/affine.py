@@ -17,9 +17,10 @@ MARGIN = 4  # for samples that are smaller than most
 
 def _without_least(shares: Array, allowed: float) -> Array:
     """A mask of all but the smallest entries, whose squares sum to that share of all."""
-    squares = np.sort(shares**2, axis=None)
-    dropped = np.searchsorted(np.cumsum(squares), allowed**2 * squares.sum())
-    return np.asarray(shares**2 >= squares[min(dropped, squares.size - 1)])
+    squares = shares**2
+    rising = np.sort(squares.ravel("K"))
+    dropped = np.searchsorted(np.cumsum(rising), allowed**2 * rising.sum())
+    return np.asarray(squares >= rising[min(dropped, rising.size - 1)])
 
 
 def affine_map(

@@ -66,8 +66,12 @@ class Derivative:
             given[rows] = slopes.apply(changes).reshape(-1, self.shape[1])
         if self.held is not None:
             given = np.where(self.held, changes[MAIN], given)
-        load = self._of_residual({**changes, **discrete.scalars(given)})
-        du = self._root(lambda du: load + self._of_residual(discrete.scalars(du)), False)
+        load = self._of_residual(changes | (discrete.scalars(given) if given.any() else {}))
+
+        def residual(du: Array) -> Array:
+            return load + self._of_residual(discrete.scalars(du)) if du.any() else load
+
+        du = self._root(residual, False)
         changes = {**changes, **discrete.scalars(discrete.centred(given + du))}
         return discrete.carried(changes, lambda name: self.derived[name].apply(changes))
 
