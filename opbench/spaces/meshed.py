@@ -18,6 +18,9 @@ from opbench.spaces.simplices import Simplices
 from opbench.spaces.sine import Cosine
 from opbench.values import Array, Count
 
+# A curved wall bulges beyond the straight side of a cell, by up to about this share of its height.
+BULGE = 0.1
+
 
 class _OnMesh(FunctionSpace):
     sobolev: ClassVar[float] = 0.0
@@ -29,8 +32,8 @@ class _OnMesh(FunctionSpace):
 
     def on_box(self) -> NoReturn:
         raise InputError(
-            "This data lies on a mesh, and has no grid; use on_mesh() or at_points(), and no "
-            "option, format or baseline that needs a grid."
+            "This data lies on a mesh, and has no grid; use on_mesh() for values at its nodes, and "
+            "no option, format or baseline that needs a grid."
         )
 
     @cached_property
@@ -72,7 +75,7 @@ class MeshNodes(_OnMesh):
 
     def check_points(self, points: ArrayLike) -> Array:
         places = super().check_points(points)
-        if (is_outside := self.simplices.locate(places)[0] < 0).any():
+        if (is_outside := self.simplices.locate(places, BULGE)[0] < 0).any():
             first = is_outside.argmax()
             raise InputError(
                 f"Point {first}, at {places[first].tolist()}, lies outside the mesh; give points "
@@ -81,7 +84,7 @@ class MeshNodes(_OnMesh):
         return places
 
     def evaluator(self, points: Array) -> Callable[[Array], Array]:
-        cells, shares = self.simplices.locate(points)
+        cells, shares = self.simplices.locate(points, BULGE)
         return partial(interpolate, self.simplices.cells[cells], shares)
 
 

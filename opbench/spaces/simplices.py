@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -84,27 +84,36 @@ class Simplices(Value):
         shares = np.abs(np.linalg.det(self.sides)) / math.factorial(self.dim + 1)
         return np.bincount(self.cells.ravel(), np.repeat(shares, self.dim + 1))
 
-    def locate(self, points: Array) -> tuple[Array, Array]:
-        """Each point's cell, or -1 outside the mesh, and its barycentric coordinates there."""
+    @cached_property
+    def _search(self) -> tuple[Any, float, Array]:
+        """A tree of the cells' centres, how far a cell reaches from one, and `sides` inverted."""
         from scipy.spatial import KDTree
 
-        corners, inverses = self.points[self.cells], np.linalg.inv(self.sides)
+        corners = self.points[self.cells]
         centres = corners.mean(1)
-        tree, reach = KDTree(centres), np.linalg.norm(corners - centres[:, None], axis=2).max()
+        reach = np.linalg.norm(corners - centres[:, None], axis=2).max()
+        return KDTree(centres), reach, np.linalg.inv(self.sides)
+
+    def locate(self, points: Array, margin: float = ON_THE_EDGE) -> tuple[Array, Array]:
+        """Each point's cell, or -1 outside the mesh, and its barycentric coordinates there.
+
+        A point that is in no cell counts as in one that it misses by `margin` of its height.
+        """
+        tree, reach, inverses = self._search
         cells, shares = np.full(len(points), -1), np.zeros((len(points), self.dim + 1))
-        left, count = np.arange(len(points)), min(FIRST_CANDIDATES, len(centres))
+        left, count = np.arange(len(points)), min(FIRST_CANDIDATES, tree.n)
         while len(left):
             unsettled = []
             for part in np.array_split(left, math.ceil(len(left) * count / PAIRS_AT_ONCE)):
                 distances, near = tree.query(points[part], np.arange(count) + 1)
-                offsets = points[part, None] - corners[near, 0]
+                offsets = points[part, None] - self.points[self.cells[near, 0]]
                 along = np.einsum("pci,pcij->pcj", offsets, inverses[near])
                 coordinates = np.dstack([1 - along.sum(2), along])
                 best = np.arange(len(part)), coordinates.min(2).argmax(1)
-                is_inside = coordinates[best].min(1) >= -ON_THE_EDGE
-                cells[part], shares[part] = np.where(is_inside, near[best], -1), coordinates[best]
+                shares[part], miss = coordinates[best], -coordinates[best].min(1)
+                cells[part] = np.where(miss <= margin, near[best], -1)
                 # A cell whose centre is further off could not reach the point.
-                unsettled.append(part[~is_inside & (distances[:, -1] <= 1.01 * reach)])
-            left = np.concatenate(unsettled) if count < len(centres) else left[:0]
-            count = min(4 * count, len(centres))
+                unsettled.append(part[(miss > ON_THE_EDGE) & (distances[:, -1] <= 1.01 * reach)])
+            left = np.concatenate(unsettled) if count < tree.n else left[:0]
+            count = min(4 * count, tree.n)
         return cells, shares
