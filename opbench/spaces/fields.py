@@ -228,8 +228,9 @@ class Side(Value):
         first, *others = (field.space for field in self.fields)
         if any(other != first for other in others):
             raise InputError(
-                f"The fields {', '.join(self.columns)} have different spaces; choose an output by "
-                "field(name), or read each one's space in metadata.x and metadata.y."
+                f"The fields {', '.join(self.columns)} have different spaces; take one from a "
+                "dataset's metadata.x[name].space or metadata.y[name].space. Its place in a row is "
+                "metadata.x.columns[name], or an operator's x_columns[name], and likewise for y."
             )
         return first
 

@@ -9,6 +9,7 @@ from opbench.base.progress import SILENT, Progress
 from opbench.recipes.resolved import Errors
 from opbench.spaces import Nodal, Side
 from opbench.spaces.grid import Grid
+from opbench.spaces.simplices import Simplices
 from opbench.store.origin import Generated
 from opbench.values import Array
 from opbench_generators.operators.ladder import Part, Solved, over
@@ -20,6 +21,7 @@ class Options(NamedTuple):
     # The grids of the inputs' and the outputs' values. A side without one is as in a store.
     x_grid: Grid | None = None
     y_grid: Grid | None = None
+    mesh: Simplices | None = None  # in place of grids: both sides are the values at its nodes
     solver: str | None = None
     solver_tolerance: float | None = None
     refines: bool = True  # or else foreign inputs stay on the recipe's mesh, with an unknown error

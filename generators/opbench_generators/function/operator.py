@@ -32,15 +32,16 @@ class Operator:
 
     def __init__(self, origin: Generated, options: Options) -> None:
         self._origin, self._options, resolved = origin, options, origin.resolved
-        self._x = Layout.of(resolved.x, options.x_grid)
-        self._y = Layout.of(resolved.y, options.y_grid)
+        self._x = Layout.of(resolved.x, options.x_grid, options.mesh)
+        self._y = Layout.of(resolved.y, options.y_grid, options.mesh)
         self._function = cache(partial(make_function, origin, options))
         self._last: tuple[bytes, list[Part]] = b"", []
         self._function(resolved.dtype == "float64")  # what cannot work is refused at once
 
     def __repr__(self) -> str:
-        grid = self._options.y_grid
+        grid, mesh = self._options.y_grid, self._options.mesh
         view = f"on a grid of {grid}" if grid else f"{self._x.size:,} -> {self._y.size:,} numbers"
+        view = f"at the {mesh.describe()}" if mesh else view
         return f"<opbench.Operator {self._origin.problem}: {view}; tolerance {self.tolerance:g}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -59,6 +60,26 @@ class Operator:
     def y_space(self) -> Any:
         """The output space, which can `decode` and `evaluate` coefficients."""
         return self._origin.resolved.y.space
+
+    @property
+    def x_columns(self) -> dict[str, slice]:
+        """Where each input lies in a row of coefficients, by its name."""
+        return self._origin.resolved.x.columns
+
+    @property
+    def y_columns(self) -> dict[str, slice]:
+        """Where each output lies in a row, by its name."""
+        return self._origin.resolved.y.columns
+
+    def on_mesh(self) -> Self:
+        """The same operator, from the physical inputs' values at the nodes to the outputs'.
+
+        The shapes are those of `Dataset.on_mesh`.
+        """
+        mesh = self._origin.resolved.y.own_mesh
+        if mesh is None:
+            raise InputError("This recipe has no mesh; call the operator on rows, or use on_grid.")
+        return type(self)(self._origin, self._options._replace(mesh=mesh))
 
     def on_grid(
         self,

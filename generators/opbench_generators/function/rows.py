@@ -9,6 +9,7 @@ from opbench.base.arrayfiles import to_numpy
 from opbench.errors import InputError
 from opbench.spaces import Side
 from opbench.spaces.grid import Grid
+from opbench.spaces.simplices import Simplices
 from opbench.values import Array
 from opbench_generators.solvers.base import refuse_unless
 
@@ -17,7 +18,7 @@ class Rows(NamedTuple):
     values: Array  # (rows, size), in the type that they came in
     leading: tuple[int, ...]  # the axes that number them
     channel: tuple[int, ...]  # (1,) if they came with an axis for their channels
-    is_flat: bool = False  # a grid's values came as one row, as a store holds them
+    is_flat: bool = False  # values came as one row, as a store holds them
 
     def floats(self, chosen: slice | Array, samples: Array, name: str) -> Array:
         """A copy of some of them, which belong to these samples."""
@@ -31,15 +32,23 @@ class Layout(NamedTuple):
     """That of one sample. An axis for a lone channel may come before it."""
 
     shape: tuple[int, ...]
-    is_grid: bool
+    other: str  # what to use for arrays of another shape
+    has_values: bool = False
     has_channels: bool = False
 
     @classmethod
-    def of(cls, side: Side, grid: Grid | None) -> "Layout":
-        if grid is None:
-            return cls((side.size,), is_grid=False)
+    def of(cls, side: Side, grid: Grid | None, mesh: Simplices | None) -> "Layout":
+        if grid:
+            return cls._of_values(side, grid.shape, "on_grid(size) for another grid")
+        if mesh:
+            return cls._of_values(side, (len(mesh.points),), "the plain operator for a store's rows")
+        view = "on_mesh()" if side.has_values and not side.has_grids else "on_grid"
+        return cls((side.size,), f"{view} for values")
+
+    @classmethod
+    def _of_values(cls, side: Side, points: tuple[int, ...], other: str) -> "Layout":
         channels = side.value_axes if side.value_axes != (1,) else ()
-        return cls((*channels, *grid.shape), is_grid=True, has_channels=bool(channels))
+        return cls((*channels, *points), other, has_values=True, has_channels=bool(channels))
 
     @property
     def size(self) -> int:
@@ -59,19 +68,18 @@ class Layout(NamedTuple):
         ):
             return Rows(values.reshape(-1, self.size), values.shape[:-1], (), is_flat=True)
         leading, own = values.shape[: -len(self.shape)], values.shape[-len(self.shape) :]
-        lacks_channel = self.is_grid and not self.has_channels
+        lacks_channel = self.has_values and not self.has_channels
         channel = (1,) if lacks_channel and leading[-1:] == (1,) else ()
         leading = leading[: len(leading) - len(channel)]
         if own != self.shape or len(leading) > most_axes:
             sample = ", ".join(map(str, (1, *self.shape) if lacks_channel else self.shape))
-            other = "on_grid(size) for another grid" if self.is_grid else "on_grid for values"
             raise InputError(
                 f"{name} has shape {values.shape}; give (n, {sample}) or one sample of that, and "
-                f"use {other}."
+                f"use {self.other}."
             )
         return Rows(values.reshape(-1, self.size), leading, (1,) if self.has_channels else channel)
 
     def shaped(self, results: Array, like: Rows) -> Array:
-        channel = like.channel if self.is_grid and not self.has_channels else ()
+        channel = like.channel if self.has_values and not self.has_channels else ()
         shape = (self.size,) if like.is_flat else (*channel, *self.shape)
         return results.reshape(*like.leading, *shape)

@@ -9,7 +9,7 @@ import numpy as np
 from opbench.base.progress import SILENT
 from opbench.errors import InputError
 from opbench.recipes.resolved import Errors, rounded
-from opbench.spaces import Side
+from opbench.spaces import Field, Side
 from opbench.store.origin import Generated
 from opbench.values import Array
 from opbench_generators.function.base import (
@@ -31,6 +31,13 @@ from opbench_generators.solvers import FASTEST
 from opbench_generators.solvers.ends import InputCoefficients, input_end, output_end
 from opbench_generators.systems import stage
 from opbench_generators.systems.layout import Ends
+from opbench_generators.systems.nodal_inputs import InputAtNodes
+
+
+def _input_end(field: Field, options: Options, tolerance: float) -> InputCoefficients:
+    if options.mesh:
+        return InputAtNodes(field, options.mesh)
+    return input_end(field, options.x_grid, tolerance)
 
 
 class SystemFunction(SystemLadder):
@@ -42,7 +49,7 @@ class SystemFunction(SystemLadder):
         solver = SystemOperator.choose_solver(problem, resolved.dim, options.solver, SILENT)
         tolerance = DOUBLE_TOLERANCE if is_double else SOLVER_SHARE * resolved.tolerance
         ends = Ends(
-            [input_end(each, options.x_grid, resolved.tolerance) for each in resolved.drawn.fields],
+            [_input_end(each, options, resolved.tolerance) for each in resolved.drawn.fields],
             [output_end(each, options.y_grid) for each in resolved.y.fields],
         )
         super().__init__(resolved, solver, min(tolerance, options.solver_tolerance or 1), ends)

@@ -179,7 +179,17 @@ class SimplexElements:
             lambda nodal: loads.transposed @ mass.solve(nodal),
         )
 
+    def _from_stored_nodes(self) -> Linear:
+        """To the values here of a function that is linear in each of the stored cells."""
+        shares = _shares(self.dim, self.degree) @ self._pieces / (self.splits * self.degree)
+        hats = table(shares.reshape(1, -1, self.dim + 1), self._corners, self.carriers)
+        _, once = np.unique(self._numbers[self.degree], return_index=True)
+        matrix = hats[once]
+        return Linear(lambda rows: rows @ matrix.T, lambda rows: rows @ matrix)
+
     def decoder(self, end: InputCoefficients) -> Linear:
+        if end.field.space.own_mesh:
+            return self._from_stored_nodes()
         space, count = cast(Series, end.field.space), len(self.nodes)
         if space.modes * count <= KEPT_NUMBERS:
             return _times(space.matrix(self.nodes))
@@ -200,6 +210,8 @@ class SimplexElements:
         return spacing(self.mesh)
 
     def sees(self, end: InputCoefficients, series: Array) -> Array:
+        if end.field.space.own_mesh:
+            return np.ones(len(series), bool)
         side = self.splits * self.degree / self._spacing
         return np.full(len(series), side >= 2 * cast(Series, end.field.space).side)
 
