@@ -12,65 +12,130 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 import torch
 
+from opbench.base import formulas
 from opbench.errors import InputError
 from opbench.loader import Dataset
+from opbench.loader.rows import require_rows, side_of, takes_prefix
+from opbench.spaces import Field, Space
 from opbench.spaces.transform import Transform
 from opbench.values import Array
 
 if TYPE_CHECKING:
     from opbench_generators.function.operator import Operator
 
+LINKS = {"identity": torch.positive, "exp": torch.exp}
 
-class _Module(torch.nn.Module):
+
+class _Constant(torch.nn.Module):
+    """An array as two parts in float32, since some devices, such as Apple's, have no float64."""
+
+    def __init__(self, array: Array) -> None:
+        super().__init__()
+        leading = np.asarray(array, np.float32)
+        halves = np.array([leading, array - leading], np.float32)
+        self.register_buffer("halves", torch.tensor(halves), persistent=False)
+
+    def forward(self, like: Any) -> Any:
+        return self.get_buffer("halves").to(like.dtype).sum(0)
+
+
+class _Transform(torch.nn.Module):
+    """A transform that follows its module to any device. Calling it decodes."""
+
     def __init__(self, transform: Transform) -> None:
         super().__init__()
-        self.grid = tuple(len(factor) for factor in transform.factors)
-        # Buffers follow the module to its device, so the transform holds only their names.
-        self.names = transform.converted(self._halves, self._buffer(transform.slots))
+        self.register_buffer("slots", torch.tensor(transform.slots), persistent=False)
+        self.constants = torch.nn.ModuleList()
+        self.held = transform.converted(self._hold)
 
-    def _halves(self, array: Array) -> str:
-        """As two parts in float32, since some devices, such as Apple's, have no float64."""
-        leading = np.asarray(array, np.float32)
-        return self._buffer(np.array([leading, array - leading], np.float32))
+    def _hold(self, array: Array) -> _Constant:
+        self.constants.append(constant := _Constant(array))
+        return constant
 
-    def _buffer(self, array: Array) -> str:
-        name = f"array{len(list(self.buffers()))}"
-        self.register_buffer(name, torch.tensor(array), persistent=False)
-        return name
+    def like(self, tensor: Any) -> Transform:
+        return self.held.converted(lambda constant: constant(tensor), self.get_buffer("slots"))
 
-    def _transform(self, like: Any) -> Transform:
-        slots = self.get_buffer(self.names.slots)
-        return self.names.converted(lambda name: self.get_buffer(name).to(like.dtype).sum(0), slots)
+    def forward(self, coefficients: Any) -> Any:
+        return self.like(coefficients).decode(coefficients, torch)
 
 
-class Encoder(_Module):
+class Encoder(torch.nn.Module):
     """From outputs on the grid of `fields`, (n, 1, *size) or (n, *size), to (n, modes)."""
 
     def __init__(self, fields: Dataset) -> None:
-        super().__init__(fields.encoder)
+        super().__init__()
+        if fields.metadata.y.own_mesh:
+            raise InputError("Outputs on a mesh are stored as their values; use values.flatten(1).")
+        self.grid, self.transform = fields.grid.shape, _Transform(fields.encoder)
 
     def forward(self, values: Any) -> Any:
         if tuple(values.shape[1:]) not in (self.grid, (1, *self.grid)):
             raise InputError(
                 f"The values have shape {tuple(values.shape)}; give (n, 1, *{self.grid})."
             )
-        return self._transform(values).encode(values.reshape(len(values), *self.grid))
+        return self.transform.like(values).encode(values.reshape(len(values), *self.grid))
 
 
-class Decoder(_Module):
-    """From output coefficients, (n, modes) or a prefix, to (n, 1, *size) on the same grid."""
+def _series(space: Space, fields: Dataset) -> torch.nn.Module:
+    """From one function's coefficients to what they give on the view's grid or mesh."""
+    mesh = fields.metadata.y.own_mesh
+    if mesh is None:
+        return _Transform(space.on_box().decoder(fields.grid.axes))
+    if space.own_mesh:
+        return torch.nn.Identity()
+    matrix = space.as_functions().evaluator(mesh.points)(np.eye(space.modes))
+    return _Transform(Transform.of_matrices([matrix.T]))
 
-    def __init__(self, fields: Dataset) -> None:
-        super().__init__(fields.decoder)
-        self.modes = fields.metadata.y.space.modes
+
+class _FieldDecoder(torch.nn.Module):
+    """From a field's columns to its values, with shape (n, layers, *points)."""
+
+    def __init__(self, field: Field, fields: Dataset) -> None:
+        super().__init__()
+        if field.link.kind not in LINKS:
+            raise InputError(
+                f"{field.name} jumps where its series crosses zero, so it has no derivative by its "
+                "coefficients; use the dataset's decode."
+            )
+        self.field, self.points = field, fields.value_shape
+        self.series = _series(field.space, fields)
+        places = list(fields.astype("float64").coordinates)
+        self.offset = _Constant(formulas.evaluate(field.offset, places))
+        if field.along:
+            vector = [formulas.evaluate(each, places) for each in field.along]
+            self.places, self.along = _Constant(np.array(places)), _Constant(np.array(vector))
+
+    def forward(self, rows: Any) -> Any:
+        field = self.field
+        series = self.series(rows.reshape(-1, field.space.modes))
+        series = series.reshape(len(rows), rows.shape[1] // field.space.modes, *self.points)
+        values = LINKS[field.link.kind](series + self.offset(rows))
+        return self.places(rows) + values * self.along(rows) if field.along else values
+
+
+class Decoder(torch.nn.Module):
+    """From a store's rows to (n, channels, *size) on the grid or the mesh of `fields`.
+
+    It decodes outputs, or with `key="x"` the physical inputs, as `fields.decode` does.
+    """
+
+    def __init__(self, fields: Dataset, key: str = "y") -> None:
+        super().__init__()
+        self.key, self.side = key, side_of(fields.metadata, key)
+        self.parts = torch.nn.ModuleList(_FieldDecoder(each, fields) for each in self.side.fields)
+        # As for `Encoder`, a row may also be one function among outputs that share a space.
+        first, *others = (field.space for field in self.side.fields)
+        is_shared = key == "y" and fields.is_on_grid and all(each == first for each in others)
+        self.modes = first.modes if is_shared or takes_prefix(self.side) else 0
 
     def forward(self, coefficients: Any) -> Any:
-        transform = self._transform(coefficients)
-        missing = self.modes - coefficients.shape[-1]
-        if coefficients.ndim != 2 or missing < 0:
-            shape = tuple(coefficients.shape)
-            raise InputError(f"The coefficients have shape {shape}; give (n, {self.modes}).")
-        return transform.decode(torch.nn.functional.pad(coefficients, (0, missing)), torch)[:, None]
+        side, missing = self.side, self.modes - coefficients.shape[-1]
+        if coefficients.ndim == 2 and 0 <= missing < self.modes:
+            return self.parts[0](torch.nn.functional.pad(coefficients, (0, missing)))
+        require_rows(side, self.key, tuple(coefficients.shape))
+        pairs = zip(self.parts, side.columns.values(), strict=True)
+        values = torch.cat([part(coefficients[:, columns]) for part, columns in pairs], 1)
+        return values.unflatten(1, side.value_axes) if side.functions > 1 else values
 
 
 def _like(array: Array, tensor: Any) -> Any:

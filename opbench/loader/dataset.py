@@ -15,6 +15,7 @@ from opbench.loader import labelled, obstacle, shuffling
 from opbench.loader.derived import one_field, reframed
 from opbench.loader.inverse import SENSORS, inverted, sensing, sensor_noise
 from opbench.loader.observations import KEYS
+from opbench.loader.rows import require_rows, side_of, takes_prefix
 from opbench.loader.selection import Batch, Selection, precision_of, read_only
 from opbench.loader.statistics import Statistics, mean_and_deviation
 from opbench.loader.views import AtPoints, Coefficients, OnGrid, OnMesh, Values, View
@@ -320,9 +321,8 @@ class Dataset:
         """The first modes of each function of each side, as coefficients."""
         view = self._view
         if not isinstance(view, Coefficients) or self.metadata.y.order is None:
-            raise InputError(
-                "Only coefficients in a basis can be truncated; use on_grid for fields."
-            )
+            remedy = "use the data whole" if self.metadata.y.own_mesh else "use on_grid for fields"
+            raise InputError(f"Only coefficients in a basis can be truncated; {remedy}.")
 
         def kept(key: str, asked: int | None) -> int:
             most = view.modes(key)
@@ -418,7 +418,8 @@ class Dataset:
 
     def _values(self, wanted: str) -> Values:
         if not isinstance(self._view, Values):
-            raise InputError(f"Coefficients have no {wanted}; call on_grid or at_points first.")
+            view = "on_mesh" if self.metadata.y.own_mesh else "on_grid"
+            raise InputError(f"Coefficients have no {wanted}; call {view} or at_points first.")
         return self._view
 
     @property
@@ -426,40 +427,69 @@ class Dataset:
         return isinstance(self._view, OnGrid)
 
     @property
+    def is_on_mesh(self) -> bool:
+        return isinstance(self._view, OnMesh)
+
+    @property
     def grid(self) -> Grid:
         """The grid's shape and placement."""
-        if not isinstance(self._view, OnGrid):
-            raise InputError("This view has no grid; call on_grid first.")
-        return self._view.grid
+        if isinstance(self._view, OnGrid):
+            return self._view.grid
+        if self.is_on_mesh:
+            raise InputError("A mesh has no grid; use coordinates, which has its nodes.")
+        view = "on_mesh" if self.metadata.y.own_mesh else "on_grid"
+        raise InputError(f"This view has no grid; call {view} first.")
+
+    @property
+    def value_shape(self) -> tuple[int, ...]:
+        """That of one function's values on this grid or mesh."""
+        return (len(self._mesh.points),) if self.is_on_mesh else self.grid.shape
 
     @cached_property
     def encoder(self) -> Transform:
-        return self.metadata.y.space.on_box().encoder(self.grid)
+        grid = self.grid
+        return self.metadata.y.space.on_box().encoder(grid)
 
     @cached_property
     def decoder(self) -> Transform:
-        return self.metadata.y.space.on_box().decoder(self.grid.axes)
+        grid = self.grid
+        return self.metadata.y.space.on_box().decoder(grid.axes)
 
     def encode(self, values: ArrayLike) -> Array:
-        """Outputs on this grid as coefficients. A single channel needs no axis."""
-        given, y, grid = np.asarray(values), self.metadata.y, self.grid
-        shape = (*y.value_axes, *grid.shape)
+        """Outputs on this grid or mesh as a store's rows. A single channel needs no axis."""
+        given, y = np.asarray(values), self.metadata.y
+        shape = (*y.value_axes, *self.value_shape)
         if given.shape[1:] != shape and (1, *given.shape[1:]) != shape:
-            raise InputError(f"The values have shape {given.shape}; give (n, *{shape}).")
+            raise InputError(
+                f"The values have shape {given.shape}; give outputs, with shape (n, *{shape}). "
+                "Inputs need no encoding, since the same view of the operator takes their values."
+            )
+        if self.is_on_mesh:
+            return given.reshape(len(given), y.size)
         if y.functions > 1:
-            return y.encode(given, grid)
-        return np.asarray(self.encoder.encode(given.reshape(-1, *grid.shape)))
+            return y.encode(given, self.grid)
+        return np.asarray(self.encoder.encode(given.reshape(-1, *self.grid.shape)))
 
-    def decode(self, coefficients: ArrayLike) -> Array:
-        """Output coefficients, as values on this grid. For one function, a prefix is enough."""
-        y = self.metadata.y
-        if y.functions == 1:
-            values = self.decoder.decode(y.space.rows(coefficients)[0])
-            return np.reshape(values, (-1, *y.value_axes, *self.grid.shape))
+    def decode(self, coefficients: ArrayLike, key: str = "y") -> Array:
+        """Rows as a store holds them, as values on this grid or mesh.
+
+        Args:
+            coefficients: The rows. For one function in a basis, a prefix is enough.
+            key: "y" for outputs, or "x" for inputs, which become the physical values.
+        """
+        side, points = side_of(self.metadata, key), self.value_shape
         rows = np.asarray(coefficients, float)
-        if rows.ndim != 2 or rows.shape[1] != y.size:
-            raise InputError(f"The coefficients have shape {rows.shape}; give (n, {y.size}).")
-        return y.decode(rows, self.grid)
+        if takes_prefix(side):
+            rows = side.space.rows(rows)[0]
+        require_rows(side, key, rows.shape)
+        if key == "x":
+            values = np.empty((len(rows), *self._view.shape(key)))
+            self._view.render(key, {key: rows}, values)
+            return values[:, : len(side.channels)]
+        if self.is_on_grid and side.functions > 1:
+            return side.decode(rows, self.grid)
+        decoded = self.decoder.decode(rows) if self.is_on_grid else rows
+        return np.reshape(decoded, (-1, *side.value_axes, *points))
 
     @property
     def coordinates(self) -> Array:

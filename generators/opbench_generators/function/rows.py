@@ -28,6 +28,16 @@ class Rows(NamedTuple):
         return rows
 
 
+def _for_values(side: Side) -> str:
+    """What to use for values, where rows are wanted."""
+    if side.own_mesh:
+        return "the encode of a dataset's on_mesh() for outputs at the nodes"
+    if any(field.along for field in side.fields):
+        return "coefficients, since the operator takes a shape in no other form"
+    is_on_mesh = side.has_values and not side.has_grids
+    return "on_mesh() for values at the nodes" if is_on_mesh else "on_grid for values"
+
+
 class Layout(NamedTuple):
     """That of one sample. An axis for a lone channel may come before it."""
 
@@ -41,9 +51,8 @@ class Layout(NamedTuple):
         if grid:
             return cls._of_values(side, grid.shape, "on_grid(size) for another grid")
         if mesh:
-            return cls._of_values(side, (len(mesh.points),), "the plain operator for a store's rows")
-        view = "on_mesh()" if side.has_values and not side.has_grids else "on_grid"
-        return cls((side.size,), f"{view} for values")
+            return cls._of_values(side, (len(mesh.points),), "the plain operator for rows")
+        return cls((side.size,), _for_values(side))
 
     @classmethod
     def _of_values(cls, side: Side, points: tuple[int, ...], other: str) -> "Layout":

@@ -113,7 +113,8 @@ class Problem(Definition):
     method = "finite_element"
     users_methods = ("forms", "outputs")
     misplaced = dict.fromkeys(
-        ("neumann", "robin"), 'write that condition into the form, as a term times fields.ds("name")'
+        ("neumann", "robin"),
+        'write it into the form, as a term times fields.ds("name")',
     )
 
     @abstractmethod

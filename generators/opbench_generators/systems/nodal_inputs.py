@@ -6,12 +6,12 @@ so holds it exactly.
 
 import numpy as np
 
+from opbench.base import formulas
 from opbench.errors import InputError
 from opbench.spaces import Field
 from opbench.spaces.links import IDENTITY, Exp
 from opbench.spaces.meshed import MeshNodes
 from opbench.spaces.simplices import Simplices
-from opbench.base import formulas
 from opbench.values import Array
 from opbench_generators.solvers.ends import InputValues
 
