@@ -138,6 +138,25 @@ class Flawed(opbench.Problem):
         return fields.input * inner(grad(u), grad(v)) * dx, eval(self.term, names)
 
 
+class Conducting(opbench.Problem):
+    """Its conductivity is what `conductivity` spells."""
+
+    conductivity: str = "fields.k"
+
+    def forms(self, u, v, fields, dx):
+        k = eval(self.conductivity, {"fields": fields})
+        return k * inner(grad(u), grad(v)) * dx, inner(fields.k, v) * dx
+
+
+class Lossy(Conducting):
+    unknowns: ClassVar = {"u": opbench.Unknown(complex=True)}
+
+
+class Difference(opbench.Problem):
+    def forms(self, u, v, fields, dx):
+        return (fields.input * inner(grad(u), grad(v)) - v) * dx
+
+
 class Trace(opbench.Problem):
     """A temperature, and a gas of the size `unit` that takes no notice of it."""
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from opbench.recipes import built_in, read_recipe, shipped_resolution
 from opbench.sampling.symmetries import Symmetry
 from opbench.spaces.grid import Grid
 from opbench_generators.operators.finite_element import FiniteElementOperator
+from opbench_generators.problems import problem_of
 from opbench_generators.resolution.defaults import with_defaults
 from opbench_generators.resolution.symmetries import find_symmetries
 from support import PROJECT, relative_errors
@@ -92,3 +95,17 @@ def test_solving_shuffled_coefficients_gives_the_shuffled_label(name, count):
         assert (
             relative_errors(solved, move_y(data.y)).max() < data.metadata.origin.resolved.tolerance
         )
+
+
+def test_a_users_subclass_of_darcy_is_isotropic_until_it_has_a_form_of_its_own():
+    Path("mine.py").write_text(
+        "from opbench_generators.problems.darcy import Darcy\n"
+        "class Same(Darcy):\n"
+        "    a_min: float = 0.2\n"
+        "class Other(Darcy):\n"
+        "    def forms(self, *arguments):\n"
+        "        return super().forms(*arguments)\n"
+    )
+    for name, is_isotropic in {"Same": True, "Other": False}.items():
+        Path("mine.toml").write_text(f'problem = "mine.py:{name}"')
+        assert problem_of(read_recipe("mine.toml", {})).is_isotropic() == is_isotropic

@@ -167,6 +167,28 @@ WALLS = 'problem.boundary = "dirichlet"\n'
             "second derivative",
         ),
         ("Flawed", 'problem.term = "v * fields.ds()"', "set problem.dirichlet"),
+        (
+            "Flawed",
+            f'{WALLS}inputs.a = {{}}\nproblem.term = "v * fields.ds() + v * ds(1)"',
+            "UFL's own ds",
+        ),
+        ("Flawed", f'{WALLS}inputs.a = {{}}\nproblem.term = "1 / 0"', "failed at line"),
+        (
+            "Flawed",
+            f"{WALLS}inputs.a = {{}}\nproblem.term = \"__import__('numpy').sin(fields.x[0])\"",
+            "use UFL's functions",
+        ),
+        ("Difference", f"{WALLS}inputs.a = {{}}", "as a pair"),
+        ("Difference", "", "as a pair"),
+        ("darcy", 'problem.dirichlet.left = "atan2(y, x)"', "problem.dirichlet.left cannot be"),
+        ("darcy", 'problem.dirichlet.left.u = ["atan(y)"]', "Unknown function 'atan'"),
+        ("darcy", f"{WALLS}problem.neumann.left = 1", "fields.ds"),
+        ("Conducting", f"{PLATE}{WALLS}inputs.k.offset = 0.1", "changes sign with the input k"),
+        (
+            "Conducting",
+            f'{WALLS}inputs.k = {{}}\nproblem.conductivity = "fields.x[0] - 0.3"',
+            "changes sign; correct the formula",
+        ),
     ],
 )
 def test_a_system_that_cannot_be_meant_is_refused_in_one_line(kind, text, cause, capsys):
