@@ -44,7 +44,33 @@ SYSTEMS = {
     "darcy-lshape": (128, 16_000),
     "elasticity": (8, 2000),
 }
-IN_TIME = {"burgers": 65_536, "navier-stokes": 256, "navier-stokes-fno": 8}  # samples to time
+# With how many samples to time.
+IN_TIME = {
+    "burgers": 65_536,
+    "navier-stokes": 256,
+    "navier-stokes-fno": 8,
+    "allen-cahn": 128,
+    "kuramoto-sivashinsky": 128,
+}
+SPECIALISTS = {
+    "darcy": 20_480,
+    "darcy-3d": 1024,
+    "darcy-dirichlet": 16_384,
+    "darcy-fno": 256,
+    "darcy-lognormal": 4096,
+    "darcy-rough": 4096,
+    "darcy-smooth": 4096,
+    "obstacle": 2048,
+    "obstacle-1d": 32_768,
+    "obstacle-3d": 512,
+    "obstacle-nonlinear": 768,
+    "poisson": 20_000,
+    "darcy-channel": 10_000,
+    "reaction-diffusion": 4000,
+    "helmholtz": 3000,
+    "regression": 65_536,
+    "singular-values": 32_768,
+}
 FIDELITIES = [
     {"cells": 8, "degree": 1, "output.modes": 60},
     {"cells": 2, "output.modes": 200},
@@ -186,6 +212,23 @@ def systems(_):
         rows.append((recipe, runs[-1]["way"], f"{theirs:.3g}", *figures))
     own = ["`generate`, ms", "speed-up", "our solving alone, ms", "speed-up"]
     table("systems", ["recipe", "the loop's best way", "its ms", *own], rows)
+
+
+def specialists(_):
+    rows = []
+    for recipe, n in SPECIALISTS.items():
+        runs = []
+
+        def theirs(recipe=recipe, runs=runs):
+            runs.append(result(script("peers/specialists.py", recipe)))
+            return runs[-1]["ms"]
+
+        peer_ms, ms = medians({"peer": theirs, "ours": ours(recipe, n)}).values()
+        errors = (f"{runs[-1][key]:.1e}" for key in ("error", "ours"))
+        times = f"{peer_ms:.3g}", f"{ms:.3g}", f"{peer_ms / ms:.2g}"
+        rows.append((recipe, runs[-1]["method"], *errors, *times))
+    header = ["recipe", "the script", "its error", "ours", "its ms", "`generate`, ms", "speed-up"]
+    table("specialists", header, rows)
 
 
 def in_time(_):
@@ -346,6 +389,7 @@ ALL = (
     cores,
     obstacle,
     systems,
+    specialists,
     in_time,
     transforms,
     operator,

@@ -14,10 +14,10 @@ from numba import njit
 from opbench.access.describe import describe
 from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.solvers.batched import lanes, preconditioners
-from opbench_generators.solvers.batched.active_set import newton_step
+from opbench_generators.solvers.batched.active_set import iterate
 from opbench_generators.solvers.batched.lanes import LANES, load, store
 from opbench_generators.solvers.batched.multigrid import v_cycle
-from opbench_generators.solvers.batched.operator import Operator, apply
+from opbench_generators.solvers.batched.operator import multiply
 
 CHAINS = 10  # independent sums, enough to hide the latency of a multiply-add
 
@@ -46,8 +46,10 @@ def seconds(call):
 
 
 def peak(dtype):
-    rows = lanes.pack(np.full((1, CHAINS + 1), 0.5), dtype)
-    return 2 * CHAINS * LANES * 10**5 / seconds(lambda: multiply_add(rows, 10**5))
+    """Rows in float64 would not fit in the registers, and have half the rate."""
+    rows = lanes.pack(np.full((1, CHAINS + 1), 0.5), "f4")
+    single = 2 * CHAINS * LANES * 10**5 / seconds(lambda: multiply_add(rows, 10**5))
+    return single * 4 / np.dtype(dtype).itemsize
 
 
 def bandwidth(working_set):
@@ -64,16 +66,14 @@ def warmed(recipe):
 def darcy():
     solver = warmed("darcy")[0].solver
     mesh, (p, q, *_), points = solver.padded, solver.work, solver.padded.line.degree + 1
-    terms = solver.weighted[:-2], solver.weighted[-2]
-    operator = Operator(*terms, *solver.cell_matrices, False, mesh.side, mesh.dim, solver.work[4:])
-    applied = njit(lambda operator, p, q: apply(operator, p, q))
-    inverted = njit(lambda chosen, r: preconditioners.precondition(chosen, r))
-    # Two small matrices and a product, in each cell of each line.
-    flops = 2 * (4 * points**2 + 2 * points) / (points - 1)
-    yield "Darcy: the operator", lambda: applied(operator, p, q), mesh.nodes, "f8", flops, 72, 24
+    operator = solver.operator(solver.weighted)
+    inverted = njit(lambda chosen: preconditioners.precondition(chosen))
+    # Two small matrices, each folded in half, and a product, in each cell of each line.
+    flops = 2 * (2 * points**2 + 5 * points) / (points - 1)
+    yield "Darcy: the operator", lambda: multiply(operator, p, q), mesh.nodes, "f8", flops, 24, 24
     # Four transforms, each a fold and two dense halves, and three scalings.
-    call, flops = lambda: inverted(solver.preconditioner, p), 4 * (mesh.side + 1) + 3
-    yield "Darcy: fast diagonalisation", call, mesh.nodes, "f4", flops, 72, 24
+    call, flops = lambda: inverted(solver.preconditioner), 4 * (mesh.side + 1) + 3
+    yield "Darcy: fast diagonalisation", call, mesh.nodes, "f4", flops, 68, 20
 
 
 def obstacle():
@@ -82,21 +82,13 @@ def obstacle():
     bound, u = (lanes.pack(a.reshape(LANES, -1), "f4") for a in (bounds, solutions))
     r, z = lanes.pack(np.ones((1, len(level.work[0]))), "f4"), level.work[2]
     cycle = njit(lambda grids, graph, r, z: v_cycle(grids, graph, r, z))
-    arguments = (
-        level.graph,
-        level.load,
-        bound,
-        u,
-        level.truncated,
-        level.work,
-        np.empty(LANES, "f4"),
-    )
-    # Two sweeps of 16 flops and a residual on the finest grid, and four sweeps on the others.
+    system = level.grids, level.graph, level.load, bound, u, level.truncated, level.work
+    # Two sweeps of 9 flops and half a residual on the finest grid, and four sweeps on the others.
     call = lambda: cycle(level.grids, level.truncated, r, z)  # noqa: E731
-    yield "obstacle: a multigrid cycle", call, nodes, "f4", 75, 141, 32
+    yield "obstacle: a multigrid cycle", call, nodes, "f4", 40, 85, 27
     # Two projected sweeps, truncating, coarsening, two cycles within CG, and the line search.
-    call = lambda: newton_step(level.grids, *arguments)  # noqa: E731
-    yield "obstacle: a whole Newton step", call, nodes, "f4", 326, 619, 77
+    call = lambda: iterate(*system, 1, 0.0, np.ones(LANES, "f4"))  # noqa: E731
+    yield "obstacle: a whole Newton step", call, nodes, "f4", 256, 520, 77
 
 
 if __name__ == "__main__":

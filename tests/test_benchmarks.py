@@ -16,6 +16,20 @@ def test_the_peer_solvers_give_our_labels():
     assert max(found[name] for name in ("poisson", "helmholtz", "elasticity")) < 2e-3
 
 
+def test_each_kind_of_specialists_script_is_as_accurate_as_we_are():
+    code = """
+import sys; sys.path.insert(0, sys.argv[1])
+import specialists
+for name in sys.argv[2:]:
+    run = specialists.Race(name, 8).run(**specialists.CASES[name].setting)
+    print(run["error"] / run["ours"])
+"""
+    names = ["darcy-dirichlet", "darcy-rough", "obstacle-1d", "helmholtz", "regression", "singular-values"]
+    ratios = run(sys.executable, "-c", code, PROJECT / "benchmarks/peers", *names).stdout.split()
+    assert len(ratios) == len(names)
+    assert max(map(float, ratios)) < 2
+
+
 def test_each_functions_peer_gives_its_answer(tmp_path):
     for recipe in ("darcy", "darcy-smooth", "darcy-3d", "obstacle"):
         opbench.generate(recipe, n=100, **SMALL)

@@ -27,8 +27,8 @@ CASES = {
     "burgers": (192, 28, 256),
     "navier-stokes": (48, 8, 8),
     "navier-stokes-fno": (360, 160, 1),
-    "allen-cahn": (96, 8, 2),
-    "kuramoto-sivashinsky": (192, 64, 64),
+    "allen-cahn": (72, 9, 4),
+    "kuramoto-sivashinsky": (128, 480, 64),
 }
 CHECKED = {
     "burgers": 1024,

@@ -26,9 +26,11 @@ class Fourier(Trigonometric):
         return 2 * np.pi * _wavenumber(np.arange(side))
 
     def factors(self, axis: int, points: Array) -> Array:
-        j = np.arange(self.side)
-        angle = 2 * np.pi * (np.outer(points, _wavenumber(j)) % 1)
-        return np.where(j == 0, 1, np.sqrt(2) * np.where(j % 2, np.sin(angle), np.cos(angle)))
+        turns = np.outer(points, np.arange(1, self.side // 2 + 1))
+        angle = 2 * np.pi * (turns - np.floor(turns))
+        values = np.ones((len(angle), 2 * angle.shape[1] + 1))
+        values[:, 1::2], values[:, 2::2] = np.sqrt(2) * np.sin(angle), np.sqrt(2) * np.cos(angle)
+        return values[:, : self.side]
 
     def gradient(self, coefficients: Array, points: Array) -> Array:
         """Of one function at points of shape (P, dim), with the same shape."""

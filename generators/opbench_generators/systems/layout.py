@@ -44,6 +44,6 @@ def as_columns(rows: Array, width: int) -> Array:
 
 def put_rows(columns: Array, rows: Array) -> None:
     if columns.shape[1] > 1:
-        lanes.unpack(np.ascontiguousarray(columns), np.arange(len(rows)), rows)
+        lanes.unpack(np.ascontiguousarray(columns), rows)
     else:
         rows[:] = columns.T

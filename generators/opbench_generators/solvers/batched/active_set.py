@@ -9,6 +9,7 @@ from opbench_generators.solvers.batched.graph import Graph, diagonal, product
 from opbench_generators.solvers.batched.grids import Grids, nodes_of
 from opbench_generators.solvers.batched.lanes import (
     Row,
+    any_positive,
     borrowing,
     dot,
     if_greater,
@@ -24,6 +25,7 @@ from opbench_generators.solvers.batched.unrolled import fetch
 
 SWEEPS = 2
 CG_STEPS = 2
+KEPT = 6  # the last of the work arrays
 
 
 @borrowing
@@ -72,21 +74,14 @@ def _correct(grids: Grids, graph: Graph, work: Array) -> None:
             store(r, node, load(r, node) - step * load(q, node))
 
 
-@kernel
+@borrowing
 def newton_step(
-    grids: Grids,
-    graph: Graph,
-    b: Array,
-    bound: Array,
-    u: Array,
-    truncated: Graph,
-    work: Array,
-    error: Array,
-) -> None:
+    grids: Grids, graph: Graph, b: Array, bound: Array, u: Array, truncated: Graph, work: Array
+) -> Row:
     """Improve u in place.
 
-    `error` gets the square of each lane's relative error before the step: the correction's norm or
-    the largest residual at a node, whichever is larger.
+    Returns the square of each lane's relative error before the step: the correction's norm or the
+    largest residual at a node, whichever is larger.
     """
     largest = zero(u)
     for _ in range(SWEEPS):
@@ -120,4 +115,33 @@ def newton_step(
     for node in range(len(u)):
         store(u, node, maximum(load(u, node) + step * load(correction, node), load(bound, node)))
     size = maximum(size, largest * len(u))
-    store(error, 0, if_greater(size, 0, size / norm, size))
+    return if_greater(size, 0, size / norm, size)
+
+
+@kernel
+def iterate(
+    grids: Grids,
+    graph: Graph,
+    b: Array,
+    bound: Array,
+    u: Array,
+    truncated: Graph,
+    work: Array,
+    steps: int,
+    goal: float,
+    excess: Array,
+) -> bool:
+    """Take up to so many steps, and say whether every lane has ended.
+
+    `excess` has each lane's squared error less the goal. A lane ends when that is no longer
+    positive, and then work[KEPT] keeps its solution, whatever the others need.
+    """
+    kept = work[KEPT]
+    for _ in range(steps):
+        before, error = load(excess, 0), newton_step(grids, graph, b, bound, u, truncated, work)
+        for node in range(len(u)):
+            store(kept, node, if_greater(before, 0, load(u, node), load(kept, node)))
+        store(excess, 0, if_greater(before, 0, error - goal, before))
+        if not any_positive(excess):
+            return True
+    return False

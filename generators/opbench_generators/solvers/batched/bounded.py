@@ -9,7 +9,7 @@ import numpy as np
 from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation, Linearised
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.active_set import newton_step
+from opbench_generators.solvers.batched.active_set import KEPT, iterate
 from opbench_generators.solvers.batched.cell_tensor import coefficients
 from opbench_generators.solvers.batched.graph import Graph, empty_graph
 from opbench_generators.solvers.batched.grids import grids
@@ -41,7 +41,8 @@ class Level:
         nodes = int(self.grids.starts[-1])
         self.truncated = empty_graph(nodes, discretisation.dim, self.dtype)
         self.walls = np.flatnonzero(~discretisation.is_free)
-        self.work = lanes.empty(6, nodes, dtype=self.dtype)
+        self.work = lanes.empty(KEPT + 1, nodes, dtype=self.dtype)
+        self.bound, self.u = lanes.empty(2, discretisation.nodes, dtype=self.dtype)
         self._assemble(np.zeros((1, discretisation.nodes)))
 
     def _assemble(self, inputs: Array) -> None:
@@ -62,26 +63,28 @@ class Level:
         self.graph = Graph(edge, leak, inverse=leak[:0])
 
     def __call__(self, bounds: Array, guesses: Array) -> tuple[Array, Array]:
-        """Solve up to LANES samples. Each is taken as it converges, whatever the others need."""
+        solutions, converged = np.empty(bounds.shape, self.dtype), np.empty(len(bounds), bool)
+        for start in range(0, len(bounds), LANES):
+            group = slice(start, start + LANES)
+            count = len(bounds[group])
+            converged[group] = self._solve(bounds[group], guesses[group])[:count]
+            lanes.unpack(self.work[KEPT, : len(self.u)], solutions[group])
+        return solutions, converged
+
+    def _solve(self, bounds: Array, guesses: Array) -> Array:
+        """Of up to LANES samples. Returns which lanes converged."""
         if any(term.input for term in self.form.terms):
             self._assemble(bounds)
-        bound, u = lanes.pack(bounds, self.dtype), lanes.pack(guesses, self.dtype)
-        bound[self.walls] = u[self.walls] = 0
-        solutions = np.empty(bounds.shape, self.dtype)
-        converged = np.zeros(len(bounds), bool)
-        errors: Array = np.empty(LANES, self.dtype)
-        for step in range(self.max_steps):
-            self._freeze_law(u, self.damping if step else 1.0)
-            newton_step(
-                self.grids, self.graph, self.load, bound, u, self.truncated, self.work, errors
-            )
-            done = ~converged & (errors[: len(bounds)] <= self.tolerance**2)
-            lanes.unpack(u, np.flatnonzero(done), solutions)
-            converged |= done
-            if (converged | np.isnan(errors[: len(bounds)])).all():
+        for rows, packed in ((bounds, self.bound), (guesses, self.u)):
+            lanes.interleave(np.ascontiguousarray(rows), packed)
+            packed[self.walls] = 0
+        system = self.grids, self.graph, self.load, self.bound, self.u, self.truncated, self.work
+        excess, at_once = np.ones(LANES, self.dtype), 1 if self.law else self.max_steps
+        for step in range(0, self.max_steps, at_once):
+            self._freeze_law(self.u, self.damping if step else 1.0)
+            if iterate(*system, at_once, self.tolerance**2, excess):
                 break
-        lanes.unpack(u, np.flatnonzero(~converged), solutions)
-        return solutions, converged
+        return excess <= 0
 
     def _freeze_law(self, u: Array, damping: float) -> None:
         if self.law:
@@ -108,9 +111,7 @@ class BoundedSolver(threading.local):
         self.linear: LinearSolver | None = None
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
-        groups = np.split(inputs, range(LANES, len(inputs), LANES))
-        solutions, converged = zip(*map(self.iteration, groups), strict=True)
-        return np.concatenate(solutions), np.concatenate(converged)
+        return self.iteration(inputs)
 
     def linearise(self, inputs: Array, solutions: Array) -> Linearised:
         # It imports SciPy's solvers, which generating has no time for.

@@ -99,11 +99,11 @@ def interleave(samples: Array, packed: Array) -> None:
 
 
 @kernel
-def unpack(packed: Array, chosen: Array, samples: Array) -> None:
-    """Copy the chosen lanes to the same rows of `samples`."""
+def unpack(packed: Array, samples: Array) -> None:
+    """Copy the first lanes to the rows of `samples`."""
     for first in range(0, len(packed), TRANSPOSED_AT_ONCE):
         rows = packed[first : first + TRANSPOSED_AT_ONCE]
-        for lane in chosen:
+        for lane in range(len(samples)):
             sample = samples[lane, first:]
             for node in range(len(rows)):
                 sample[node] = rows[node, lane]
@@ -224,6 +224,14 @@ def maximum(a: Row, b: Row) -> Row:
 def ratio(numerator: Row, denominator: Row) -> Row:
     """The quotient, or 0 in lanes that have nothing left to divide by."""
     return if_greater(denominator, 0, numerator / denominator, 0)
+
+
+@borrowing
+def any_positive(numbers: Array) -> bool:
+    found = False
+    for lane in range(LANES):
+        found |= numbers[lane] > 0
+    return found
 
 
 @borrowing

@@ -12,6 +12,7 @@ from opbench_generators.solvers.batched.diagonalisation import diagonalisation
 from opbench_generators.solvers.batched.lanes import (
     LANES,
     Row,
+    any_positive,
     borrowing,
     if_greater,
     kernel,
@@ -75,7 +76,7 @@ def conjugate_gradients(
             store(u, node, load(u, node) + step * load(p, node))
             store(p, node, load(z, node) + keep * load(p, node))
         store(left, 0, rho - goal)
-        if not _any_positive(left):
+        if not any_positive(left):
             return iteration
         apply(operator, p, q)
         step = like(u, if_greater(rho, goal, ratio(rho, _dot(p, q, left)), 0))
@@ -84,14 +85,6 @@ def conjugate_gradients(
             store(r, node, residual)
             store(rounded, node, residual)
     return MAX_ITERATIONS
-
-
-@borrowing
-def _any_positive(numbers: Array) -> bool:
-    found = False
-    for lane in range(LANES):
-        found |= numbers[lane] > 0
-    return found
 
 
 class LinearSolver(threading.local):
@@ -135,7 +128,7 @@ class LinearSolver(threading.local):
             group = slice(start, start + LANES)
             count = len(fields[group])
             solved, is_done = self.solve(*self.system(fields[group]))
-            lanes.unpack(solved, np.arange(count), solutions[group])
+            lanes.unpack(solved, solutions[group])
             converged[group] = is_done[:count]
         return self.padded.crop(solutions), converged
 

@@ -34,7 +34,7 @@ class AffineEquation:
         for start in range(0, len(rows), LANES):
             group = slice(start, start + LANES)
             packed = step(owners[group], rows[group])
-            lanes.unpack(packed, np.arange(len(rows[group])), results[group])
+            lanes.unpack(packed, results[group])
         return self.padded.crop(results).reshape(directions.shape)
 
     def _packed(self, rows: Array) -> Array:
