@@ -24,7 +24,14 @@ for name in sys.argv[2:]:
     run = specialists.Race(name, 8).run(**specialists.CASES[name].setting)
     print(run["error"] / run["ours"])
 """
-    names = ["darcy-dirichlet", "darcy-rough", "obstacle-1d", "helmholtz", "regression", "singular-values"]
+    names = [
+        "darcy-dirichlet",
+        "darcy-rough",
+        "obstacle-1d",
+        "helmholtz",
+        "regression",
+        "singular-values",
+    ]
     ratios = run(sys.executable, "-c", code, PROJECT / "benchmarks/peers", *names).stdout.split()
     assert len(ratios) == len(names)
     assert max(map(float, ratios)) < 2

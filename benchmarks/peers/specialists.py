@@ -58,7 +58,7 @@ CASES = {
         "differences", stencils.darcy, 8, {"way": "transform", "tolerance": 2.5e-3, "batch": 1}
     ),
     "obstacle": _obstacle(16, "transform", 3e-4, 0.1, 2),
-    "obstacle-1d": _obstacle(1024, "direct", 0.1, 0, 256),
+    "obstacle-1d": _obstacle(1024, "direct", 3e-4, 0, 256),
     "obstacle-3d": _obstacle(8, "transform", 3e-3, 0.3, 1),
     "obstacle-nonlinear": _obstacle(16, "transform", 3e-5, 0.3, 2),
     "poisson": Case("exact sines", waves.poisson, 1024, {"dtype": "f4", "batch": 64}),

@@ -79,7 +79,8 @@ class Level:
             lanes.interleave(np.ascontiguousarray(rows), packed)
             packed[self.walls] = 0
         system = self.grids, self.graph, self.load, self.bound, self.u, self.truncated, self.work
-        excess, at_once = np.ones(LANES, self.dtype), 1 if self.law else self.max_steps
+        excess: Array = np.ones(LANES, self.dtype)
+        at_once = 1 if self.law else self.max_steps  # Python works out a law
         for step in range(0, self.max_steps, at_once):
             self._freeze_law(self.u, self.damping if step else 1.0)
             if iterate(*system, at_once, self.tolerance**2, excess):

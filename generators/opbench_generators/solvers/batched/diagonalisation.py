@@ -91,11 +91,9 @@ def diagonalisation(padded: Padded) -> Diagonalisation:
     values, to_modes, to_nodes = _eigenbasis(padded.line, padded.side)
     eigenvalues = reduce(np.add.outer, [values] * padded.dim).ravel()
     # A line's last tile spills into the next line, or into the room at the end.
-    arrays = lanes.empty(5, padded.nodes + TILE, dtype=np.float32)
-    lines = lanes.empty(2 * padded.side, dtype=np.float32)
-    return Diagonalisation(
-        to_modes, to_nodes, eigenvalues, padded.weights, padded.dim, *arrays, lines
-    )
+    arrays = [*lanes.empty(5, padded.nodes + TILE, dtype=np.float32)]
+    arrays.append(lanes.empty(2 * padded.side, dtype=np.float32))
+    return Diagonalisation(to_modes, to_nodes, eigenvalues, padded.weights, padded.dim, *arrays)
 
 
 @borrowing
