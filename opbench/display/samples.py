@@ -17,6 +17,7 @@ from opbench.access.load import Location, load, splits_of
 from opbench.display import figures, frames, meshes, outputs
 from opbench.errors import InputError
 from opbench.loader import Dataset, obstacle
+from opbench.spaces.fields import INPUT, OUTPUT
 from opbench.spaces.links import Exp
 from opbench.store import Metadata
 from opbench.values import Array, Count, checked
@@ -98,11 +99,12 @@ class _Column(NamedTuple):
     is_logarithmic: bool = False  # where its contrast is high
 
 
+SIGNED, ONE_SIDED = "RdBu_r", 0.05
 # The colour of a curve, and the colours of an image.
 STYLES = {
     "input": (figures.ORANGE, "viridis"),
-    "solution": (figures.BLUE, "RdBu_r"),
-    "observation": (figures.SKY, "RdBu_r"),
+    "solution": (figures.BLUE, SIGNED),
+    "observation": (figures.SKY, SIGNED),
     "set": ("black", "Greys"),
 }
 
@@ -127,7 +129,8 @@ def _channels(fields: Dataset) -> list[_Column]:
         for number, (name, field) in enumerate(zip(side.channels, owners, strict=True)):
             if field.along:  # the places show it
                 continue
-            title = whole.title if len(side.channels) == 1 else f"{whole.title}\n{name}"
+            is_unnamed = side.channels in ([INPUT], [OUTPUT])
+            title = whole.title if is_unnamed else f"{whole.title}\n{name}"
             title += f"\nat $t$ = {side.times[-1]:g}" if side.times else ""
             columns.append(
                 _Column(title, whole.role, values[:, number], scale[:, number], field.link == Exp())
@@ -249,11 +252,15 @@ def _panels(
     for sample, row in enumerate(grid):
         for number, (axes, column) in enumerate(zip(row, columns, strict=True)):
             low, high = column.scale[sample].min(), column.scale[sample].max()
-            if is_centred:
-                low, high = -max(-low, high), max(-low, high)
+            colours, reach = STYLES[column.role][1], max(-low, high)
+            # White is zero, unless the values keep to one side of it.
+            if colours == SIGNED and min(-low, high) < ONE_SIDED * reach:
+                colours = "Reds" if high > -low else "Blues_r"
+            elif is_centred or colours == SIGNED:
+                low, high = -reach, reach
             steep = column.is_logarithmic and high > 30 * low > 0
             norm = (LogNorm if steep else Normalize)(low, high)
-            image = draw(axes, sample, number, cmap=STYLES[column.role][1], norm=norm)
+            image = draw(axes, sample, number, cmap=colours, norm=norm)
             axes.set_title("" if sample else column.title)
             axes.spines[:].set(visible=True, linewidth=0.5)
             if column.role != "set":

@@ -13,6 +13,7 @@ from opbench.recipes import Mesh, Recipe
 from opbench.sampling.measures import Measure
 from opbench.spaces import Space
 from opbench.values import Value
+from opbench_generators.problems.in_words import InWords
 
 Expression = Any  # of UFL, which is untyped
 
@@ -83,6 +84,7 @@ class Definition(Value):
     """What a recipe's [problem] table names. The fields are that table's keys."""
 
     method: ClassVar[str]  # how it is resolved and solved: a key of OPERATORS and RESOLVERS
+    in_words: ClassVar[InWords]  # for a built-in problem
     users_methods: ClassVar[tuple[str, ...]] = ()  # that a user's file may define
     misplaced: ClassVar[Mapping[str, str]] = {}  # keys that it lacks, and what to do instead
 

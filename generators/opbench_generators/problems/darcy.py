@@ -14,10 +14,18 @@ from opbench.sampling.measures import Measure
 from opbench.spaces import Fourier
 from opbench.values import Positive
 from opbench_generators.problems.base import Bases, Expression, Fields, Problem
+from opbench_generators.problems.in_words import SOURCE, InWords
 
 
 class Darcy(Problem):
     a_min: Positive = 0.1
+
+    in_words = InWords(
+        "Darcy flow",
+        (r"-\mathrm{div}(a \nabla u) = f",),
+        SOURCE,
+        periodic=", and the source and the solution have mean zero",
+    )
 
     def forms(
         self, u: Expression, v: Expression, fields: Fields, dx: Expression
@@ -54,6 +62,10 @@ class Darcy(Problem):
 
 
 class DarcyWithFlux(Darcy):
+    in_words = Darcy.in_words._replace(
+        formulas=(*Darcy.in_words.formulas, r"\mathrm{flux} = -a \nabla u")
+    )
+
     def outputs(self, u: Expression, fields: Any) -> dict[str, Expression]:
         return {"u": u, "flux": -fields.input * grad(u)}
 

@@ -7,6 +7,7 @@ from ufl import Identity, dot, grad, inner, sqrt, sym, tr
 
 from opbench.values import Positive, Real
 from opbench_generators.problems.base import Expression, Problem, Unknown
+from opbench_generators.problems.in_words import InWords
 
 
 class Elasticity(Problem):
@@ -17,6 +18,18 @@ class Elasticity(Problem):
     boundary: Literal["natural"] = "natural"
 
     unknowns: ClassVar = {"displacement": Unknown(vector=True)}
+
+    in_words = InWords(
+        "linear elasticity in plane stress",
+        (r"\mathrm{div} \, \sigma(u) = 0",),
+        {
+            "young": r"\textrm{Young's modulus } E",
+            "poisson": r"\textrm{Poisson's ratio } \nu",
+            "tension": r"\textrm{the outward traction } p",
+            "pulled": r"\textrm{the pulled part}",
+        },
+        natural="there is no traction but on the pulled part",
+    )
 
     def stress(self, u: Expression) -> Expression:
         strain, nu = sym(grad(u)), self.poisson

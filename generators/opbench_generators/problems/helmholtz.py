@@ -9,8 +9,10 @@ from typing import Any, ClassVar, Literal
 
 from ufl import grad, inner
 
+from opbench.base.prose import Prose
 from opbench.values import Positive
 from opbench_generators.problems.base import Expression, Problem, Unknown
+from opbench_generators.problems.in_words import SOURCE, InWords
 
 
 class Helmholtz(Problem):
@@ -18,6 +20,13 @@ class Helmholtz(Problem):
     boundary: Literal["natural"] = "natural"
 
     unknowns: ClassVar = {"u": Unknown(complex=True)}
+
+    in_words = InWords(
+        "the Helmholtz equation",
+        (r"-\Delta u - (\omega / c)^2 u = f",),
+        SOURCE | {"omega": r"\omega", "c": "c"},
+        natural=Prose("∂u/∂n = i (ω/c) u", r"$\partial u / \partial n = i (\omega / c) u$"),
+    )
 
     def forms(
         self, u: Expression, v: Expression, fields: Any, dx: Expression

@@ -11,6 +11,7 @@ from typing import Any
 
 from opbench.values import Positive
 from opbench_generators.problems.evolution import Evolution
+from opbench_generators.problems.in_words import FORCING, InWords
 from opbench_generators.problems.terms import Term
 
 
@@ -19,6 +20,16 @@ class NavierStokes(Evolution):
 
     unknowns = ("w",)
     dims = (2,)
+
+    in_words = InWords(
+        "the Navier-Stokes equations in vorticity form",
+        (
+            r"w_t + u \cdot \nabla w = \nu \Delta w + f",
+            r"-\Delta \psi = w",
+            r"u = (\psi_y, -\psi_x)",
+        ),
+        FORCING | {"viscosity": r"\nu"},
+    )
 
     def rate(self, w: Term, fields: Any) -> Any:
         psi = -w.inverse_laplace()

@@ -18,6 +18,7 @@ from opbench.recipes import Mesh
 from opbench.sampling.measures import Measure
 from opbench.values import Real
 from opbench_generators.problems.base import Defaults, Expression, Fields, Problem
+from opbench_generators.problems.in_words import SOURCE, InWords
 
 
 class Obstacle(Problem):
@@ -26,6 +27,19 @@ class Obstacle(Problem):
     reaction: Real = 1.0
 
     contact = 1e-4
+
+    in_words = InWords(
+        "the obstacle problem",
+        (
+            r"u \geq \varphi",
+            r"A u \geq f",
+            r"(u - \varphi)(A u - f) = 0",
+            r"A u = -\mathrm{div}((k + m / (1 + |\nabla u|^2)) \nabla u) + r u",
+        ),
+        SOURCE | {"diffusion": "k", "nonlinearity": "m", "reaction": "r"},
+        input=r"\varphi",
+        paper="schwab2023deep",
+    )
 
     def forms(
         self, u: Expression, v: Expression, fields: Fields, dx: Expression

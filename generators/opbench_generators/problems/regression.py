@@ -24,6 +24,7 @@ from opbench.spaces.base import SobolevIndex
 from opbench.spaces.fields import INPUT, OUTPUT
 from opbench.values import Array, Positive
 from opbench_generators.problems.closed_form import ClosedForm
+from opbench_generators.problems.in_words import InWords
 
 SIDES = {1: 2047, 2: 255, 3: 63}  # of the terms that are summed
 
@@ -31,6 +32,14 @@ SIDES = {1: 2047, 2: 255, 3: 63}  # of the terms that are summed
 class Regression(ClosedForm):
     smoothness: SobolevIndex = 2
     norm: Annotated[Positive, Key(ge=1e-6, le=1e6)] = 10
+
+    in_words = InWords(
+        "regression of a fixed Fourier series with random signs",
+        (r"G \in H^s",),
+        {"smoothness": "s", "norm": r"\textrm{its norm there}"},
+        input="x",
+        paper="reinhardt2024statistical",
+    )
 
     def inputs(self, dim: int, asked: MeasureTable) -> list[Input]:
         if self.smoothness <= dim / 2:

@@ -23,6 +23,7 @@ from opbench.spaces import Euclidean, Field, Side
 from opbench.spaces.fields import INPUT, OUTPUT
 from opbench.values import Array, Whole
 from opbench_generators.problems.closed_form import ClosedForm
+from opbench_generators.problems.in_words import InWords
 
 STEP = 1e-6  # relative, of the central difference that gives the slope of f
 Length = Annotated[Whole, Key(ge=2, le=MAX_MATRIX_SIDE)]
@@ -32,6 +33,14 @@ class SingularValues(ClosedForm):
     function: formulas.Formula = "min(x, 0.1)"
     rows: Length = 16
     columns: Length = 16
+
+    in_words = InWords(
+        "a map of singular values",
+        (r"A = U S V^T \mapsto U f(S) V^T",),
+        {"function": "f(x)"},
+        input="A",
+        paper="schwab2023deep",
+    )
 
     @model_validator(mode="after")
     def _vanishes_at_zero(self) -> Self:
