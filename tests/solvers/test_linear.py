@@ -85,7 +85,9 @@ class ReactionDiffusion(opbench.Problem):
         return ((0.5 + 2 * a) * stiffness + (3 + a) * u * v) * dx, (f - 7 * a + 1) * v * dx
 
 
-@pytest.mark.parametrize(("dim", "degree", "cells"), [(1, 6, 1), (1, 6, 3), (2, 2, 3), (3, 2, 2)])
+@pytest.mark.parametrize(
+    ("dim", "degree", "cells"), [(1, 6, 1), (1, 6, 3), (2, 2, 2), (2, 2, 3), (3, 2, 2)]
+)
 @pytest.mark.parametrize(
     ("anisotropic", "periodic"), [(False, True), (True, True), (True, False), (False, False)]
 )

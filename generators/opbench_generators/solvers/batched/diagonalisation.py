@@ -114,8 +114,10 @@ def _plus(sums: list[Row], entries: list[float], values: list[Row]) -> list[Row]
 
 @unrolled
 def _put(out: Array, firsts: list[int], sums: list[Row]) -> None:
-    for total, (k, first) in zip(sums, itertools.product(range(TILE), firsts), strict=True):
-        out[first + k] = total
+    """One line after the other, since a tile may be longer than a line."""
+    for line, first in enumerate(firsts):
+        for k, total in enumerate(sums[line :: len(firsts)]):
+            out[first + k] = total
 
 
 @borrowing
@@ -143,11 +145,8 @@ def _transform_first_axis(sweep: Sweep, values: Array, out: Array, lines: Array)
 
 
 def prepare(preconditioner: Diagonalisation, operator: Operator) -> None:
-    weights, scaling, inverse = (
-        preconditioner.weights,
-        preconditioner.scaling,
-        preconditioner.inverse,
-    )
+    weights, scaling = preconditioner.weights, preconditioner.scaling
+    eigenvalues, inverse = preconditioner.eigenvalues, preconditioner.inverse
     shift = zero(operator.reaction)
     for node in range(len(weights)):
         resistance = weights[node] / load(operator.diffusion, node)
@@ -155,7 +154,7 @@ def prepare(preconditioner: Diagonalisation, operator: Operator) -> None:
         if operator.reacts:
             shift += resistance * load(operator.reaction, node)
     for mode in range(len(weights)):
-        store(inverse, mode, ratio(1, like(inverse, preconditioner.eigenvalues[mode] + shift)))
+        store(inverse, mode, ratio(1, like(inverse, eigenvalues[mode] + shift)))
 
 
 def precondition(preconditioner: Diagonalisation) -> None:

@@ -18,6 +18,7 @@ from opbench_generators.solvers.batched.lanes import (
     kernel,
     like,
     load,
+    maximum,
     ratio,
     store,
     zero,
@@ -75,7 +76,7 @@ def conjugate_gradients(
         for node in range(len(u)):
             store(u, node, load(u, node) + step * load(p, node))
             store(p, node, load(z, node) + keep * load(p, node))
-        store(left, 0, rho - goal)
+        store(left, 0, maximum(rho, 0 - rho) - goal)  # a negative one is a breakdown
         if not any_positive(left):
             return iteration
         apply(operator, p, q)
