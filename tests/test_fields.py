@@ -51,7 +51,7 @@ def test_each_view_has_the_shapes_and_names_of_its_fields(heat):
     np.testing.assert_allclose(fields.encode(fields.y), data.y, atol=1e-6)
     np.testing.assert_allclose(fields.decode(data.y), fields.y, atol=1e-6)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fields.field("u"))).y, fields.y[:, :1])
-    with pytest.raises(opbench.InputError, match=r"field\(name\)"):
+    with pytest.raises(opbench.InputError, match=r"metadata.y\[name\].space"):
         _ = data.y_space
     with pytest.raises(opbench.InputError, match="did you mean flux"):
         data.field("flx")

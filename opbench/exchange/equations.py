@@ -28,16 +28,20 @@ def value(given: Any) -> Prose:
         return quoted(str(given))
 
 
+def built_in_words(resolved: Resolved) -> InWords | None:
+    problem = PROBLEMS.get(resolved.problem["kind"])
+    return problem.in_words if problem else None
+
+
 def input_symbol(resolved: Resolved) -> Prose | None:
-    known = PROBLEMS.get(resolved.problem["kind"])
-    return maths(known.in_words.input) if known else None
+    known = built_in_words(resolved)
+    return maths(known.input) if known else None
 
 
 def sentences(origin: Generated) -> list[Prose]:
     resolved = origin.resolved
     keys = resolved.problem | resolved.formulas
-    if origin.problem in PROBLEMS:
-        equation = PROBLEMS[origin.problem].in_words
+    if equation := built_in_words(resolved):
         statement = words(equation.name) + (citation(equation.paper) if equation.paper else "")
         statement += ", " + joined(map(maths, equation.formulas), ", ")
         named = {symbol: key for key, symbol in equation.symbols.items() if key in keys}

@@ -9,7 +9,6 @@ from opbench.spaces import Field
 from opbench.spaces.base import Space
 from opbench.spaces.links import hoelder_exponent
 from opbench.store import SPLITS, Metadata
-from opbench_generators.problems import PROBLEMS
 
 SPLIT_NAMES = {"train": "training", "val": "validation", "test": "test"}
 FNO_RECIPES = ("darcy-fno", "burgers", "navier-stokes", "navier-stokes-fno")
@@ -83,7 +82,7 @@ def _method(resolved: Resolved) -> Prose:
     said = f"The equation was solved by finite elements ({resolved.describe_mesh(resolved.mesh)})"
     if resolved.is_scalar:
         said += ", with Gauss-Lobatto quadrature at their nodes"
-        if resolved.mesh.degree == 1 and resolved.problem["kind"] in PROBLEMS:
+        if resolved.mesh.degree == 1 and equations.built_in_words(resolved):
             said += (
                 f", which makes this the {STENCILS[resolved.dim]}-point finite difference scheme"
             )

@@ -27,7 +27,9 @@ def along_axes(matrices: Sequence[Any], array: Any) -> Any:
         if after:
             array = matrix @ array.reshape(math.prod(before), columns, math.prod(after))
         else:
-            array = array.reshape(math.prod(before), columns) @ matrix.T
+            # A product for each sample is rounded alike in any batch, but on a line it is slow.
+            lines = (before[0], math.prod(before[1:])) if axis > 1 else before
+            array = array.reshape(*lines, columns) @ matrix.T
         array = array.reshape(*before, rows, *after)
     return array
 

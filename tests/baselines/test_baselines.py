@@ -13,7 +13,13 @@ from opbench.loader.blinded import Context, blind
 from support import PROJECT, python
 
 random = np.random.default_rng(0)
-STEPS = {"framenet-repu-sparse": 300, "fno": 40, "unet": 80, "transolver": 40}
+STEPS = {
+    "framenet-relu-sparse": 200,
+    "framenet-repu-sparse": 300,
+    "fno": 40,
+    "unet": 80,
+    "transolver": 40,
+}
 BOUNDS = {
     "mean": 0.16,
     "ridge": 0.03,

@@ -15,7 +15,7 @@ from opbench_generators.problems.obstacle import Obstacle
 from opbench_generators.solvers import choose, make_solver
 from opbench_generators.solvers.base import LOOSE_TOLERANCE, Discretisation
 from opbench_generators.solvers.dolfinx.domain import Domain
-from support import SMALL, assert_same_data, order
+from support import SMALL, assert_same_data, order, relative_errors
 
 DARCY = {"kind": "darcy"}
 
@@ -58,17 +58,20 @@ def test_manufactured_solutions_converge_at_order_degree_plus_one(
     ("degree", "cells", "contrast", "unit", "load"),
     [(1, 96, 1e6, 1, 1), (6, 8, 1e4, 1e-15, 1e-22), (6, 8, 2, 1e12, 1e20), (2, 24, 2, 1, 1e-25)],
 )
-def test_single_precision_meets_its_tolerance_at_any_contrast_and_in_any_units(
+def test_single_precision_costs_little_of_the_tolerance_at_any_contrast_and_in_any_units(
     degree, cells, contrast, unit, load
 ):
     mesh = discretise({"kind": "darcy", "boundary": "dirichlet", "source": load}, 2, cells, degree)
     x, y = mesh.coordinates
     islands = unit * contrast ** (np.sin(3 * np.pi * x) * np.sin(2 * np.pi * y)) ** 2
-    double = replace(mesh, low_contrast=contrast < 10)
-    single = replace(double, tolerance=LOOSE_TOLERANCE)
-    rough, exact = (solve("batched", each, islands) for each in (single, double))
-    assert (rough.dtype, exact.dtype) == (np.float32, np.float64)
-    assert np.linalg.norm(rough - exact) < single.tolerance * np.linalg.norm(exact)
+    tight = replace(mesh, low_contrast=contrast < 10)
+    loose = replace(tight, tolerance=LOOSE_TOLERANCE)
+    single, double, exact = (
+        solve("batched", each, islands) for each in (loose, replace(loose, sobolev=2), tight)
+    )
+    assert (single.dtype, double.dtype) == (np.float32, np.float64)
+    of_single, of_double = relative_errors(single, exact), relative_errors(double, exact)
+    assert of_single < of_double + LOOSE_TOLERANCE / 4
 
 
 class ReactionDiffusion(opbench.Problem):

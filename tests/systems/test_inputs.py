@@ -107,7 +107,7 @@ def test_a_coefficient_may_be_negative_touch_zero_or_pass_round_it(kind, conduct
 
 
 def test_a_pinned_mesh_whose_error_is_no_estimate_is_refused():
-    text = f"{WALLS}dim = 1\ninputs.k = {{ offset = 60, modes = 1 }}\nmesh = {{ cells = 4 }}"
+    text = f"{WALLS}dim = 1\ninputs.k = {{ offset = 40, modes = 1 }}\nmesh = {{ cells = 4 }}"
     with pytest.raises(InputError, match="say nothing of the solutions"):
         opbench.info(recipe("Resonant", text))
 

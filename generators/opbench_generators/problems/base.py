@@ -84,7 +84,7 @@ class Definition(Value):
     """What a recipe's [problem] table names. The fields are that table's keys."""
 
     method: ClassVar[str]  # how it is resolved and solved: a key of OPERATORS and RESOLVERS
-    in_words: ClassVar[InWords]  # for a built-in problem
+    in_words: ClassVar[InWords | None] = None  # for the methods of a paper, if it is built in
     users_methods: ClassVar[tuple[str, ...]] = ()  # that a user's file may define
     misplaced: ClassVar[Mapping[str, str]] = {}  # keys that it lacks, and what to do instead
 

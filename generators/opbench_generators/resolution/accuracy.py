@@ -15,8 +15,8 @@ from opbench.values import Array
 # A dataset meets a tolerance if the probes' root mean square error is a little below it, and their
 # worst one is not far above.
 RMS_SHARE, WORST_SHARE = 0.8, 3
-# With an error this large, the finer mesh that measured it cannot be trusted either.
-NO_ESTIMATE = 0.5
+# Such labels are no better than zeros, and the finer mesh that measured them is in doubt too.
+NO_ESTIMATE = 1
 CHECK_THE_EQUATION = "check that the equation has just one solution for every input"
 CUSP_ORDER = 3  # beyond what the error can show across the cusp of a Hoelder map
 

@@ -18,7 +18,7 @@ from opbench.values import Array
 from opbench_generators.problems import Problem
 
 CELLS = {1: "interval", 2: "quadrilateral", 3: "hexahedron"}
-LOOSE_TOLERANCE = 2e-5  # twenty times what rounding to float32 does to a solve
+LOOSE_TOLERANCE = 2e-5  # several times what float32 adds to a solve's error, at any contrast
 
 
 def lobatto_rule(degree: int) -> dict[str, Any]:
@@ -46,8 +46,9 @@ class Discretisation:
     @property
     def dtype(self) -> type[np.floating[Any]]:
         """The precision that its inputs and its linear solves need."""
-        # A bound must hold exactly, and a norm with more derivatives magnifies rounding.
-        is_delicate = self.problem.is_bounded or self.sobolev > 1
+        # A bound must hold exactly, and a norm with more derivatives magnifies rounding. On a
+        # line, the rounding of a transform depends on the other samples of the batch.
+        is_delicate = self.problem.is_bounded or self.sobolev > 1 or self.dim == 1
         return np.float64 if is_delicate or self.tolerance < LOOSE_TOLERANCE else np.float32
 
     @property
@@ -92,8 +93,10 @@ class Discretisation:
         return self.link(self.centred(rows)).reshape(solutions.shape)
 
     def encode(self, space: Space, solutions: Array) -> Array:
-        """Worked out in the solutions' precision, and returned in float64."""
-        encoder = _element_encoder(space.span, self.line, solutions.dtype)
+        """In float64, though in two or three dimensions only as precise as the solutions."""
+        encoder = _element_encoder(
+            space.span, self.line, solutions.dtype if self.dim > 1 else float
+        )
         if self.problem.mean_zero and not space.own_grid and self.link == IDENTITY:
             # Cheaper than at the nodes: the first mode of a periodic basis is the constant.
             coefficients = encoder.encode(solutions)

@@ -13,6 +13,7 @@ from opbench.recipes import Mesh, Resolved
 from opbench.values import Array
 from opbench_generators import solvers
 from opbench_generators.solvers.base import refuse_unless
+from opbench_generators.solvers.batched.lanes import MOST_LANES
 from opbench_generators.systems.contact import solve_above
 from opbench_generators.systems.derivatives import Derivative
 from opbench_generators.systems.discrete import Discrete
@@ -59,7 +60,8 @@ class Stage:
         ]
         self.residual: Callable[[State], Array] = discrete.residual
         self.width = discrete.width if solver == solvers.FASTEST else 1
-        self.batch = 4 * self.width  # how many samples are best given at once
+        # How many samples are best given at once. Probes depend on it, so no processor may.
+        self.batch = 4 * (MOST_LANES if self.width > 1 else 1)
         if solver != solvers.FASTEST:
             self.residual = solvers.load_solver(f"{solver}.system").Residual(discrete)
         if equation.has_no_start:
