@@ -12,6 +12,7 @@ from pathlib import Path
 
 import commands as command_lines
 import cost as cost_against_error
+import time_features
 from harness import HERE, OPBENCH, generation, medians, result, script, timed
 
 MEASURED = HERE / "measured.json"
@@ -325,6 +326,12 @@ def commands(scratch):
     table("commands", header, command_lines.rows(scratch))
 
 
+def features(scratch):
+    in_python = ["Python, first call, s", "warm, s", "10 N, s"]
+    header = ["feature", "N", *in_python, "command, s", "10 N, s", "10 N, peak MB"]
+    table("features", header, time_features.rows(scratch))
+
+
 def functions(scratch):
     from time_function import CASES, STORES
 
@@ -397,6 +404,7 @@ ALL = (
     settings,
     kernels,
     commands,
+    features,
     million,
     loading,
     recipes,

@@ -121,6 +121,8 @@ def _keys(x_key: str | Sequence[str] | None, y_key: str | Sequence[str] | None) 
 def _orders(axes: str | None, adds_samples: bool) -> tuple[str, str] | None:
     if axes is None:
         return None
+    if axes.count(",") > 1:  # as in n,t,x,y. A single comma parts the two sides.
+        axes = axes.replace(",", "").replace(" ", "")
     inputs, comma, solutions = axes.partition(",")
     x, y = ("n" * adds_samples + own.strip() for own in (inputs, solutions if comma else inputs))
     return checked_axes(x), checked_axes(y)

@@ -414,7 +414,7 @@ WITH_A_STEP = {
 @pytest.mark.parametrize("kind", WITH_A_STEP)
 def test_a_number_dt_is_the_time_between_frames(kind):
     WITH_A_STEP[kind](layers(3, 4))
-    assert_array_equal(imported(os.listdir(), axes="ntxy", **LEFT).times, [0.25, 0.5, 0.75])
+    assert_array_equal(imported(os.listdir(), axes="n, t, x, y", **LEFT).times, [0.25, 0.5, 0.75])
 
 
 def test_dt_gives_way_to_listed_times_and_is_one_positive_number():
