@@ -21,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             atexit.register(_collect_once)
         from opbench.cli import commands  # only now, so that --help is quick
 
+        if arguments is None:  # the process is ours, and its last collection can skip the imports
+            gc.freeze()
         getattr(commands, command)(**options)
     except BrokenPipeError:
         return 1

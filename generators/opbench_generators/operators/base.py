@@ -17,7 +17,7 @@ from opbench_generators.solvers.base import SharedSolvers
 
 MIN_BATCH, MAX_BATCH = 16, 256
 # More spills out of the cache, and less leaves threads waiting for the GIL.
-NUMBERS_PER_BATCH = 2**17
+NUMBERS_PER_BATCH = 2**18
 BYTES_PER_NUMBER = 2400  # a bound on one thread's work arrays, for the smallest batch
 
 
