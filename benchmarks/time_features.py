@@ -39,7 +39,10 @@ COMMANDS = {
     "labels for given 48 x 48 inputs": (f"generate darcy --inputs inputs-{{n}}.npy {ALONE}", 1000),
     "export to The Well": ("export flow-{n}.zarr out/well --format well", 100),
     "export to VTK": ("export disk-1000.zarr out/disk.pvd --format vtk --split train --n {n}", 16),
-    "import of trajectories": ("import frames-{n}.npy --axes n,t,x,y --placement left --periodic --out out/data.zarr", 100),
+    "import of trajectories": (
+        "import frames-{n}.npy --axes n,t,x,y --placement left --periodic --out out/data.zarr",
+        100,
+    ),
     "a card": ("card flow-{n}.zarr --out out/card", 100),
     "a score of trajectories": ("score flow-{n}.zarr guess-{n}.npy", 100),
     "a rollout, ranked": (

@@ -87,8 +87,8 @@ def obstacle():
     call = lambda: cycle(level.grids, level.truncated, r, z)  # noqa: E731
     yield "obstacle: a multigrid cycle", call, nodes, "f4", 40, 85, 27
     # Two projected sweeps, truncating, coarsening, two cycles within CG, and the line search.
-    call = lambda: iterate(*system, 1, 0.0, np.ones(LANES, "f4"))  # noqa: E731
-    yield "obstacle: a whole Newton step", call, nodes, "f4", 256, 520, 77
+    call = lambda: iterate(*system, 1, 0.0, *np.ones((2, LANES), "f4"))  # noqa: E731
+    yield "obstacle: a whole Newton step", call, nodes, "f4", 225, 440, 64
 
 
 if __name__ == "__main__":

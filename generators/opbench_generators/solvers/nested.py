@@ -9,7 +9,8 @@ from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation
 
 COARSEST_CELLS = 8
-GUESS_TOLERANCE = 4e-4
+# A guess need be no better than its mesh, whose error falls with the square of the cells.
+GUESS_TOLERANCE, GUESS_TOLERANCE_ON_ONE_CELL = 4e-4, 16
 
 # From bounds and feasible guesses, (samples, nodes): the solutions, and which converged.
 Level = Callable[[Array, Array], tuple[Array, Array]]
@@ -23,7 +24,8 @@ class NestedIteration:
         self.coarser = None
         if discretisation.line.cells >= 2 * COARSEST_CELLS:
             line = replace(discretisation.line, cells=-(-discretisation.line.cells // 2))
-            tolerance = max(GUESS_TOLERANCE, discretisation.tolerance)
+            of_mesh = GUESS_TOLERANCE_ON_ONE_CELL / line.cells**2
+            tolerance = max(GUESS_TOLERANCE, of_mesh, discretisation.tolerance)
             self.coarser = NestedIteration(
                 replace(discretisation, line=line, tolerance=tolerance), make_level
             )

@@ -9,7 +9,7 @@ import numpy as np
 from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation, Linearised
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.active_set import KEPT, iterate
+from opbench_generators.solvers.batched.active_set import iterate
 from opbench_generators.solvers.batched.cell_tensor import coefficients
 from opbench_generators.solvers.batched.graph import Graph, empty_graph
 from opbench_generators.solvers.batched.grids import grids
@@ -35,13 +35,14 @@ class Level:
         self.form = coefficients(discretisation.problem, discretisation.dim)
         self.damping, progress = contraction(self.law) if self.law else (1.0, 1.0)
         self.tolerance = discretisation.tolerance * progress
-        self.max_steps = int(MAX_STEPS / max(progress, 0.01))
+        # Where the contact is slight, a step may move the free boundary by no more than a cell.
+        self.max_steps = int(MAX_STEPS / max(progress, 0.01)) + discretisation.line.cells
         self.dtype = np.float32 if self.tolerance >= SINGLE_PRECISION_LIMIT else np.float64
         self.grids = grids(discretisation.line.size, discretisation.dim)
         nodes = int(self.grids.starts[-1])
         self.truncated = empty_graph(nodes, discretisation.dim, self.dtype)
         self.walls = np.flatnonzero(~discretisation.is_free)
-        self.work = lanes.empty(KEPT + 1, nodes, dtype=self.dtype)
+        self.work = tuple(lanes.empty(4, nodes, dtype=self.dtype))
         self.bound, self.u = lanes.empty(2, discretisation.nodes, dtype=self.dtype)
         self._assemble(np.zeros((1, discretisation.nodes)))
 
@@ -68,7 +69,7 @@ class Level:
             group = slice(start, start + LANES)
             count = len(bounds[group])
             converged[group] = self._solve(bounds[group], guesses[group])[:count]
-            lanes.unpack(self.work[KEPT, : len(self.u)], solutions[group])
+            lanes.unpack(self.u, solutions[group])
         return solutions, converged
 
     def _solve(self, bounds: Array, guesses: Array) -> Array:
@@ -79,11 +80,12 @@ class Level:
             lanes.interleave(np.ascontiguousarray(rows), packed)
             packed[self.walls] = 0
         system = self.grids, self.graph, self.load, self.bound, self.u, self.truncated, self.work
-        excess: Array = np.ones(LANES, self.dtype)
+        errors: Array = np.zeros(LANES, self.dtype)
+        excess = errors + 1
         at_once = 1 if self.law else self.max_steps  # Python works out a law
         for step in range(0, self.max_steps, at_once):
             self._freeze_law(self.u, self.damping if step else 1.0)
-            if iterate(*system, at_once, self.tolerance**2, excess):
+            if iterate(*system, at_once, self.tolerance**2, errors, excess):
                 break
         return excess <= 0
 

@@ -37,6 +37,18 @@ def product(run: Run, graph: Graph, u: Array, node: int) -> Row:
 
 
 @borrowing
+def energy(run: Run, graph: Graph, u: Array, node: int) -> Row:
+    """One node's share of u . A u, with its edges ahead."""
+    here, dim = load(u, node), dim_of(run)
+    total = load(graph.leak, node) * here * here
+    for axis in range(dim):
+        ahead, _ = neighbours(run, node, axis)
+        difference = here - load(u, ahead)
+        total += load(graph.edge, node * dim + axis) * difference * difference
+    return total
+
+
+@borrowing
 def pull(run: Run, graph: Graph, u: Array, node: int, total: Row) -> Row:
     """`total` plus the neighbours' values times their edges."""
     dim = dim_of(run)

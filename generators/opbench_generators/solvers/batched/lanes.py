@@ -234,14 +234,6 @@ def any_positive(numbers: Array) -> bool:
     return found
 
 
-@borrowing
-def dot(a: Array, b: Array) -> Row:
-    total = zero(a)
-    for node in range(len(a)):
-        total += load(a, node) * load(b, node)
-    return total
-
-
 def _define(function: Callable[..., Any], instruction: str) -> None:
     def fused(builder: Any, a: Any, b: Any) -> Any:
         return getattr(builder, instruction)(a, b, flags=["contract"])
