@@ -91,7 +91,14 @@ def save(section, entries):
 def table(name, header, rows):
     rows = [header, *rows]
     print(name, *(" | ".join(row) for row in rows), sep="\n", end="\n\n", flush=True)
+    if RECIPES:  # the other recipes keep their rows
+        saved = json.loads(MEASURED.read_text())["tables"].get(name, [])
+        rows = list({row[0]: row for row in [*saved, *rows]}.values())
     save("tables", {name: rows})
+
+
+def chosen(by_recipe):
+    return [(name, own) for name, own in by_recipe.items() if name in RECIPES or not RECIPES]
 
 
 def ours(*arguments, **keywords):
@@ -196,7 +203,7 @@ def operator(_):
 
 def systems(_):
     rows = []
-    for recipe, (theirs, own) in SYSTEMS.items():
+    for recipe, (theirs, own) in chosen(SYSTEMS):
         runs = []
 
         def loop(recipe=recipe, theirs=theirs, runs=runs):
@@ -217,7 +224,7 @@ def systems(_):
 
 def specialists(_):
     rows = []
-    for recipe, n in SPECIALISTS.items():
+    for recipe, n in chosen(SPECIALISTS):
         runs = []
 
         def theirs(recipe=recipe, runs=runs):
@@ -234,7 +241,7 @@ def specialists(_):
 
 def in_time(_):
     rows = []
-    for recipe, count in IN_TIME.items():
+    for recipe, count in chosen(IN_TIME):
         theirs = result(script("peers/evolution_exponax.py", recipe, "--error"))
         own = generation(recipe, 1)
         pairs = {"peer": peer("evolution_exponax.py", recipe), "ours": ours(recipe, count)}

@@ -74,8 +74,8 @@ def index(recipes):
         "The [systems](../systems.md) have [loops of their own](../performance.md#systems), and",
         "equations in time are [compared with exponax](../performance.md#equations-in-time).",
         "Iterations are the most that conjugate gradients needed.",
-        "[Performance](../performance.md) names the hardware.",
-        "The equations in time were timed on the older of its two machines.\n",
+        "[Performance](../performance.md) names the hardware, and compares each recipe with a",
+        "specialist's script.\n",
     ]
     rows = []
     for name in built_in():
