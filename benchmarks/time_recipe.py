@@ -37,7 +37,7 @@ def main(recipe, keys="{}"):
     x = resolved.draw(0, "train", np.arange(16 if nodes > 2**14 else 256))
     solutions, inputs = batched.solve(x), batched.at_nodes(x)
     flat, is_positive = inputs.reshape(len(inputs), -1), (inputs > 0).all()
-    contrast = np.median(flat.max(1) / flat.min(1)) if is_positive else None
+    contrast = float(np.median(flat.max(1) / flat.min(1))) if is_positive else None
 
     ours, theirs = map(batched.discretisation.outputs, (solutions[:1], peer.solver(inputs[:1])[0]))
     assert np.linalg.norm(theirs - ours) <= resolved.tolerance * np.linalg.norm(ours)
