@@ -14,7 +14,7 @@ from numba import njit
 from opbench.access.describe import describe
 from opbench_generators.operators.finite_element import FiniteElementOperator
 from opbench_generators.solvers.batched import lanes, preconditioners
-from opbench_generators.solvers.batched.active_set import iterate
+from opbench_generators.solvers.batched.active_set import Contact, iterate
 from opbench_generators.solvers.batched.lanes import LANES, load, store
 from opbench_generators.solvers.batched.multigrid import v_cycle
 from opbench_generators.solvers.batched.operator import multiply
@@ -82,12 +82,12 @@ def obstacle():
     bound, u = (lanes.pack(a.reshape(LANES, -1), "f4") for a in (bounds, solutions))
     r, z = lanes.pack(np.ones((1, len(level.work[0]))), "f4"), level.work[2]
     cycle = njit(lambda grids, graph, r, z: v_cycle(grids, graph, r, z))
-    system = level.grids, level.graph, level.load, bound, u, level.truncated, level.work
+    contact = Contact(level.grids, level.graph, level.load, bound, u, level.truncated, level.work)
     # Two sweeps of 9 flops and half a residual on the finest grid, and four sweeps on the others.
     call = lambda: cycle(level.grids, level.truncated, r, z)  # noqa: E731
     yield "obstacle: a multigrid cycle", call, nodes, "f4", 40, 85, 27
     # Two projected sweeps, truncating, coarsening, two cycles within CG, and the line search.
-    call = lambda: iterate(*system, 1, 0.0, *np.ones((2, LANES), "f4"))  # noqa: E731
+    call = lambda: iterate(contact, 1, 0.0, *np.ones((2, LANES), "f4"))  # noqa: E731
     yield "obstacle: a whole Newton step", call, nodes, "f4", 225, 440, 64
 
 

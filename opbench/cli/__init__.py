@@ -9,7 +9,7 @@ from opbench.base.launcher import is_echo, launched
 from opbench.cli.parser import make_parser
 from opbench.errors import OpbenchError
 
-OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # importing numba makes nearly so many
+OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # so that importing numba is seldom interrupted
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

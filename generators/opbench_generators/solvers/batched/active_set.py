@@ -4,6 +4,8 @@ Projected Gauss-Seidel moves the free boundary. Multigrid conjugate gradients th
 nodes that are free. The correction is projected, and damped so that the energy falls.
 """
 
+from typing import NamedTuple
+
 from opbench.values import Array
 from opbench_generators.solvers.batched.graph import Graph, diagonal, energy, product
 from opbench_generators.solvers.batched.grids import Grids, nodes_of
@@ -29,6 +31,18 @@ CAUTION, LEAST_LEFT = 100, 1 / 16
 
 # Two residuals, and the cycle's answer to each. All have room for the coarse grids.
 Work = tuple[Array, Array, Array, Array]
+
+
+class Contact(NamedTuple):
+    """The problem on one mesh, its current solution, and room to work."""
+
+    grids: Grids
+    graph: Graph
+    b: Array
+    bound: Array
+    u: Array
+    truncated: Graph
+    work: Work
 
 
 @borrowing
@@ -85,21 +99,13 @@ def _two_steps(grids: Grids, graph: Graph, work: Work) -> tuple[Row, Row]:
 
 
 @borrowing
-def _newton_step(
-    grids: Grids,
-    graph: Graph,
-    b: Array,
-    bound: Array,
-    u: Array,
-    truncated: Graph,
-    work: Work,
-    is_active: Row,
-) -> Row:
+def _newton_step(contact: Contact, is_active: Row) -> Row:
     """Improve u in place, in the lanes where `is_active` is one and not zero.
 
     Returns the square of each lane's relative error before the step: the correction's norm or the
     largest residual at a node, whichever is larger.
     """
+    grids, graph, b, bound, u, truncated, work = contact
     largest = zero(u)
     for _ in range(SWEEPS):
         largest = maximum(largest, _project_and_relax(grids, graph, b, bound, u, is_active))
@@ -134,19 +140,7 @@ def _newton_step(
 
 
 @kernel
-def iterate(
-    grids: Grids,
-    graph: Graph,
-    b: Array,
-    bound: Array,
-    u: Array,
-    truncated: Graph,
-    work: Work,
-    steps: int,
-    goal: float,
-    errors: Array,
-    excess: Array,
-) -> bool:
+def iterate(contact: Contact, steps: int, goal: float, errors: Array, excess: Array) -> bool:
     """Take up to so many steps, and say whether every lane has ended.
 
     `errors` has each lane's squared error before its last step, and `excess` what that step left of
@@ -155,9 +149,9 @@ def iterate(
     for _ in range(steps):
         before = load(excess, 0)
         is_active = if_greater(before, 0, 1, 0)
-        error = _newton_step(grids, graph, b, bound, u, truncated, work, is_active)
+        error = _newton_step(contact, is_active)
         share = CAUTION * error / load(errors, 0)
-        share = if_greater(1, share, maximum(share, zero(u) + LEAST_LEFT), 1)
+        share = if_greater(1, share, maximum(share, zero(errors) + LEAST_LEFT), 1)
         store(errors, 0, error)
         store(excess, 0, if_greater(before, 0, share * error - goal, before))
         if not any_positive(excess):

@@ -9,7 +9,7 @@ import numpy as np
 from opbench.values import Array
 from opbench_generators.solvers.base import Discretisation, Linearised
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.active_set import iterate
+from opbench_generators.solvers.batched.active_set import Contact, iterate
 from opbench_generators.solvers.batched.cell_tensor import coefficients
 from opbench_generators.solvers.batched.graph import Graph, empty_graph
 from opbench_generators.solvers.batched.grids import grids
@@ -42,7 +42,8 @@ class Level:
         nodes = int(self.grids.starts[-1])
         self.truncated = empty_graph(nodes, discretisation.dim, self.dtype)
         self.walls = np.flatnonzero(~discretisation.is_free)
-        self.work = tuple(lanes.empty(4, nodes, dtype=self.dtype))
+        r, z, next_r, next_z = lanes.empty(4, nodes, dtype=self.dtype)
+        self.work = r, z, next_r, next_z
         self.bound, self.u = lanes.empty(2, discretisation.nodes, dtype=self.dtype)
         self._assemble(np.zeros((1, discretisation.nodes)))
 
@@ -79,13 +80,15 @@ class Level:
         for rows, packed in ((bounds, self.bound), (guesses, self.u)):
             lanes.interleave(np.ascontiguousarray(rows), packed)
             packed[self.walls] = 0
-        system = self.grids, self.graph, self.load, self.bound, self.u, self.truncated, self.work
+        contact = Contact(
+            self.grids, self.graph, self.load, self.bound, self.u, self.truncated, self.work
+        )
         errors: Array = np.zeros(LANES, self.dtype)
         excess = errors + 1
         at_once = 1 if self.law else self.max_steps  # Python works out a law
         for step in range(0, self.max_steps, at_once):
             self._freeze_law(self.u, self.damping if step else 1.0)
-            if iterate(*system, at_once, self.tolerance**2, errors, excess):
+            if iterate(contact, at_once, self.tolerance**2, errors, excess):
                 break
         return excess <= 0
 
