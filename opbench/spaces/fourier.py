@@ -3,6 +3,7 @@
 xi_0 = 1,   xi_{2k-1} = sqrt(2) sin(2 pi k x),   xi_{2k} = sqrt(2) cos(2 pi k x)
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -18,6 +19,11 @@ def _wavenumber(index: Array) -> Array:
     return (index + 1) // 2
 
 
+def _turned(points: Array, wavenumbers: Array) -> Array:
+    turns = np.outer(points, wavenumbers)
+    return np.asarray(np.exp(-2j * np.pi * (turns - np.floor(turns))))
+
+
 class Fourier(Trigonometric):
     kind: Literal["fourier"] = "fourier"
 
@@ -25,22 +31,29 @@ class Fourier(Trigonometric):
     def angular(cls, side: int) -> Array:
         return 2 * np.pi * _wavenumber(np.arange(side))
 
+    def _waves(self, points: Array) -> Array:
+        """sqrt(2) (sin + i cos) of each wavenumber, by products, which cost less than sines."""
+        count = self.side // 2 + 1
+        steps = np.arange(math.isqrt(count) + 1)
+        long, short = (_turned(points, numbers) for numbers in (len(steps) * steps, steps))
+        waves = 1j * np.sqrt(2) * long[:, :, None] * short[:, None]
+        return waves.reshape(len(points), len(steps) ** 2)[:, :count]
+
+    def _in_columns(self, waves: Array) -> Array:
+        """Each wave's real and imaginary part, without the sine of wavenumber 0."""
+        return waves.view(float)[:, 1 : self.side + 1].copy()
+
     def factors(self, axis: int, points: Array) -> Array:
-        turns = np.outer(points, np.arange(1, self.side // 2 + 1))
-        angle = 2 * np.pi * (turns - np.floor(turns))
-        values = np.ones((len(angle), 2 * angle.shape[1] + 1))
-        values[:, 1::2], values[:, 2::2] = np.sqrt(2) * np.sin(angle), np.sqrt(2) * np.cos(angle)
-        return values[:, : self.side]
+        values = self._in_columns(self._waves(points))
+        values[:, 0] = 1
+        return values
 
     def gradient(self, coefficients: Array, points: Array) -> Array:
         """Of one function at points of shape (P, dim), with the same shape."""
-        j, decoder = np.arange(self.side), self.decoder(list(points.T))
-        columns = []
+        decoder, columns = self.decoder(list(points.T)), []
         for axis in range(self.dim):
-            angle = 2 * np.pi * (np.outer(points[:, axis], _wavenumber(j)) % 1)
-            turned = np.sqrt(2) * np.where(j % 2, np.cos(angle), -np.sin(angle))
-            factors = list(decoder.factors)
-            factors[axis] = self.angular(self.side) * turned
+            waves, factors = self._waves(points[:, axis]), list(decoder.factors)
+            factors[axis] = self._in_columns(-2j * np.pi * np.arange(waves.shape[1]) * waves)
             columns.append(replace(decoder, factors=factors).decode_at_points(coefficients[None]))
         return np.concatenate(columns).T
 
