@@ -6,6 +6,7 @@ prints the tables. With --save it keeps them in measured.json, from which tools/
 
 import json
 import shutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -233,9 +234,13 @@ def specialists(_):
 
         peer_ms, ms = medians({"peer": theirs, "ours": ours(recipe, n)}).values()
         errors = (f"{runs[-1][key]:.1e}" for key in ("error", "ours"))
-        times = f"{peer_ms:.3g}", f"{ms:.3g}", f"{peer_ms / ms:.2g}"
+        whole = statistics.median(run["whole"] for run in runs)
+        times = [f"{ms:.3g}"]
+        for theirs_ms in (peer_ms, whole):
+            times += [f"{theirs_ms:.3g}", f"{theirs_ms / ms:.2g}"]
         rows.append((recipe, runs[-1]["method"], *errors, *times))
-    header = ["recipe", "the script", "its error", "ours", "its ms", "`generate`, ms", "speed-up"]
+    header = ["recipe", "the script", "its error", "ours", "`generate`, ms"]
+    header += ["its solve, ms", "speed-up", "its whole job, ms", "speed-up"]
     table("specialists", header, rows)
 
 

@@ -7,8 +7,6 @@ import numpy as np
 
 
 class Script(NamedTuple):
-    """Only `solve` is timed."""
-
     decode: Callable  # from rows of input coefficients, to the arguments of `solve`
     solve: Callable
     encode: Callable  # from what that returns, to rows of labels

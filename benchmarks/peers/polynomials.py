@@ -24,19 +24,19 @@ class _Square:
         self.derivative = line.cell_derivative.astype(dtype)
         self.weights = np.outer(line.weights, line.weights).astype(dtype)
         self.x, self.y = np.meshgrid(line.nodes, line.nodes, indexing="ij")
+        self.given, self.stored = resolved.drawn, resolved.y
+        self.decoders = [values_on(field, [line.nodes] * 2, dtype) for field in self.given.fields]
+        spaces = [field.space for field in self.stored.fields]
+        self.encoders = [space.element_encoder(line).in_precision(dtype) for space in spaces]
 
     def decode(self, x):
-        side, axes = self.resolved.drawn, [self.line.nodes] * 2
-        parts = zip(side.fields, side.split(x), strict=True)
-        return [values_on(field, axes)(rows).astype(self.dtype) for field, rows in parts]
+        parts = zip(self.decoders, self.given.split(x), strict=True)
+        return [decode(rows) for decode, rows in parts]
 
     def encode(self, solutions):
         """From each field's values, with any components on axis 1."""
-        side, shape = self.resolved.y, self.weights.shape
-        parts = zip(side.fields, solutions, strict=True)
-        return side.join(
-            [f.space.element_encoder(self.line).encode(u.reshape(-1, *shape)) for f, u in parts]
-        )
+        parts, shape = zip(self.encoders, solutions, strict=True), self.weights.shape
+        return self.stored.join([encoder.encode(u.reshape(-1, *shape)) for encoder, u in parts])
 
     def source(self):
         """By a finer rule, which allows a lower degree."""

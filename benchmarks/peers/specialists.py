@@ -1,14 +1,16 @@
 """The script that a specialist would write for each stationary recipe, at opbench's label error.
 
-Usage: specialists.py RECIPE [KEY=VALUE,VALUE...]... It prints the time of the solve alone, and the
-errors of both programs' labels, against opbench on a mesh that is twice as fine. Each case has the
-fastest setting that we found. Any other values that are given are tried in every combination.
+Usage: specialists.py RECIPE [KEY=VALUE,VALUE...]... It prints the times of the solve alone and of
+the whole job. It also prints the errors of both programs' labels, against opbench on a mesh that is
+twice as fine. Each case has the fastest setting that we found. Any other values that are given are
+tried in every combination.
 """
 
 import itertools
 import json
 import math
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -102,14 +104,32 @@ class Race:
         return max(math.sqrt(each.mean()) for each in ratios)
 
     def run(self, batch, **setting):
-        decode, solve, encode = self.script(self.resolved, **setting)
+        decode, solve, encode = script = self.script(self.resolved, **setting)
         batches = [decode(x) for x in np.split(self.x, range(batch, len(self.x), batch))]
         solve(*batches[0])
         began = time.process_time()
         solutions = [solve(*inputs) for inputs in batches]
         ms = 1e3 * (time.process_time() - began) / len(self.x)
         error = self.error(np.concatenate([encode(each) for each in solutions]))
-        return {"ms": ms, "error": error, "ours": self.goal}
+        whole = self.whole_job(script, batch)
+        return {"ms": ms, "whole": whole, "error": error, "ours": self.goal}
+
+    def whole_job(self, script, batch):
+        """Draw, solve, add noise and write, as cheaply as NumPy can. No set-up is timed."""
+        random, inputs = np.random.Generator(np.random.SFC64(0)), self.resolved.inputs
+        scale = np.hstack([each.measure.scale(each.field.space) for each in inputs]).astype("f4")
+        shape, batches = (batch, len(scale)), -(-len(self.x) // batch)
+        with tempfile.TemporaryFile() as file:
+            began = time.process_time()
+            for _ in range(batches):
+                if inputs[0].measure.law == "normal":
+                    x = scale * random.standard_normal(shape, "f4")
+                else:
+                    x = scale * (2 * random.random(shape, "f4") - 1)
+                y = script.encode(script.solve(*script.decode(x)))
+                y = np.ascontiguousarray(y, self.resolved.dtype)
+                file.writelines([x, y, y + 1e-3 * random.standard_normal(y.shape, "f4")])
+            return 1e3 * (time.process_time() - began) / (batch * batches)
 
 
 def _choices(word):

@@ -92,7 +92,7 @@ def _script(resolved, solve):
     return Script(
         lambda x: [ours.at_nodes(x).astype("f4")],
         solve,
-        lambda u: ours.discretisation.encode(resolved.y.space, u.astype(float)),
+        lambda u: ours.discretisation.encode(resolved.y.space, u),
     )
 
 

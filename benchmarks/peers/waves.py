@@ -48,7 +48,8 @@ def darcy(resolved, points, tolerance, dtype):
     laplacian, inverse = (_on_torus if space.is_periodic else _between_walls)(points, dim, dtype)
     coordinates = np.meshgrid(*grid.axes, indexing="ij", sparse=True)
     source = formulas.evaluate(resolved.problem["source"], coordinates).astype(dtype)
-    at_points = values_on(resolved.input.field, grid.axes)
+    at_points = values_on(resolved.input.field, grid.axes, dtype)
+    encoder = space.encoder(grid).in_precision(dtype)
 
     def solve(a):
         root = np.sqrt(a)
@@ -64,10 +65,12 @@ def darcy(resolved, points, tolerance, dtype):
         return conjugate_gradients(apply, inverse, source / root, tolerance) / root
 
     def encode(u):
-        mean = u.mean(tuple(range(1, u.ndim)), dtype=float, keepdims=True)
-        return space.encoder(grid).encode(u - space.is_periodic * mean)
+        coefficients = encoder.encode(u)
+        if space.is_periodic:
+            coefficients[:, 0] = 0
+        return coefficients
 
-    return Script(lambda x: [at_points(x).astype(dtype)], solve, encode)
+    return Script(lambda x: [at_points(x).astype(dtype, copy=False)], solve, encode)
 
 
 def poisson(resolved, dtype):
@@ -76,8 +79,9 @@ def poisson(resolved, dtype):
     j, k = np.arange(1, space.side + 1)[:, None], np.arange(given.side)
     sines = (j + k) % 2 * 4 / np.pi * j / np.where(j == k, 1, j**2 - k**2) / np.where(k, 1, 2**0.5)
     sines, inverses = sines.astype(dtype), (1 / (np.pi**2 * (j**2 + j.T**2))).astype(dtype)
+    box, slots = given.decoder([np.zeros(1)] * 2).in_precision(dtype).box, space.slots
     return Script(
-        lambda x: [given.decoder([np.zeros(1)] * 2).box(x).astype(dtype)],
+        lambda x: [box(x)],
         lambda f: sines @ f @ sines.T * inverses,
-        lambda u: u.reshape(len(u), -1)[:, space.slots],
+        lambda u: u.reshape(len(u), -1).take(slots, axis=1),
     )
