@@ -10,6 +10,7 @@ import opbench
 from equations import WAVE, recipe, stage_of
 from opbench_generators.solvers.batched import direct, lanes
 from opbench_generators.solvers.batched.elimination import MAX_WIDTH, Elimination
+from opbench_generators.systems.affine import affine_map
 from opbench_generators.systems.newton import newton
 from support import OPBENCH, PROJECT, SMALL, assert_same_data, relative_errors, run
 
@@ -195,3 +196,12 @@ def test_refinement_stops_when_the_error_does(monkeypatch):
     keys += 'output = { kind = "nodal", grid = 9 }'
     with pytest.raises(opbench.InputError, match=r"stopped falling"):
         opbench.load(recipe("Rounded", f"dim = 1\ntolerance = 1e-6\n{keys}"), n=1)
+
+
+@pytest.mark.parametrize("boundary", ["dirichlet", "periodic"])
+def test_an_affine_maps_blocks_give_what_solving_gives(boundary):
+    keys = {"problem.boundary": boundary, "input.modes": 40}
+    resolved, stage = stage_of(recipe("darcy", "inputs = { a = 1, f.mean_zero = true }"), keys)
+    x = resolved.draw(0, "val", np.arange(5)).astype(float)
+    blocks = affine_map(stage, resolved, 1e-7, float)
+    assert relative_errors(blocks(x), stage.solve(x, np.arange(5)).y).max() < 1e-7

@@ -28,6 +28,7 @@ from opbench_generators.operators.system import SOLVER_SHARE, SystemLadder, Syst
 from opbench_generators.problems import make_problem
 from opbench_generators.resolution.system_probe import truncation_error
 from opbench_generators.solvers import FASTEST
+from opbench_generators.solvers.batched.lanes import groups
 from opbench_generators.solvers.ends import InputCoefficients, input_end, output_end
 from opbench_generators.systems import stage
 from opbench_generators.systems.layout import Ends
@@ -108,7 +109,7 @@ class SystemFunction(SystemLadder):
     def check(self, x: Array, samples: Array) -> None:
         own = self.stage(0)
         inputs = own.at_nodes(x, samples)
-        for group in own.groups(len(x)):
+        for group in groups(len(x), own.width):
             own.require_sound(
                 own.state([rows[group] for rows in inputs], own.width), samples[group]
             )

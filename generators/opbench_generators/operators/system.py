@@ -14,7 +14,7 @@ from opbench_generators.operators.base import Solution, SolutionOperator
 from opbench_generators.operators.ladder import TIGHTER, Ladder
 from opbench_generators.problems import Problem
 from opbench_generators.resolution.system_defaults import with_defaults
-from opbench_generators.solvers.base import SharedSolvers
+from opbench_generators.solvers.base import LOOSE_TOLERANCE, SharedSolvers
 from opbench_generators.systems.affine import affine_map
 from opbench_generators.systems.domains import count_nodes, equation_of, most_cells
 from opbench_generators.systems.layout import Ends
@@ -24,8 +24,6 @@ SOLVER_SHARE = 1 / 20  # of the tolerance
 MAX_AFFINE_NUMBERS = 2**24
 BYTES_PER_UNKNOWN, MOST_BYTES_IN_LANES = 12_000, 6 * 10**8  # of one thread's work arrays
 BYTES_PER_UNKNOWN_ALONE = {1: 500, 2: 3000, 3: 30_000}  # of a sample that is solved by itself
-# Down to this tolerance, drawn inputs are decoded, and outputs encoded, in single precision.
-SINGLE_TOLERANCE = 2e-5
 
 
 class SystemLadder(Ladder):
@@ -62,7 +60,8 @@ class SystemLadder(Ladder):
 
 
 def drawn_precision(resolved: Resolved) -> type:
-    return np.float32 if resolved.tolerance >= SINGLE_TOLERANCE else float
+    """In which drawn inputs are decoded, and their outputs encoded."""
+    return np.float32 if resolved.tolerance >= LOOSE_TOLERANCE else float
 
 
 class SystemOperator(SolutionOperator):

@@ -22,6 +22,7 @@ from opbench_generators.resolution.features import everywhere, revealing_cells
 from opbench_generators.resolution.posedness import require_meant, require_regular
 from opbench_generators.resolution.probe import ERROR_NODES, MAX_PROBES, MIN_PROBES, MIN_TAIL_SIDE
 from opbench_generators.resolution.richardson import coarser_cells, finer_cells, hidden_factor
+from opbench_generators.solvers.batched.lanes import groups
 from opbench_generators.solvers.ends import OutputCoefficients
 from opbench_generators.systems.equation import Equation
 from opbench_generators.systems.pointwise import Pointwise
@@ -98,7 +99,7 @@ class SystemProbe:
         with progress.bar("probes", len(self.stages) * count, delay=3) as bar:
             for each in self.stages:
                 parts = []
-                for group in each.groups(count, each.batch):
+                for group in groups(count, each.batch):
                     parts.append(self._solved(each, np.arange(count)[group]))
                     bar.update(len(parts[-1]))
                 self.carriers.append(np.concatenate(parts))

@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 from opbench.values import Array
+from opbench_generators.systems.columns import choose
 from opbench_generators.systems.discrete import Discrete, Solutions
-from opbench_generators.systems.newton import choose
 from opbench_generators.systems.pointwise import State
 from opbench_generators.systems.statement import MAIN
 

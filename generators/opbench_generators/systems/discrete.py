@@ -12,11 +12,12 @@ from opbench.base import formulas
 from opbench.values import Array
 from opbench_generators.solvers.batched.lanes import LANES
 from opbench_generators.solvers.batched.sparse import Sparse
+from opbench_generators.systems.columns import norms
 from opbench_generators.systems.elements import Elements, Parts, Rule, Tables
 from opbench_generators.systems.equation import Equation, Prescribed
 from opbench_generators.systems.lowering import Symbol
 from opbench_generators.systems.matrices import LaneMatrices, Matrices, Solve
-from opbench_generators.systems.newton import newton, norms
+from opbench_generators.systems.newton import newton
 from opbench_generators.systems.pointwise import Functions, Points, Pointwise, State
 from opbench_generators.systems.statement import MAIN
 from opbench_generators.systems.terms import Integral, Terms
@@ -144,7 +145,7 @@ class Discrete:
 
     def residual(self, state: State) -> Array:
         # Most solves begin at zero, where little of it is left.
-        is_zero = not any(state.functions[scalar].any() for scalar in range(len(self.rows)))
+        is_zero = not any(norms(state.functions[k]).any() for k in range(len(self.rows)))
         shared, varying = self._at_zero if is_zero else self._anywhere
         loads = [testing @ terms(state).reshape(-1, state.width) for terms, testing in varying]
         return sum(loads, shared) if loads else np.repeat(shared, state.width, axis=1)

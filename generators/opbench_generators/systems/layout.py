@@ -1,4 +1,4 @@
-"""How samples lie in the rows that users hold, and in the columns that are solved."""
+"""How samples lie in the rows that users hold."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from opbench.recipes import Resolved
 from opbench.values import Array
-from opbench_generators.solvers.batched import lanes
 from opbench_generators.solvers.ends import InputCoefficients, OutputCoefficients
 
 
@@ -36,14 +35,3 @@ class Ends(NamedTuple):
         return np.array(
             [np.linalg.norm(end.norms(own).reshape(len(y), -1), axis=1) for end, own in parts]
         )
-
-
-def as_columns(rows: Array, width: int) -> Array:
-    return lanes.pack(rows, float) if width > 1 else rows.astype(float).T
-
-
-def put_rows(columns: Array, rows: Array) -> None:
-    if columns.shape[1] > 1:
-        lanes.unpack(np.ascontiguousarray(columns), rows)
-    else:
-        rows[:] = columns.T

@@ -61,5 +61,7 @@ def leading_coefficients(equation: Equation) -> list[Leading]:
 
 def keeps_its_sign(values: Array) -> Array:
     """For each column."""
+    if values.min() >= 0:  # as is usual, and far sooner seen
+        return np.ones(values.shape[1], bool)
     least, most = values.min(0), values.max(0)
     return np.asarray(~(np.minimum(-least, most) > ROUNDING * np.maximum(-least, most)))

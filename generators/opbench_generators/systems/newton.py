@@ -1,8 +1,8 @@
 """Newton's method for a column of unknowns for each sample. No sample depends on its neighbours.
 
 A step is judged by the size of the next one with the same matrix, which needs no scale for the
-residual. Each matrix serves for two steps, so that the samples want new ones at the same time. With
-a linear equation's one matrix, the method is iterative refinement.
+residual. A matrix is kept if two more steps with it should be enough. With a linear equation's
+one matrix, the method is iterative refinement.
 
 Each block of unknowns must converge relative to its own variation, or to the level of its rounding.
 Or else a temperature of 300 would hide a trace gas, and a pressure of 1e5 its own differences.
@@ -13,27 +13,20 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from opbench.values import Array
+from opbench_generators.systems.columns import choose, moments, norms
 
 MAX_STEPS = 200
 LEAST_DAMPING = 2.0**-12
 CAUTION = 10  # the next ratio of a linear equation's steps may be this many times the last
 NUDGE, NOISES = 2.0**-50, 8  # a relative change that rounds anew, and a margin on what that shows
+MOST_NOISE = 1e-3  # a step that is a larger share of the whole solution is no rounding
 
 Map = Callable[[Array], Array]
 
 
-def norms(columns: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("ij,ij->j", columns, columns)))
-
-
-def choose(mask: Array, a: Array, b: Array) -> Array:
-    """For each column. NumPy's `where` is slow on so short a last axis, and is seldom needed."""
-    return a if mask.all() else np.where(mask, a, b) if mask.any() else b
-
-
 def _variation(columns: Array) -> Array:
     """The norm of each without its mean, or at least what rounding leaves of that difference."""
-    squares, sums = norms(columns) ** 2, np.ones(len(columns)) @ columns
+    sums, squares = moments(columns)
     return np.asarray(np.sqrt(np.maximum(squares - sums**2 / len(columns), 1e-16 * squares)))
 
 
@@ -53,7 +46,7 @@ class _Judge:
     def progress(self, before: Array, after: Array, scales: Array) -> Array:
         """The ratio of two steps: as they are, or by their blocks' scales, if that is less."""
         scaled = _ratio(_ratio(after, scales).max(0), _ratio(before, scales).max(0))
-        return np.asarray(np.fmin(_ratio(norms(after), norms(before)), scaled))
+        return np.asarray(np.fmin(_ratio(np.hypot.reduce(after), np.hypot.reduce(before)), scaled))
 
     def is_near(self, before: Array, after: Array, scales: Array) -> Array:
         """Whether each block is within the tolerance, once the second step is taken too."""
@@ -83,17 +76,18 @@ def newton(
         following = inverse(left)
         next_sizes, scales = judge.sizes(following), judge.sizes(trial, _variation)
         is_near = judge.is_near(sizes, next_sizes, scales)
-        ratios = np.where(is_near, 0, _ratio(next_sizes, sizes))
-        if (is_stalled := is_active & (ratios >= 1 / 2)).any():
+        is_stalled = is_active & ~is_near & (next_sizes >= sizes / 2)
+        is_stalled &= next_sizes <= MOST_NOISE * norms(trial)
+        if is_stalled.any():
             signs = np.random.default_rng(0).choice([-1, 1], (len(u), 1))
             noise = judge.sizes(inverse(residual(trial * (1 + NUDGE * signs)) - left))
             is_near |= is_stalled & (next_sizes <= NOISES * noise) & np.isfinite(noise)
         is_settled = is_active & is_near.all(0) & (damping == 1)
-        is_taken = is_active & ~is_settled
-        is_taken &= judge.progress(sizes, next_sizes * ~is_near, scales) <= 1 - damping / 4
-
         if is_settled.all():
             return trial - following, is_settled
+        progress = judge.progress(sizes, next_sizes * ~is_near, scales)
+        is_taken = is_active & ~is_settled & (progress <= 1 - damping / 4)
+
         if is_settled.any():
             u = choose(is_settled, trial - following, u)
         u, step = choose(is_taken, trial, u), choose(is_taken, following, step)
@@ -102,7 +96,9 @@ def newton(
         is_active &= is_taken if is_linear else ~is_settled & (damping >= LEAST_DAMPING)
         if not is_active.any():
             break
-        is_stale = is_active & ~is_fresh
+        # A matrix's first ratio is half of its later ones.
+        will_do = is_near | (next_sizes * (2 * progress) ** 2 <= tolerance * scales)
+        is_stale = is_active & np.where(is_taken, ~will_do.all(0), ~is_fresh)
         damping[~is_active], is_fresh = 1, is_fresh & ~is_taken
         if not is_linear and is_stale.any():
             anchor = choose(is_stale, u, anchor)

@@ -13,13 +13,14 @@ from opbench.recipes import Mesh, Resolved
 from opbench.values import Array
 from opbench_generators import solvers
 from opbench_generators.solvers.base import refuse_unless
-from opbench_generators.solvers.batched.lanes import MOST_LANES
+from opbench_generators.solvers.batched.lanes import MOST_LANES, groups
+from opbench_generators.systems.columns import as_columns, put_rows
 from opbench_generators.systems.contact import solve_above
 from opbench_generators.systems.derivatives import Derivative
 from opbench_generators.systems.discrete import Discrete
 from opbench_generators.systems.domains import make_elements, most_cells
 from opbench_generators.systems.equation import Equation
-from opbench_generators.systems.layout import Ends, as_columns, put_rows
+from opbench_generators.systems.layout import Ends
 from opbench_generators.systems.leading import keeps_its_sign, leading_coefficients
 from opbench_generators.systems.pointwise import State
 from opbench_generators.systems.statement import MAIN
@@ -117,10 +118,6 @@ class Stage:
             flaw = "has an obstacle above the values on its walls; lower input.offset"
             refuse_unless((gaps >= 0).all(0)[:count], samples, flaw)
 
-    def groups(self, count: int, width: int | None = None) -> Iterator[slice]:
-        step = width or self.width
-        return (slice(start, start + step) for start in range(0, count, step))
-
     def solve(
         self, x: Array, samples: Array, keep: bool = True, decoded: Sequence[Array] = ()
     ) -> "Solved":
@@ -148,7 +145,7 @@ class Stage:
                 sensitivity[group] = discrete.sensitivity(solutions)[:count]
             return solutions.is_solved[:count]
 
-        is_solved = np.hstack([solve(group, self.width) for group in self.groups(len(x))])
+        is_solved = np.hstack([solve(group, self.width) for group in groups(len(x), self.width)])
         for sample in np.flatnonzero(~is_solved):
             # Single precision, or the lack of pivots, may be to blame.
             if self.width == 1 or not solve(slice(sample, sample + 1), 1).all():
@@ -215,7 +212,7 @@ class Solved:
                 put_rows(columns, rows[group])
 
         width = stage.discrete.width
-        for group in stage.groups(len(given), width):
+        for group in groups(len(given), width):
             fill(group, width)
         for sample in np.flatnonzero(np.isnan(out.sum((0, 2))) & (width > 1)):
             fill(slice(sample, sample + 1), 1)

@@ -65,16 +65,9 @@ class Level:
         self.graph = Graph(edge, leak, inverse=leak[:0])
 
     def __call__(self, bounds: Array, guesses: Array) -> tuple[Array, Array]:
-        solutions, converged = np.empty(bounds.shape, self.dtype), np.empty(len(bounds), bool)
-        for start in range(0, len(bounds), LANES):
-            group = slice(start, start + LANES)
-            count = len(bounds[group])
-            converged[group] = self._solve(bounds[group], guesses[group])[:count]
-            lanes.unpack(self.u, solutions[group])
-        return solutions, converged
+        return lanes.solve_all(self._solve, self.dtype, bounds, guesses)
 
-    def _solve(self, bounds: Array, guesses: Array) -> Array:
-        """Of up to LANES samples. Returns which lanes converged."""
+    def _solve(self, bounds: Array, guesses: Array) -> tuple[Array, Array]:
         if any(term.input for term in self.form.terms):
             self._assemble(bounds)
         for rows, packed in ((bounds, self.bound), (guesses, self.u)):
@@ -90,7 +83,7 @@ class Level:
             self._freeze_law(self.u, self.damping if step else 1.0)
             if iterate(contact, at_once, self.tolerance**2, errors, excess):
                 break
-        return excess <= 0
+        return self.u, excess <= 0
 
     def _freeze_law(self, u: Array, damping: float) -> None:
         if self.law:

@@ -5,9 +5,10 @@ all its lanes, and `store` puts it back, so a kernel reads like the code for a s
 maps the value to whatever vector registers the processor has.
 """
 
+import ctypes
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -74,10 +75,26 @@ Row = Any  # LANES numbers, inside a kernel
 
 def empty(*shape: int, dtype: DTypeLike) -> Array:
     """An array of shape (*shape, LANES) whose rows do not straddle cache lines."""
-    size = math.prod(shape) * LANES * np.dtype(dtype).itemsize
-    raw = np.empty(size + CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(*shape, LANES)
+    raw = np.empty(math.prod(shape) * LANES * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(raw))  # much sooner than by raw.ctypes
+    return np.ndarray((*shape, LANES), dtype, raw, -address % CACHE_LINE)
+
+
+def groups(count: int, width: int = LANES) -> Iterator[slice]:
+    """So many samples, `width` at a time."""
+    return (slice(start, min(start + width, count)) for start in range(0, count, width))
+
+
+def solve_all(
+    solve: Callable[..., tuple[Array, Array]], dtype: DTypeLike, *rows: Array
+) -> tuple[Array, Array]:
+    """The solutions, and which of them converged. `solve` gives both packed, for one group."""
+    solutions, converged = np.empty(rows[0].shape, dtype), np.empty(len(rows[0]), bool)
+    for group in groups(len(solutions)):
+        packed, is_done = solve(*(each[group] for each in rows))
+        unpack(packed, solutions[group])
+        converged[group] = is_done[: group.stop - group.start]
+    return solutions, converged
 
 
 def pack(samples: Array, dtype: DTypeLike) -> Array:

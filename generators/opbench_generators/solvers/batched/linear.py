@@ -123,14 +123,9 @@ class LinearSolver(threading.local):
                 lanes.interleave(weighted.astype(self.dtype, copy=False), packed)
 
     def __call__(self, inputs: Array) -> tuple[Array, Array]:
-        fields = self.padded.pad(inputs)
-        solutions, converged = np.empty(fields.shape, self.dtype), np.empty(len(fields), bool)
-        for start in range(0, len(fields), LANES):
-            group = slice(start, start + LANES)
-            count = len(fields[group])
-            solved, is_done = self.solve(*self.system(fields[group]))
-            lanes.unpack(solved, solutions[group])
-            converged[group] = is_done[:count]
+        solutions, converged = lanes.solve_all(
+            lambda rows: self.solve(*self.system(rows)), self.dtype, self.padded.pad(inputs)
+        )
         return self.padded.crop(solutions), converged
 
     def system(self, inputs: Array) -> tuple[Operator, Array]:

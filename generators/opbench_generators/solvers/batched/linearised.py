@@ -11,7 +11,6 @@ import numpy as np
 
 from opbench.values import Array
 from opbench_generators.solvers.batched import lanes
-from opbench_generators.solvers.batched.lanes import LANES
 from opbench_generators.solvers.batched.low_order import LowOrder
 from opbench_generators.solvers.batched.operator import Operator, multiply, pair_slopes
 
@@ -31,10 +30,8 @@ class AffineEquation:
         count, each, _ = directions.shape
         rows = self.padded.pad(directions.reshape(count * each, -1))
         owners, results = np.arange(count).repeat(each), np.empty(rows.shape)
-        for start in range(0, len(rows), LANES):
-            group = slice(start, start + LANES)
-            packed = step(owners[group], rows[group])
-            lanes.unpack(packed, results[group])
+        for group in lanes.groups(len(rows)):
+            lanes.unpack(step(owners[group], rows[group]), results[group])
         return self.padded.crop(results).reshape(directions.shape)
 
     def _packed(self, rows: Array) -> Array:
