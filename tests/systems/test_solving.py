@@ -92,6 +92,22 @@ def test_newton_damps_a_step_that_overshoots_and_reports_a_lane_without_a_root()
     assert solved(slice(1, 2))[0] == u[0, 1]
 
 
+def test_newton_does_not_take_the_small_steps_of_a_stiff_matrix_for_convergence():
+    targets, start = np.array([[1.4], [np.arctan(-1)]]), np.array([[0.0], [-1.0]])
+
+    def wall(u):
+        return np.exp(200 * (u - 1.5))
+
+    def inverse_at(u):
+        return lambda loads: loads / (1 / (1 + u**2) + 200 * wall(u))
+
+    u, is_solved = newton(
+        lambda u: np.arctan(u) + wall(u) - targets, inverse_at, start, [slice(None)], 1e-6, False
+    )
+    assert is_solved.all()
+    np.testing.assert_allclose(np.arctan(u) + wall(u), targets, atol=1e-3)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_dolfinx_assembles_the_same_equation(name):
     (ours, x), (theirs, _) = case(name), case(name, solver="dolfinx")

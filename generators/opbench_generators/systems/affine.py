@@ -43,8 +43,10 @@ def affine_map(
     shares, fields = resolved.y.to_orthonormal(matrix * scale[:, None]), resolved.y.columns.values()
     is_needed = np.hstack([_is_needed(shares[:, own], tolerance / MARGIN) for own in fields])
     rows, columns = zip(*_blocks(is_needed), strict=True)
-    blocks = [matrix[np.ix_(*pair)].astype(dtype) for pair in zip(rows, columns, strict=True)]
-    order, constant = np.argsort(np.hstack(columns)), centre.y.astype(dtype)
+    matrix = matrix.astype(dtype)
+    blocks = [matrix[np.ix_(*pair)] for pair in zip(rows, columns, strict=True)]
+    order = np.argsort(np.hstack(columns))
+    constant: Array = centre.y.astype(dtype)
 
     def apply(x: Array) -> Array:
         parts = [x.take(own, axis=1) @ block for own, block in zip(rows, blocks, strict=True)]

@@ -32,7 +32,7 @@ def _moments(columns: Array, out: Array) -> None:
 def moments(columns: Array) -> Array:
     """The sum of each column, and the sum of its squares."""
     if columns.shape[1] != LANES:
-        return np.array([columns.sum(0), np.vecdot(columns, columns, axis=0)])
+        return np.array([columns.sum(0), np.vecdot(columns.T, columns.T)])
     out = np.empty((2, LANES))
     _moments(np.ascontiguousarray(columns), out)
     return out

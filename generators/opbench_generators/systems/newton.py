@@ -1,8 +1,10 @@
 """Newton's method for a column of unknowns for each sample. No sample depends on its neighbours.
 
 A step is judged by the size of the next one with the same matrix, which needs no scale for the
-residual. A matrix is kept if two more steps with it should be enough. With a linear equation's
-one matrix, the method is iterative refinement.
+residual. A matrix is kept if two more steps with it should be enough. Once the steps shrink, a new
+one is taken halfway along the step that the old one proposes, which gains an order. Only the step
+of a matrix at the solution itself is damped. With a linear equation's one matrix, the method is
+iterative refinement.
 
 Each block of unknowns must converge relative to its own variation, or to the level of its rounding.
 Or else a temperature of 300 would hide a trace gas, and a pressure of 1e5 its own differences.
@@ -34,6 +36,10 @@ def _ratio(after: Array, before: Array) -> Array:
     return np.asarray(np.where(after == 0, 0, after / before))
 
 
+def _whole(sizes: Array) -> Array:
+    return np.asarray(np.hypot.reduce(sizes))
+
+
 class _Judge:
     """Sizes have a row for each block."""
 
@@ -46,7 +52,7 @@ class _Judge:
     def progress(self, before: Array, after: Array, scales: Array) -> Array:
         """The ratio of two steps: as they are, or by their blocks' scales, if that is less."""
         scaled = _ratio(_ratio(after, scales).max(0), _ratio(before, scales).max(0))
-        return np.asarray(np.fmin(_ratio(np.hypot.reduce(after), np.hypot.reduce(before)), scaled))
+        return np.asarray(np.fmin(_ratio(_whole(after), _whole(before)), scaled))
 
     def is_near(self, before: Array, after: Array, scales: Array) -> Array:
         """Whether each block is within the tolerance, once the second step is taken too."""
@@ -54,6 +60,10 @@ class _Judge:
         share = np.minimum(1, CAUTION * ratios.max(0)) if self.is_linear else 1
         errors = after * np.where(ratios < 1 / 2, share, 100)
         return np.asarray(errors <= self.tolerance * scales)
+
+    def is_done_soon(self, sizes: Array, progress: Array, scales: Array) -> Array:
+        """Whether two more steps should do. A matrix's later ratios are twice its first."""
+        return np.asarray((sizes * (2 * progress) ** 2 <= self.tolerance * scales).all(0))
 
 
 @np.errstate(all="ignore")
@@ -69,7 +79,8 @@ def newton(
     judge, anchor, inverse = _Judge(blocks, tolerance, is_linear), u, inverse_at(u)
     step, damping = inverse(residual(u)), np.ones(u.shape[1])
     sizes = judge.sizes(step)
-    is_active, is_fresh, is_solved = np.isfinite(sizes).all(0), damping > 0, damping < 0
+    is_active, is_solved = np.isfinite(sizes).all(0), np.zeros(u.shape[1], bool)
+    is_at_u, is_ahead = ~is_solved, is_solved  # where each matrix was taken
     for _ in range(MAX_STEPS):
         trial = u - (step if (damping == 1).all() else damping * step)
         left = residual(trial)
@@ -82,6 +93,8 @@ def newton(
             signs = np.random.default_rng(0).choice([-1, 1], (len(u), 1))
             noise = judge.sizes(inverse(residual(trial * (1 + NUDGE * signs)) - left))
             is_near |= is_stalled & (next_sizes <= NOISES * noise) & np.isfinite(noise)
+        # A matrix from ahead may be far too stiff, which makes every step look small.
+        is_near &= ~is_ahead | (_whole(next_sizes) <= _whole(sizes) / 2)
         is_settled = is_active & is_near.all(0) & (damping == 1)
         if is_settled.all():
             return trial - following, is_settled
@@ -92,18 +105,22 @@ def newton(
             u = choose(is_settled, trial - following, u)
         u, step = choose(is_taken, trial, u), choose(is_taken, following, step)
         sizes, is_solved = np.where(is_taken, next_sizes, sizes), is_solved | is_settled
-        damping = np.where(is_taken, np.minimum(1, 2 * damping), damping / (1 + is_fresh))
+        damping = np.where(is_taken, np.minimum(1, 2 * damping), damping / (1 + is_at_u))
         is_active &= is_taken if is_linear else ~is_settled & (damping >= LEAST_DAMPING)
         if not is_active.any():
             break
-        # A matrix's first ratio is half of its later ones.
-        will_do = is_near | (next_sizes * (2 * progress) ** 2 <= tolerance * scales)
-        is_stale = is_active & np.where(is_taken, ~will_do.all(0), ~is_fresh)
-        damping[~is_active], is_fresh = 1, is_fresh & ~is_taken
-        if not is_linear and is_stale.any():
-            anchor = choose(is_stale, u, anchor)
+        damping[~is_active] = 1
+        if is_linear:
+            continue
+
+        is_done_soon = judge.is_done_soon(next_sizes * ~is_near, progress, scales)
+        is_stale = is_active & np.where(is_taken, ~is_done_soon, ~is_at_u)
+        is_ahead = is_stale & is_taken & (progress < 1 / 2)
+        is_at_u = ~is_taken | (is_stale & ~is_ahead)
+        if is_stale.any():
+            anchor = choose(is_stale, choose(is_ahead, u - step / 2, u), anchor)
             inverse = inverse_at(anchor)
             left = left if is_taken[is_stale].all() else residual(u)
             step = choose(is_stale, inverse(left), step)
-            sizes, is_fresh = judge.sizes(step), is_fresh | is_stale
+            sizes = judge.sizes(step)
     return u, is_solved
