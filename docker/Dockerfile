@@ -3,10 +3,10 @@ FROM mambaorg/micromamba:2.3.2
 
 # The base image's user is an ordinary one, and owns the environment.
 COPY --chown=$MAMBA_USER:$MAMBA_USER environment.yml /tmp/environment.yml
-# pytorch-gpu gives a torch with CUDA. The machine that builds the image needs no GPU for that.
-ARG TORCH=pytorch-cpu
-RUN sed -i "s/pytorch-cpu/$TORCH/" /tmp/environment.yml \
-    && CONDA_OVERRIDE_CUDA=12.9 micromamba install --yes --name base --file /tmp/environment.yml \
+# Without conda's torch, pip brings one with CUDA. The machine that builds the image needs no GPU.
+ARG GPU=no
+RUN if [ "$GPU" = yes ]; then sed -i /pytorch-cpu/d /tmp/environment.yml; fi \
+    && micromamba install --yes --name base --file /tmp/environment.yml \
     && micromamba clean --all --yes
 
 # On PATH, and not only in the entry point, so that Apptainer and srun find it too.
