@@ -5,6 +5,7 @@ one after another, each with the axes (component, time, mode).
 """
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Annotated, Any, Self
@@ -207,14 +208,16 @@ class Side(Value):
 
     def join(self, parts: Sequence[Array]) -> Array:
         """The inverse of `split`, for rows of any length and shape."""
-        pairs = zip(self.fields, parts, strict=True)
-        rows = [part.reshape(len(part) // field.functions, -1) for field, part in pairs]
+        samples = len(parts[0]) // self.fields[0].functions
+        rows = [
+            part.reshape(samples, field.functions * math.prod(part.shape[1:]))
+            for field, part in zip(self.fields, parts, strict=True)
+        ]
         return rows[0] if len(rows) == 1 else np.hstack(rows)
 
     def map(self, change: Callable[[Field, Array], Array], rows: Array) -> Array:
-        return self.join(
-            list(itertools.starmap(change, zip(self.fields, self.split(rows), strict=True)))
-        )
+        parts = zip(self.fields, self.split(rows), strict=True)
+        return self.join([change(field, part) for field, part in parts])
 
     def tiled(self, of_one_function: Callable[[Field], Array]) -> Array:
         """A row, from numbers that all the functions of a field share."""

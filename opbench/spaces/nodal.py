@@ -97,7 +97,8 @@ class Nodal(Shaped, Separable):
     def to_waves(self, coordinates: Array) -> Array:
         """Rows of orthonormal coordinates, in the grid's waves from the longest to the shortest."""
         inside = coordinates[:, self.is_free].reshape(-1, *self._free_shape)
-        return self._waves.analyse(inside).reshape(len(inside), -1)[:, self._waves.order]
+        order = self._waves.order
+        return self._waves.analyse(inside).reshape(len(inside), len(order))[:, order]
 
     def from_waves(self, amplitudes: Array) -> Array:
         """The inverse. Amplitudes beyond the last wave are left out."""
@@ -105,7 +106,7 @@ class Nodal(Shaped, Separable):
         box, coordinates = np.empty((count, len(order))), np.zeros((count, self.modes))
         box[:, order] = amplitudes[:, : len(order)]
         inside = self._waves.synthesise(box.reshape(count, *self._free_shape))
-        coordinates[:, self.is_free] = inside.reshape(count, -1)
+        coordinates[:, self.is_free] = inside.reshape(box.shape)
         return coordinates
 
     @property

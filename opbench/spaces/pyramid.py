@@ -111,7 +111,7 @@ class Pyramid(Frame):
     def analyse(self, coordinates: Array) -> Array:
         rows = coordinates.reshape(-1, self.span_modes)
         grids = [level.decode(rows[:, modes] * window) for modes, window, level in self._to_levels]
-        products = np.hstack([grid.reshape(len(rows), -1) for grid in grids])
+        products = np.hstack([grid.reshape(-1, math.prod(grid.shape[1:])) for grid in grids])
         return products.reshape(*coordinates.shape[:-1], self.modes)
 
     def resolved_by(self, shape: Sequence[int]) -> Array:
