@@ -109,3 +109,12 @@ def test_a_users_subclass_of_darcy_is_isotropic_until_it_has_a_form_of_its_own()
     for name, is_isotropic in {"Same": True, "Other": False}.items():
         Path("mine.toml").write_text(f'problem = "mine.py:{name}"')
         assert problem_of(read_recipe("mine.toml", {})).is_isotropic() == is_isotropic
+
+
+def test_a_symmetry_moves_every_frame_of_a_trajectory():
+    x, y = np.arange(8).reshape(2, 1, 4), np.arange(24).reshape(2, 1, 3, 4)
+    shift = Symmetry(order=(0,), flips=(False,), shift=(0.25,))
+    for moved, given in zip(shift.apply(x, y, Grid((4,), "left"), True), (x, y), strict=True):
+        assert np.array_equal(moved, np.roll(given, -1, -1))
+    with pytest.raises(opbench.InputError, match="do not lie on 8 points"):
+        shift.apply(x, y, Grid((8,), "left"), periodic=True)

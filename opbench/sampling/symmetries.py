@@ -57,15 +57,21 @@ class Symmetry(Value):
         return np.asarray(np.ravel_multi_index(tuple(positions), grid.shape)).ravel()
 
     def apply(self, x: Array, y: Array, grid: Grid, periodic: bool) -> tuple[Array, Array]:
-        """Another true pair, from inputs and solutions of shape (n, channels, *grid)."""
+        """Another true pair, from inputs and solutions of shape (n, channels, [times], *grid)."""
         indices = self.indices(grid, periodic)
         if indices is None:
             raise InputError(f"This symmetry leads off a grid of {grid}; use another grid.")
+        if any(own.shape[-len(grid.shape) :] != grid.shape for own in (x, y)):
+            raise InputError(
+                f"The values have shapes {x.shape} and {y.shape}, and do not lie on {grid}; give "
+                "the grid of their view."
+            )
         return permuted(x, indices), self.sign * permuted(y, indices)
 
 
 def permuted(fields: Array, indices: Array) -> Array:
-    return fields.reshape(*fields.shape[:2], -1).take(indices, 2).reshape(fields.shape)
+    """The last axes are those of the grid."""
+    return fields.reshape(-1, len(indices)).take(indices, 1).reshape(fields.shape)
 
 
 class Symmetries(Value):
@@ -75,12 +81,9 @@ class Symmetries(Value):
     def describe(self) -> str:
         if len(self.maps) < 2:
             return "every shift" if self.any_shift else "none known"
-        text = f"{len(self.maps)}, by reflections, swaps of axes and half shifts"
-        return (
-            f"{len(self.maps)} reflections and swaps of axes, and every shift"
-            if self.any_shift
-            else text
-        )
+        if self.any_shift:
+            return f"{len(self.maps)} reflections and swaps of axes, and every shift"
+        return f"{len(self.maps)}, by reflections, swaps of axes and half shifts"
 
     def on_grid(self, grid: Grid, periodic: bool) -> list[tuple[Array, int]]:
         """The indices and the sign of each that this grid has, or else of the identity."""
