@@ -9,7 +9,6 @@ from opbench.loader.selection import Selection
 from opbench.loader.views import Coefficients
 from opbench.sampling.noise import Noise
 from opbench.store import SPLITS, Store
-from opbench.store.origin import Generated
 
 __all__ = ["Dataset", "check_split", "choose_noise", "from_store"]
 
@@ -41,9 +40,7 @@ def _incomplete(store: Store, split: str, n: int) -> IncompleteError:
     flag = "--n" if split == "train" else f"--n-{split}"
     if not any(store.metadata.sizes[each] for each in SPLITS):
         cause, remedy = "is unfinished, with", "run the command that began it again"
-    elif isinstance(store.metadata.origin, Generated):
-        cause, remedy = "holds", f"extend it with opbench generate {flag} {n or 'N'}"
     else:
-        cause, remedy = "holds", store.metadata.origin.growth
+        cause, remedy = "holds", store.metadata.origin.growth.format(flag=flag, n=n or "N")
     fewer = f", or load n={held}" if held else ""
     return IncompleteError(f"{store.location} {cause} {held:,} {split} samples; {remedy}{fewer}.")

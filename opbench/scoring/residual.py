@@ -31,7 +31,7 @@ def _operator(test: Dataset, grid: Grid | None) -> "Operator":
 def residuals(test: Dataset, predictions: Predictions) -> dict[str, Any]:
     """The mean residual of the predictions, and that of the truth in the same form."""
     origin = test.metadata.origin.solved_by("Imported data has no equation, and so no residual.")
-    if test.metadata.origin.kind == "sensed":
+    if test.metadata.origin.is_inverse:
         raise InputError("A recovered input has no residual; score it without.")
     first, grid = test.subset(slice(SAMPLES)), predictions.grid
     x = first.on_grid().x if test.metadata.origin.given_grid else first.x

@@ -158,9 +158,8 @@ class Metadata(Value):
                 grid = zip(axis_names(len(shape)), shape, strict=True)
                 dimensions = _leading("y", field, self.y)
                 dimensions |= {named(axis, field, self.y): points for axis, points in grid}
-                arrays[named("y_field", field, self.y)] = StoredArray(
-                    "y_field", columns, dimensions
-                )
+                name = named("y_field", field, self.y)
+                arrays[name] = StoredArray("y_field", columns, dimensions)
         return arrays
 
     def arrays(self, split: str) -> dict[str, tuple[int, ...]]:

@@ -26,6 +26,8 @@ class Generated(Value):
     problem_files: dict[str, str] = Key(default_factory=dict)  # text, which is never run
 
     can_be_drawn_again: ClassVar[bool] = True
+    is_inverse: ClassVar[bool] = False
+    growth: ClassVar[str] = "extend it with opbench generate {flag} {n}"
     given_grid: ClassVar[None] = None
     repair: ClassVar[str] = "run its opbench generate (or cache fill) command again"
 
@@ -78,7 +80,7 @@ class _NotDrawn(Value):
     """No measure is known to have given its inputs."""
 
     can_be_drawn_again: ClassVar[bool] = False
-    symmetries: ClassVar[Symmetries] = Symmetries()
+    is_inverse: ClassVar[bool] = False
     theory: ClassVar[Theory] = Theory()
     has_normal_inputs: ClassVar[bool] = False
     growth: ClassVar[str] = "import more files"
@@ -96,6 +98,7 @@ class Imported(_NotDrawn):
     kind: Literal["imported"] = "imported"
     files: tuple[ImportedFile, ...] = ()
 
+    symmetries: ClassVar[Symmetries] = Symmetries()
     repair: ClassVar[str] = "import it again"
     problem: ClassVar[str] = ""
     description: ClassVar[str] = "imported"
@@ -111,6 +114,8 @@ class Imported(_NotDrawn):
 
 class _FromEquation(_NotDrawn):
     by: Generated
+
+    symmetries: ClassVar[Symmetries] = Symmetries()
 
     def solved_by(self, refusal: str) -> Generated:
         return self.by
@@ -143,6 +148,7 @@ class Sensed(_FromEquation):
     sensors: Grid
     sigma: NonNegative
 
+    is_inverse: ClassVar[bool] = True
     repair: ClassVar[str] = Generated.repair
     problem: ClassVar[str] = "inverse"
     description: ClassVar[str] = "an inverse problem"
@@ -150,16 +156,13 @@ class Sensed(_FromEquation):
     given_grid: ClassVar[None] = None
 
 
-class Windowed(Value):
+class Windowed(_NotDrawn):
     """Pairs that were cut from trajectories: some frames, and the next ones. It has no store."""
 
     kind: Literal["windowed"] = "windowed"
     errors: dict[str, Errors]
     symmetries: Symmetries
 
-    can_be_drawn_again: ClassVar[bool] = False
-    theory: ClassVar[Theory] = Theory()
-    has_normal_inputs: ClassVar[bool] = False
     growth: ClassVar[str] = "load more trajectories"
     repair: ClassVar[str] = Generated.repair
     problem: ClassVar[str] = ""
@@ -170,9 +173,6 @@ class Windowed(Value):
         raise InputError("Windows have no recipe or equation; give the trajectories' dataset.")
 
     solved_by = generated
-
-    def scale(self, field: Field) -> None:
-        return None
 
     def blinded(self) -> Self:
         return self

@@ -169,9 +169,8 @@ class Store:
                 f"to {formats.LATEST}; upgrade opbench."
             )
         details = opbench_attribute(content, "opbench_details") or sealed({})
-        if any(
-            sealed(part)["checksum"] != part.pop("checksum", None) for part in (fields, details)
-        ):
+        parts = fields, details
+        if any(sealed(part)["checksum"] != part.pop("checksum", None) for part in parts):
             raise DamageError(
                 f"The metadata of {self.location} has changed since it was written; restore its "
                 "zarr.json, or make it again with --overwrite."
