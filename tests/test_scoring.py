@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import opbench
 import spectral
+from opbench.spaces.grid import Grid
 from support import cli, memory_capped
 
 random = np.random.default_rng(0)
@@ -234,3 +235,26 @@ def test_a_score_has_each_samples_error(test):
     np.testing.assert_allclose(score.relative_errors, shares, atol=1e-9)
     assert np.mean(score.squared_errors) == pytest.approx(score.mse)
     assert "errors" not in score.model_dump_json()
+
+
+@pytest.mark.parametrize("placement", ["left", "vertex", "centre"])
+def test_cosines_may_take_any_value_on_a_wall(placement):
+    inverse = opbench.load("darcy-dirichlet", "test", 3).as_inverse()
+    guess = inverse.y + 0.01 * (np.arange(inverse.y_space.modes) == 20)
+    values = inverse.y_space.decode(guess, Grid((65, 65), placement))
+    flags = {"centred": placement == "centre", "endpoint": placement == "vertex"}
+    score = opbench.score(values, inverse, **flags)
+    assert score.mse == pytest.approx(1e-4)
+    assert score.relative_l2 == pytest.approx(opbench.score(guess, inverse).relative_l2)
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (12, 64), (128, 64)])
+@pytest.mark.parametrize("flags", [{}, {"centred": True}])
+def test_fast_transforms_give_the_score_that_matrices_do(test, shape, flags, monkeypatch):
+    fields, scores = test.subset(slice(3)).on_grid(shape, **flags), []
+    guess = fields.y + 0.01 * random.normal(size=fields.shape("y"))
+    for side in (1, 1000):
+        monkeypatch.setattr("opbench.scoring.distances.FAST_SIDE", side)
+        score = opbench.score(guess, fields, residual=False)
+        scores.append([score.mse, score.relative_h1, score.relative_h1_usual])
+    assert scores[0] == pytest.approx(scores[1], rel=1e-10)

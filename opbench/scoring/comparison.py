@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opbench.scoring.distances import Squares
 from opbench.scoring.field import FieldScorer
 from opbench.scoring.predictions import Predictions
+from opbench.scoring.squares import Squares
 from opbench.values import Array
 
 

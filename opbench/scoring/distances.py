@@ -12,115 +12,38 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opbench.spaces import Field, Fourier, Nodal
+from opbench.scoring.squares import (
+    Norms,
+    Squares,
+    by_quadrature,
+    element_h1,
+    hats_on,
+    means,
+    multilinear,
+    norm_weights,
+    products,
+    squared,
+    weighted,
+)
+from opbench.spaces import BoxSpace, Field, Nodal
 from opbench.spaces.elements import Line, gauss_between
 from opbench.spaces.grid import Grid
 from opbench.spaces.transform import Transform, along_axes
 from opbench.values import Array
 
-
-class Squares(NamedTuple):
-    y: Array  # in the output space's own norm
-    l2: Array
-    h1: Array | None
-    mean: Array  # of the difference's mean
-    usual_h1: Array | None = None  # |u|^2 + |grad u|^2, where h1 is a basis's own norm
+FAST_SIDE = 64  # on grids whose sides are other than its multiples, matrices are as fast or faster
 
 
 class Truth(NamedTuple):
-    modes: Callable[[], Array]  # many distances need none, and projecting nodal values is slow
-    square: Array  # of its L2 norm
-    nodal: Array | None
+    """Some rows of it. Their modes and norms are worked out only if a distance asks for them."""
 
-    @property
-    def y(self) -> Array:
-        """In the span's basis."""
-        return self.modes()
+    modes: Callable[[], Array]  # in the span's basis
+    square: Callable[[], Array]  # of the L2 norm
+    nodal: Array | None  # in the stored precision
 
-
-def _sums(values: Array) -> Array:
-    return values.sum(tuple(range(1, values.ndim)))
-
-
-def _products(a: Array, b: Array) -> Array:
-    return np.asarray(np.vecdot(a.reshape(len(a), -1), b.reshape(len(b), -1), dtype=float))
-
-
-def _squared(values: Array) -> Array:
-    return _products(values, values)
-
-
-def _gram(a: Nodal, b: Nodal) -> list[Array]:
-    """For each axis, the inner products of two grids' hat functions."""
-    grams = []
-    for axis, nodes in enumerate(zip(a.nodes.axes, b.nodes.axes, strict=True)):
-        points, weights = gauss_between(nodes, 2)
-        grams.append(a.factors(axis, points).T * weights @ b.factors(axis, points))
-    return grams
-
-
-def _inner(gram: Sequence[Array], a: Array, b: Array) -> Array:
-    return _products(a, along_axes(gram, b))
-
-
-def _tail(truth: Truth, projection: Array) -> Array:
-    """The squared L2 norm of a nodal truth beyond some modes."""
-    return np.asarray(np.maximum(0, truth.square - _squared(projection)))
-
-
-def _weighted(difference: Array, tail: Array | float, weights: Array) -> Squares:
-    """From L2 coefficients, which it overwrites. The tail weighs at least as much as the last."""
-    squares = np.square(difference, out=difference).reshape(len(difference), -1)
-    y, l2, h1, *usual = (squares @ weights + np.multiply.outer(tail, weights[-1])).T
-    return Squares(y, l2, h1, squares[:, 0].copy(), *usual)
-
-
-def _steps(values: Array, axis: int) -> Array:
-    """Between neighbours on a torus."""
-    steps = np.roll(values, 1, axis)
-    steps -= values
-    return steps
-
-
-def _h1(values: Array) -> Array:
-    """The squared finite element H^1 norm, on the solver's mesh."""
-    steps = sum(_squared(_steps(values, axis)) for axis in range(1, values.ndim))
-    return (_squared(values) + steps * values.shape[1] ** 2) / values[0].size
-
-
-def _l2(values: Array, axis: int = 1) -> Array:
-    """The squared L2 norm of the multilinear function on a torus.
-
-    Along each axis, the mass matrix is the identity less a sixth of the squared steps.
-    """
-    if axis == values.ndim:
-        return _squared(values) / values[0].size
-    return _l2(values, axis + 1) - _l2(_steps(values, axis), axis + 1) / 6
-
-
-def _grid_squares(values: Array, grid: Grid) -> Array:
-    """Squared L2 norms, by the grid's own quadrature rule."""
-    return _squared(_nodal(grid).to_orthonormal(values.reshape(len(values), -1)))
-
-
-@lru_cache(maxsize=4)
-def _nodal(grid: Grid) -> Nodal:
-    return Nodal.on(grid.shape, placement=grid.placement)
-
-
-def _meeting_boundary(values: Array, grid: Grid, periodic: bool) -> Array:
-    """The nearest values that are equal at the two ends of a torus, or zero on walls."""
-    values, ends = values.copy(), [0, -1] if grid.placement == "vertex" else [0]
-    for axis in range(1, values.ndim):
-        along = np.moveaxis(values, axis, 0)
-        along[ends] = along[ends].mean(0) if periodic else 0
-    return values
-
-
-def _norm_weights(sobolev: float, frequency: Array, eigenvalues: Array | None = None) -> Array:
-    """What each squared L2 coefficient counts for in Y, L2, H^1 and perhaps the usual H^1."""
-    weights = frequency[:, None] ** (2 * np.array([sobolev, 0, 1]))
-    return weights if eigenvalues is None else np.column_stack([weights, 1 + eigenvalues])
+    def beyond(self, projection: Array) -> Array:
+        """The squared L2 norm of what some L2 coefficients leave out."""
+        return np.asarray(np.maximum(0, self.square() - squared(projection)))
 
 
 class Distance(ABC):
@@ -133,9 +56,17 @@ class Distance(ABC):
     @abstractmethod
     def __call__(self, values: Array, truth: Truth) -> Squares: ...
 
+    def except_h1(self, values: Array, truth: Truth) -> Squares:
+        """The same for a caller that reads no H^1 norm, which can cost the most."""
+        return self(values, truth)
+
+    @abstractmethod
+    def holds_truth(self, shape: tuple[int, ...]) -> bool:
+        """Whether a row of this shape can give the truth, but for rounding."""
+
 
 def _with_element_h1(squares: Squares, at_nodes: Array) -> Squares:
-    return squares._replace(h1=_h1(at_nodes), usual_h1=None)
+    return squares._replace(h1=element_h1(at_nodes), usual_h1=None)
 
 
 class InEntries(Distance):
@@ -144,99 +75,133 @@ class InEntries(Distance):
     def true_modes(self, y: Array, nodal: Array | None) -> Array:
         return y
 
-    def norms(self, y: Array, nodal: Array | None) -> Squares:
-        """The distances of stored rows from zero."""
-        return self._of_difference(self.true_modes(y, nodal))
+    def norms(self, truth: Truth) -> Norms:
+        _, *norms = self._of_difference(truth.modes())
+        return Norms._make(norms)
+
+    def holds_truth(self, shape: tuple[int, ...]) -> bool:
+        return not self.nodal and shape == (self.frame.modes,)
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        return self._of_difference(self.space.rows(values)[0] - truth.y)
+        return self._of_difference(self._in_span(values) - truth.modes())
+
+    def _in_span(self, values: Array) -> Array:
+        return self.frame.to_span(self.frame.rows(values)[0])
 
     def _of_difference(self, coefficients: Array) -> Squares:
         difference = self.space.to_orthonormal(coefficients)
-        mean = difference @ self.space.to_orthonormal(np.ones(self.space.modes))
-        return Squares(_squared(difference), _squared(difference), None, mean**2)
+        l2, one = squared(difference), self.space.to_orthonormal(np.ones(self.space.modes))
+        return Squares(l2, l2, None, (difference @ one) ** 2)
+
+
+@lru_cache(maxsize=2)
+def _projection(space: BoxSpace, nodes: Nodal) -> Transform:
+    """It is kept, since the moments of wavelets cost as much as projecting a hundred samples."""
+    return space.element_encoder(Line(nodes.shape[0])).merged
 
 
 class InBasis(InEntries):
     """Coefficients in a basis or a frame."""
 
     def true_modes(self, y: Array, nodal: Array | None) -> Array:
+        if not self.nodal:
+            return self.frame.to_span(y)
         # The stored modes are this projection, but too coarsely rounded to give the tail.
-        return self.frame.to_span(y) if nodal is None else self._projection.encode(nodal)
+        return np.asarray(_projection(self.space, self.nodal).encode(nodal))
 
-    def norms(self, y: Array, nodal: Array | None) -> Squares:
-        if nodal is None:
-            return super().norms(y, nodal)
-        l2 = _l2(nodal)
-        return Squares(l2, l2, _h1(nodal), (_sums(nodal) / nodal[0].size) ** 2)
+    def norms(self, truth: Truth) -> Norms:
+        if truth.nodal is None:
+            return super().norms(truth)
+        return multilinear(truth.nodal.astype(float))
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        coefficients = self.frame.to_span(self.frame.rows(values)[0])
+        coefficients = self._in_span(values)
+        squares = self._in_modes(coefficients, truth)
         if truth.nodal is None:
-            return self._of_difference(coefficients - truth.y)
-        tail = _tail(truth, truth.y * self.space.weight)
-        squares = self._of_difference(coefficients - truth.y, tail)
+            return squares
         return _with_element_h1(squares, self._decoder.decode(coefficients) - truth.nodal)
 
+    def except_h1(self, values: Array, truth: Truth) -> Squares:
+        return self._in_modes(self._in_span(values), truth)
+
+    def _in_modes(self, coefficients: Array, truth: Truth) -> Squares:
+        y = truth.modes()
+        tail = 0 if truth.nodal is None else truth.beyond(y * self.space.weight)
+        return self._of_difference(coefficients - y, tail)
+
     def _of_difference(self, coefficients: Array, tail: Array | float = 0) -> Squares:
-        return _weighted(coefficients * self.space.weight, tail, self._weights)
+        return weighted(coefficients * self.space.weight, tail, self._weights)
 
     @cached_property
     def _weights(self) -> Array:
-        return _norm_weights(self.space.sobolev, self.space.frequency, self.space.eigenvalues)
-
-    @cached_property
-    def _projection(self) -> Transform:
-        assert self.nodal
-        return self.space.element_encoder(Line(self.nodal.shape[0]))
+        return norm_weights(self.space.sobolev, self.space.frequency, self.space.eigenvalues)
 
     @cached_property
     def _decoder(self) -> Any:
         assert self.nodal
-        return self.space.decoder(self.nodal.nodes.axes)
+        return self.space.decoder(self.nodal.nodes.axes).merged
 
 
-class BetweenGrids(Distance):
+class _OnGrid(Distance):
+    def __init__(self, field: Field, grid: Grid) -> None:
+        super().__init__(field)
+        self.given = grid
+
+    def holds_truth(self, shape: tuple[int, ...]) -> bool:
+        return self.given == (self.nodal or self.frame).own_grid
+
+
+class BetweenGrids(_OnGrid):
     """At the stored nodes, or at the prediction's points if interpolating would hide more."""
 
     def __init__(self, field: Field, grid: Grid) -> None:
-        super().__init__(field)
-        self.grid, self.at_nodes = grid, InEntries(field)
+        super().__init__(field, grid)
+        self.at_nodes = InEntries(field)
         self.encoder, self.decoder = self.space.encoder(grid), self.space.decoder(grid.axes)
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        if self.grid == self.space.own_grid:
+        if self.given == self.space.own_grid:
             return self.at_nodes(values.reshape(len(values), -1), truth)
         squares = self.at_nodes(self.encoder.encode(values), truth)
-        at_points = _grid_squares(values - self.decoder.decode(truth.y), self.grid)
+        at_points = by_quadrature(values - self.decoder.decode(truth.modes()), self.given)
         l2 = np.maximum(squares.l2, at_points)
         return squares._replace(y=l2, l2=l2)
 
 
-class AtGridPoints(Distance):
+class AtGridPoints(_OnGrid):
     """At the prediction's points, and with what those leave out of the truth."""
 
     def __init__(self, field: Field, grid: Grid) -> None:
-        super().__init__(field)
-        self.grid = grid
+        super().__init__(field, grid)
         self.encoder, self.decoder = self.space.encoder(grid), self.space.decoder(grid.axes)
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        exact = self.decoder.decode(truth.y)
-        left_out, difference = _squared(self.encoder.encode(exact) - truth.y), values - exact
-        l2 = _grid_squares(difference, self.grid) + left_out
-        return Squares(l2, l2, None, (_sums(difference) / difference[0].size) ** 2)
+        exact = self.decoder.decode(truth.modes())
+        left_out, difference = squared(self.encoder.encode(exact) - truth.modes()), values - exact
+        l2 = by_quadrature(difference, self.given) + left_out
+        return Squares(l2, l2, None, means(difference) ** 2)
 
 
-class _OfInterpolant(Distance):
+def _meeting_boundary(values: Array, grid: Grid, periodic: bool) -> Array:
+    """The nearest values that are equal at the two ends of a torus, or zero on walls."""
+    values, ends = values.copy(), [0, -1] if grid.placement == "vertex" else [0]
+    for axis in range(1, values.ndim):
+        along = np.moveaxis(values, axis, 0)
+        along[ends] = along[ends].mean(0) if periodic else 0
+    return values
+
+
+class _OfInterpolant(_OnGrid):
     """Values on a grid, as a function that meets the boundary condition of a basis."""
 
     def __init__(self, field: Field, grid: Grid) -> None:
-        super().__init__(field)
-        self.given = grid
-        # The far ends repeat the near ones, or are walls.
-        self.grid = Grid(grid.steps, "left") if grid.placement == "vertex" else grid
-        self.hats = _nodal(self.grid)
+        super().__init__(field, grid)
+        has_both_ends = self.space.is_periodic and grid.placement == "vertex"
+        has_walls = self.space.vanishes_on_walls and grid.placement != "centre"
+        self.can_stray = has_both_ends or has_walls
+        # The far ends then repeat the near ones, or are walls.
+        self.grid = Grid(grid.steps, "left") if self.can_stray else grid
+        self.is_at_nodes = self.nodal is not None and self.grid == self.nodal.nodes
 
     @abstractmethod
     def _squares(self, values: Array, truth: Truth) -> Squares: ...
@@ -244,25 +209,25 @@ class _OfInterpolant(Distance):
     @cached_property
     def _to_nodes(self) -> Sequence[Array]:
         assert self.nodal
-        return self.hats.decoder(self.nodal.nodes.axes).factors
+        return hats_on(self.grid).decoder(self.nodal.nodes.axes).factors
 
     def _inside(self, values: Array, truth: Truth) -> Squares:
         squares = self._squares(values, truth)
         if truth.nodal is None:
             return squares
-        at_nodes = values if self.hats == self.nodal else along_axes(self._to_nodes, values)
+        at_nodes = values if self.is_at_nodes else along_axes(self._to_nodes, values)
         return _with_element_h1(squares, at_nodes - truth.nodal)
 
     def __call__(self, values: Array, truth: Truth) -> Squares:
-        given, periodic = self.given, self.space.is_periodic
-        if given.placement == "centre" or (given.placement == "left" and periodic):
+        if not self.can_stray:
             return self._inside(values, truth)
-        kept = _meeting_boundary(values, given, periodic)
+        given = self.given
+        kept = _meeting_boundary(values, given, self.space.is_periodic)
         squares = self._inside(kept[:, *map(slice, given.steps)], truth)
         # The rest is a layer one step thick, which weighs as the grid's shortest waves do.
-        stray = _grid_squares(values - kept, given)
+        stray = by_quadrature(values - kept, given)
         shortest = np.array([max(given.steps)], float)
-        weights = _norm_weights(self.space.sobolev, shortest, (np.pi * shortest) ** 2)
+        weights = norm_weights(self.space.sobolev, shortest, (np.pi * shortest) ** 2)
         y, l2, h1, usual = weights.T * stray
         h1 = None if squares.h1 is None else squares.h1 + h1
         usual = None if squares.usual_h1 is None else squares.usual_h1 + usual
@@ -270,32 +235,82 @@ class _OfInterpolant(Distance):
 
 
 class InWaves(_OfInterpolant):
-    """In the basis of all the waves that the grid or the store holds."""
+    """In the box of all the waves that the grid or the store holds."""
 
     def __init__(self, field: Field, grid: Grid) -> None:
         super().__init__(field, grid)
-        space, grid = self.space, self.grid
-        side, dim = max(space.side, max(grid.shape) + 1), space.dim
-        line = space.model_construct(dim=1, modes=side)
+        space, dim = self.space, self.space.dim
+        self.side = side = max(space.side, max(self.grid.shape) + 1)
+        self.line = space.model_construct(dim=1, modes=side)
         frequency = np.maximum(1, np.sqrt(space.box_norms(dim, side)))
-        self.weights = _norm_weights(space.sobolev, frequency, space.box_eigenvalues(dim, side))
-        self.to_box = [line.grid_moments(0, size, grid.placement).T for size in grid.shape]
-        self.nodal_to_box = [line.moments(Line(self.nodal.shape[0])).T] * dim if self.nodal else []
+        self.weights = norm_weights(space.sobolev, frequency, space.box_eigenvalues(dim, side))
+        self.stored_places = np.unravel_index(space.slots, [space.side] * dim)
+
+    def holds_truth(self, shape: tuple[int, ...]) -> bool:
+        if self.nodal:
+            return super().holds_truth(shape)
+        return bool(self.space.resolved_by(self.given.steps).all())
+
+    def _in_box(self, values: Array) -> Array:
+        return np.asarray(along_axes(self._to_box, values))
 
     def _squares(self, values: Array, truth: Truth) -> Squares:
-        space, difference = self.space, along_axes(self.to_box, values)
+        difference = self._in_box(values)
         if truth.nodal is None:
-            places: Any = np.unravel_index(space.slots, [space.side] * space.dim)
-            difference[:, *places] -= truth.y * space.weight
-            return _weighted(difference, 0, self.weights)
-        projection = along_axes(self.nodal_to_box, truth.nodal)
-        return _weighted(difference - projection, _tail(truth, projection), self.weights)
+            difference[:, *self.stored_places] -= truth.modes() * self.space.weight
+            return weighted(difference, 0, self.weights)
+        projection = along_axes(self._nodes_to_box, truth.nodal)
+        return weighted(difference - projection, truth.beyond(projection), self.weights)
+
+    @cached_property
+    def _to_box(self) -> list[Array]:
+        return [self.line.grid_moments(0, size, self.grid.placement).T for size in self.grid.shape]
+
+    @cached_property
+    def _nodes_to_box(self) -> list[Array]:
+        assert self.nodal
+        return [self.line.moments(Line(self.nodal.shape[0])).T] * self.nodal.dim
 
     @cached_property
     def _to_nodes(self) -> Sequence[Array]:
         assert self.nodal
-        pairs = zip(self.to_box, self.nodal.nodes.axes, strict=True)
-        return [Fourier(dim=1, modes=len(box)).factors(0, nodes) @ box for box, nodes in pairs]
+        pairs = zip(self._to_box, self.nodal.nodes.axes, strict=True)
+        return [self.line.factors(0, nodes) @ to_box for to_box, nodes in pairs]
+
+
+class InFourierWaves(InWaves):
+    """The same by fast transforms, where those are faster."""
+
+    def _in_box(self, values: Array) -> Array:
+        if any(side % FAST_SIDE for side in self.grid.shape):
+            return super()._in_box(values)
+        for turns in self._turns:
+            lines = np.moveaxis(values, 1, -1)
+            spectra = np.zeros((*lines.shape[:-1], self.side // 2 + 1), complex)
+            held = np.fft.rfft(lines, out=spectra[..., : len(turns)])
+            held *= turns
+            values = spectra.view(float)[..., 1 : self.side + 1]  # wave 0 has no sine
+        return values
+
+    @cached_property
+    def _turns(self) -> list[Array]:
+        """For each axis, the factors from a transform to coefficients, as sine + i cosine."""
+        turns = []
+        for points in self.grid.axes:
+            k = np.arange(len(points) // 2 + 1)
+            # The grid counts its last wave twice.
+            sizes = np.where(k, np.sqrt(2), 1) / np.where(2 * k == len(points), 2, 1) / len(points)
+            turns.append(1j * sizes * np.exp(-2j * np.pi * k * points[0]))
+        return turns
+
+
+def _gram(a: Nodal, b: Nodal) -> list[Array]:
+    """For each axis, the inner products of two grids' hat functions."""
+    grams = []
+    for axis, nodes in enumerate(zip(a.nodes.axes, b.nodes.axes, strict=True)):
+        points, weights = gauss_between(nodes, 2)
+        grams.append(a.factors(axis, points).T * weights @ b.factors(axis, points))
+    return grams
 
 
 class Multilinear(_OfInterpolant):
@@ -304,52 +319,61 @@ class Multilinear(_OfInterpolant):
     @cached_property
     def _across(self) -> list[Array]:
         assert self.nodal
-        return _gram(self.hats, self.nodal)
+        return _gram(hats_on(self.grid), self.nodal)
 
     @cached_property
     def _encoder(self) -> Any:
-        return self.space.encoder(self.grid)
+        return self.space.encoder(self.grid).merged
 
-    def _from_nodal(self, values: Array, nodal: Array, square: Array) -> Array:
-        if self.hats == self.nodal:
-            return _l2(values - nodal)
-        l2 = _l2(values) - 2 * _inner(self._across, values, nodal) + square
-        return np.asarray(np.maximum(0, l2))
+    def _inside(self, values: Array, truth: Truth) -> Squares:
+        if not self.is_at_nodes:
+            return super()._inside(values, truth)
+        norms = multilinear(values - truth.nodal)
+        return Squares(self._in_y(values, truth, norms.l2), *norms)
 
     def _squares(self, values: Array, truth: Truth) -> Squares:
-        (_, square, nodal), weight = truth, self.space.weight
-        mean = _sums(values) / values[0].size
-        mean -= truth.y[:, 0] if nodal is None else _sums(nodal) / nodal[0].size
-        l2 = None if nodal is None else self._from_nodal(values, nodal, square)
-        if l2 is not None and not self.space.sobolev:
-            return Squares(l2, l2, None, mean**2)
-        predicted, y = self._encoder.encode(values), truth.y
-        inside = _squared((predicted - y) * weight)
-        if l2 is None:
-            beyond = _l2(values) - _squared(predicted * weight)
-            l2 = inside + np.maximum(0, beyond)
-        # What lies beyond the stored modes weighs at least as much as the last of them.
-        outside = np.maximum(0, l2 - inside) / weight[-1] ** 2
-        return Squares(_squared(predicted - y) + outside, l2, None, mean**2)
+        own = multilinear(values).l2
+        if truth.nodal is None:
+            y, l2 = self._from_modes(values, truth.modes(), own)
+            return Squares(y, l2, None, (means(values) - truth.modes()[:, 0]) ** 2)
+        shared = products(values, along_axes(self._across, truth.nodal))
+        l2 = np.maximum(0, own - 2 * shared + truth.square())
+        mean = means(values) - means(truth.nodal)
+        return Squares(self._in_y(values, truth, l2), l2, None, mean**2)
+
+    def _from_modes(self, values: Array, modes: Array, own: Array) -> tuple[Array, Array]:
+        """In Y and in L2. `own` is the prediction's own squared L2 norm."""
+        predicted, weight = self._encoder.encode(values), self.space.weight
+        beyond = np.maximum(0, own - squared(predicted * weight))
+        l2 = squared((predicted - modes) * weight) + beyond
+        return self._with_rest(predicted - modes, l2), l2
+
+    def _in_y(self, values: Array, truth: Truth, l2: Array) -> Array:
+        if not self.space.sobolev:
+            return l2
+        return self._with_rest(self._encoder.encode(values) - truth.modes(), l2)
+
+    def _with_rest(self, difference: Array, l2: Array) -> Array:
+        """In Y. What lies beyond the stored modes weighs at least as much as the last of them."""
+        weight = self.space.weight
+        rest = np.maximum(0, l2 - squared(difference * weight))
+        return np.asarray(squared(difference) + rest / weight[-1] ** 2)
 
 
-# By a space's `measured_by`.
-OF_COEFFICIENTS = {
-    **dict.fromkeys(["entries", "nodes", "points"], InEntries),
-    **dict.fromkeys(["waves", "hats"], InBasis),
-}
-ON_GRIDS: dict[str, Any] = {
-    "nodes": BetweenGrids,
-    "points": AtGridPoints,
-    "waves": InWaves,
-    "hats": Multilinear,
+# By a space's `measured_by`: the distance for coefficients, and that for values on a grid.
+DISTANCES: dict[str, tuple[type[InEntries], Any]] = {
+    "entries": (InEntries, None),
+    "nodes": (InEntries, BetweenGrids),
+    "points": (InEntries, AtGridPoints),
+    "waves": (InBasis, InWaves),
+    "fourier waves": (InBasis, InFourierWaves),
+    "hats": (InBasis, Multilinear),
 }
 
 
 def of_coefficients(field: Field) -> InEntries:
-    return OF_COEFFICIENTS[field.space.span.measured_by](field)
+    return DISTANCES[field.space.span.measured_by][0](field)
 
 
-def distance(field: Field, grid: Grid | None) -> Distance:
-    """For predictions on a grid, or as coefficients if that is None."""
-    return ON_GRIDS[field.space.span.measured_by](field, grid) if grid else of_coefficients(field)
+def on_grid(field: Field, grid: Grid) -> Distance:
+    return DISTANCES[field.space.span.measured_by][1](field, grid)

@@ -75,9 +75,8 @@ def _band_errors(comparison: Comparison) -> dict[str, float]:
         values = given[rows] if predictions.grid else decode(space.rows(given[rows])[0])
         parts.append([energies(values - truth.astype(float)), energies(truth)])
     errors, norms = np.concatenate(parts, 1).reshape(2, len(scorer.test), -1, bands.shape[1]).sum(2)
-    names = [f"{a} to {b}" for a, b in itertools.pairwise(BAND_EDGES)] + [
-        f"{BAND_EDGES[-1]} and up"
-    ]
+    names = [f"{low} to {high}" for low, high in itertools.pairwise(BAND_EDGES)]
+    names.append(f"{BAND_EDGES[-1]} and up")
     return {
         name: float(relative(errors[:, band], norms[:, band]).mean())
         for band, name in enumerate(names)

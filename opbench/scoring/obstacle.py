@@ -42,12 +42,11 @@ def metrics(comparison: Comparison) -> dict[str, float]:
         both, either = (np.count_nonzero(mask, points) for mask in (ours & theirs, ours | theirs))
         depths.append(np.maximum(0, (x[:, obstacle.input, None] - values).max(points)))
         overlaps.append(np.where(either, both / np.maximum(1, either), 1))
+    centred = relative(errors.l2 - errors.mean, norms.l2 - norms.mean)
     return {
         "violation": float(np.concatenate(depths).mean(dtype=float)),
         "contact_overlap": float(np.concatenate(overlaps).mean()),
-        "relative_l2_centred": float(
-            relative(errors.l2 - errors.mean, norms.l2 - norms.mean).mean()
-        ),
+        "relative_l2_centred": float(centred.mean()),
     }
 
 

@@ -2,8 +2,9 @@
 
 import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from opbench.errors import InputError
 from opbench.scoring.predictions import Predictions
 from opbench.scoring.scorer import LARGEST, Scorer
 from opbench.spaces.grid import FLAGS, WHERE, Grid, Placement
+from opbench.values import Array
 
 SAMPLES, NUMBERS = 8, 2**20  # at most, that the readings are compared on
 # Misfits are relative to the solutions' variation. A reading fits far better than another if its
@@ -56,7 +58,8 @@ def placed(
     possible = [p for p in get_args(Placement) if p != "vertex" or min(grid.shape) > 1]
     orders = (False, True) if len(grid.shape) > 1 else (False,)
     readings = itertools.starmap(Reading, itertools.product(possible, orders))
-    misfits = {reading: _misfit(reading.of(predictions), scorer, samples) for reading in readings}
+    truths_on = cache(partial(_first_truths, scorer, samples))
+    misfits = {reading: _misfit(reading.of(predictions), scorer, truths_on) for reading in readings}
 
     is_transposed = bool(transposed) and len(grid.shape) > 1
     said = [Reading(p, is_transposed) for p in placements or [grid.placement]]
@@ -88,22 +91,32 @@ def placed(
     return chosen.of(predictions)
 
 
-def _misfit(predictions: Predictions, scorer: Scorer, samples: int) -> float:
+def _first_truths(scorer: Scorer, samples: int, grid: Grid) -> list[Array]:
+    """Each field's values in the first samples, with shape (samples, functions, *grid)."""
+    truths = []
+    for own in scorer.fields:
+        functions = own.field.functions
+        values = own.truth_on(grid)(slice(samples * functions))
+        truths.append(values.astype(float).reshape(-1, functions, *grid.shape))
+    return truths
+
+
+def _misfit(
+    predictions: Predictions, scorer: Scorer, truths_on: Callable[[Grid], list[Array]]
+) -> float:
     """The largest among the fields."""
     assert predictions.grid
-    misfits = []
-    for field, own in scorer.by_field(predictions):
-        rows, values = field.first_rows(own, samples)
-        truth = field.truth_on(predictions.grid)(rows).astype(float)
-        variation = truth - truth.mean(tuple(range(1, truth.ndim)), keepdims=True)
-        error = np.clip(values - truth, -LARGEST, LARGEST)
+    misfits, truths = [], truths_on(predictions.grid)
+    for (_, own), truth in zip(scorer.by_field(predictions), truths, strict=True):
+        variation = truth - truth.mean(tuple(range(2, truth.ndim)), keepdims=True)
+        error = np.clip(own.values[: len(truth)] - truth, -LARGEST, LARGEST)
         misfits.append(np.linalg.norm(error) / (np.linalg.norm(variation) + 1 / LARGEST))
     return float(max(misfits))
 
 
 def _squared_error(predictions: Predictions, scorer: Scorer, samples: int) -> float:
     errors = [field.squared_error(own, samples) for field, own in scorer.by_field(predictions)]
-    return float(np.dot(errors, [field.unit**-2 for field in scorer.side.fields]))
+    return float(scorer.weights @ errors)
 
 
 def _flags(reading: Reading, other: Reading) -> str:

@@ -10,11 +10,11 @@ from opbench.errors import InputError
 from opbench.loader import Dataset
 from opbench.scoring import frames
 from opbench.scoring.comparison import Comparison, relative
-from opbench.scoring.distances import Squares
 from opbench.scoring.field import NUMBERS_AT_ONCE, FieldScorer
 from opbench.scoring.metrics import METRICS
 from opbench.scoring.predictions import Predictions
 from opbench.scoring.result import Score
+from opbench.scoring.squares import Squares
 from opbench.values import Array
 
 RESAMPLES = 1000
@@ -30,8 +30,9 @@ def _intervals(*series: Array) -> list[tuple[float, float]]:
     return [(low, high) for low, high in np.quantile(means, [0.025, 0.975], axis=1).T.tolist()]
 
 
-def _score(errors: Squares, floor: Squares, norms: Squares, **figures: Any) -> Score:
-    relative_errors = relative(errors.l2, norms.l2)
+def _score(errors: Squares, floor: Squares, norms: Array, **figures: Any) -> Score:
+    """`norms` are the solutions' squared ones, in L2."""
+    relative_errors = relative(errors.l2, norms)
     mse_interval, relative_l2_interval = _intervals(errors.y, relative_errors)
     return Score(
         mse=errors.y.mean(),
@@ -39,7 +40,7 @@ def _score(errors: Squares, floor: Squares, norms: Squares, **figures: Any) -> S
         mse_floor=floor.y.mean(),
         relative_l2=relative_errors.mean(),
         relative_l2_interval=relative_l2_interval,
-        relative_l2_floor=relative(floor.l2, norms.l2).mean(),
+        relative_l2_floor=relative(floor.l2, norms).mean(),
         squared_errors=tuple(errors.y.tolist()),
         relative_errors=tuple(relative_errors.tolist()),
         **figures,
@@ -48,7 +49,7 @@ def _score(errors: Squares, floor: Squares, norms: Squares, **figures: Any) -> S
 
 def _field_score(comparison: Comparison) -> Score:
     figures = {name: value for metric in METRICS for name, value in metric(comparison).items()}
-    return _score(comparison.errors, comparison.floor, comparison.scorer.norms, **figures)
+    return _score(comparison.errors, comparison.floor, comparison.scorer.norms.l2, **figures)
 
 
 class Scorer:
@@ -57,6 +58,8 @@ class Scorer:
     def __init__(self, test: Dataset) -> None:
         self.test, self.side = test.as_coefficients().astype(test.metadata.dtype), test.metadata.y
         self.fields = [FieldScorer(self.test.field(name)) for name in self.side.columns]
+        # Of the fields' squares in a sum, so that each is divided by its typical norm.
+        self.weights = np.array([field.unit**-2 for field in self.side.fields])
 
     def by_field(self, predictions: Predictions) -> Iterator[tuple[FieldScorer, Predictions]]:
         places = self.side.layers if predictions.grid else self.side.columns
@@ -76,11 +79,10 @@ class Scorer:
             return scores.popitem()[1]
         errors = self._together([each.errors for each in comparisons])
         floor = self._together([each.floor for each in comparisons])
-        norms = self._together([each.norms for each in self.fields])
+        norms = self.weights @ [each.norms.l2 for each in self.fields]
         return _score(errors, floor, norms, fields=scores, **frames.averaged([*scores.values()]))
 
     def _together(self, of_fields: list[Squares]) -> Squares:
-        """With each field divided by its typical norm."""
-        weights = np.array([field.unit**-2 for field in self.side.fields])
-        y, l2, mean = np.tensordot(weights, [(own.y, own.l2, own.mean) for own in of_fields], 1)
+        squares = [(own.y, own.l2, own.mean) for own in of_fields]
+        y, l2, mean = np.tensordot(self.weights, squares, 1)
         return Squares(y, l2, None, mean)

@@ -20,6 +20,7 @@ def _wavenumber(index: Array) -> Array:
 
 class Fourier(Trigonometric):
     kind: Literal["fourier"] = "fourier"
+    measured_by = "fourier waves"
 
     @classmethod
     def angular(cls, side: int) -> Array:

@@ -62,6 +62,14 @@ class Transform:
             None if self.elements is None else convert(self.elements),
         )
 
+    @property
+    def merged(self) -> "Transform":
+        """The same map, with its last and largest stage multiplied into the factors."""
+        if not self.stages or len(self.factors) == 1:  # on a line, that costs more than it saves
+            return self
+        *stages, last = self.stages
+        return replace(self, stages=stages, factors=[factor @ last for factor in self.factors])
+
     def in_precision(self, dtype: DTypeLike) -> "Transform":
         return self.converted(partial(np.asarray, dtype=dtype))
 
