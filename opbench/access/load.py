@@ -20,6 +20,7 @@ from opbench.store.files import without_query
 from opbench.values import Count, checked
 
 Location = str | os.PathLike[str]
+Samples = Annotated[Count, Field(le=MAX_SAMPLES)]
 
 
 def names_recipe(dataset: Location) -> bool:
@@ -84,7 +85,7 @@ def load(
     """
     check_split(split)
     precision = precision_of(dtype)
-    n = checked(Annotated[Count, Field(le=MAX_SAMPLES)] | None, "n", n)
+    n = checked(Samples | None, "n", n)
     if names_recipe(dataset):
         # A typing error should not have to wait for the data.
         checked(NoiseKind | None, "noise", noise)

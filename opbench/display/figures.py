@@ -24,6 +24,7 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # journals refuse Type 3
     "savefig.dpi": 200,
 }
+UNIT_SQUARE: dict[str, Any] = {"origin": "lower", "extent": (0, 1, 0, 1)}  # an image's place
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
     "#0072B2",

@@ -16,7 +16,7 @@ from opbench.values import Array
 SHOWN_FRAMES, SMOOTH_GRID = 5, {1: 256, 2: 96, 3: 32}
 PANEL = 1.45  # inches
 SECONDS, MOST_FRAMES, DOTS_PER_INCH = 6, 150, 80  # of an animation
-UNIT_SQUARE = {"origin": "lower", "extent": (0, 1, 0, 1), "cmap": "RdBu_r"}
+IMAGE = figures.UNIT_SQUARE | {"cmap": "RdBu_r"}
 
 
 def _series(data: Dataset, samples: int) -> tuple[Dataset, Array, list[str]]:
@@ -67,7 +67,7 @@ def _some_frames(part: Any, rows: Array, labels: list[str], times: Array) -> Non
     grid = part.subplots(len(rows), len(shown), sharex=True, squeeze=False)
     for panels, row, label in zip(grid, rows, labels, strict=True):
         for axes, frame in zip(panels, shown, strict=True):
-            figures.colour_bar(part, axes, axes.imshow(row[frame].T, **UNIT_SQUARE))
+            figures.colour_bar(part, axes, axes.imshow(row[frame].T, **IMAGE))
             axes.set(xticks=[], yticks=[])
             axes.spines[:].set(visible=True, linewidth=0.5)
         panels[0].set_ylabel(label)
@@ -135,7 +135,7 @@ def animate(data: Dataset, samples: int, path: Path) -> Figure:
             axes.set(xlim=(0, 1), ylim=(-1.05 * reach, 1.05 * reach), xlabel="$x$")
             updates.append(curve.set_ydata)
         else:
-            image = axes.imshow(row[0].T, vmin=-reach, vmax=reach, **UNIT_SQUARE)
+            image = axes.imshow(row[0].T, vmin=-reach, vmax=reach, **IMAGE)
             axes.set(xticks=[0, 1], yticks=[0, 1])
             figures.colour_bar(figure, axes, image)
             updates.append(image.set_data)

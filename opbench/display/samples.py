@@ -14,9 +14,9 @@ from pydantic import Field
 
 from opbench.access.describe import describe
 from opbench.access.load import Location, load, splits_of
-from opbench.display import figures, frames, meshes, outputs
+from opbench.display import figures, frames, meshes
 from opbench.errors import InputError
-from opbench.loader import Dataset, obstacle
+from opbench.loader import Dataset, obstacle, outputs
 from opbench.spaces.fields import INPUT, OUTPUT
 from opbench.spaces.links import Exp
 from opbench.store import Metadata
@@ -29,7 +29,6 @@ INPUT_COLOURS, OUTPUT_COLOURS = (
     [figures.ORANGE, figures.RED],
     [figures.BLUE, figures.GREEN, figures.PURPLE],
 )
-UNIT_SQUARE = {"origin": "lower", "extent": (0, 1, 0, 1)}
 
 
 def plot(
@@ -57,7 +56,8 @@ def plot(
         noise = noise or {"noisy": bool(describe(dataset).noise.sigma)}
         dataset = load(dataset, split, min(size, _enough(describe(dataset), samples)), **noise)
     data = dataset.subset(slice(DECAY_SAMPLES)).as_coefficients().in_frame("orthonormal")
-    data = outputs.drawable(data)
+    if data.metadata.y.has_values and not data.metadata.x.has_values:
+        data = outputs.alone(data)
     with matplotlib.rc_context(figures.STYLE):
         if path and is_animation:
             if not (len(data.times) and data.metadata.y.has_grids):
@@ -110,7 +110,7 @@ STYLES = {
 
 
 def _entries(data: Dataset) -> list[_Column]:
-    columns = [_Column("Input", "input", data.x, data.x)] if outputs.has_inputs(data) else []
+    columns = [] if outputs.are_alone(data) else [_Column("Input", "input", data.x, data.x)]
     columns.append(_Column("Solution", "solution", data.y_clean, data.y_clean))
     if data.noise.sigma:
         columns.append(_Column("Observation", "observation", data.y, data.y_clean))
@@ -153,14 +153,10 @@ def _functions(data: Dataset, samples: int) -> Figure:
     if dim == 1:
         _curves(parts[0], fields.coordinates[0], columns, masks)
     else:
-        _images(
-            parts[0],
-            [
-                each._replace(values=_planes(each.values), scale=_planes(each.scale))
-                for each in columns
-            ],
-            UNIT_SQUARE,
-        )
+        planes = [
+            own._replace(values=_planes(own.values), scale=_planes(own.scale)) for own in columns
+        ]
+        _images(parts[0], planes, figures.UNIT_SQUARE)
     if dim == 3:
         parts[0].supxlabel("the slice $z = 1/2$", fontsize=9)
     if has_decay:

@@ -10,7 +10,7 @@ import numpy as np
 from opbench.base.budgets import STANDARD
 from opbench.errors import InputError
 from opbench.loader.dataset import Dataset
-from opbench.loader.observations import InMemory, Observations, Rows
+from opbench.loader.observations import InMemory, Observed
 from opbench.loader.selection import Selection
 from opbench.loader.views import Coefficients, OnGrid
 from opbench.sampling.noise import Noise
@@ -21,15 +21,12 @@ from opbench.values import Array
 
 
 @dataclass(frozen=True)
-class _Given(Observations):
-    """Observations whose noise is already in them.
+class _Given(Observed):
+    """Observations without their clean labels.
 
     A view adds the noise that it can resolve to the clean solution. With zeros for that solution,
     it shows the observation's resolved modes, and so needs no clean label.
     """
-
-    def _observe(self, rows: Rows) -> Array:
-        return self.reader.rows(self.split, "y", rows["sample"])
 
     def _read(self, role: str, samples: Array) -> Array:
         if role == "x" or not self.noise.sigma:
@@ -126,9 +123,8 @@ def blind(
         metadata = metadata.but(x=metadata.x.on_nodes(nodes), y=metadata.y.on_nodes(nodes))
         noise = Noise()  # on the grid, it is no longer of a kind that can be named
     elif labels and metadata.y.nodal and not noise.sigma:
-        arrays["y_field"] = data._observations.fetch(["y_field"], data._selection.samples)[
-            "y_field"
-        ]
+        rows = data._observations.fetch(["y_field"], data._selection.samples)
+        arrays["y_field"] = rows["y_field"]
     observations = _Given(InMemory(metadata.but(noise=noise), arrays), "train", noise, keys)
     view = Coefficients(observations) if grid is None else OnGrid(observations, shown.grid, None)
     return Blinded(Selection(view, np.arange(len(data))), context or Context())

@@ -15,10 +15,10 @@ from opbench.loader import labelled, obstacle, shuffling
 from opbench.loader.derived import one_field, reframed
 from opbench.loader.inverse import SENSORS, inverted, sensing, sensor_noise
 from opbench.loader.observations import KEYS
-from opbench.loader.rows import require_rows, side_of, takes_prefix
+from opbench.loader.rows import Coding
 from opbench.loader.selection import Batch, Selection, precision_of, read_only
 from opbench.loader.statistics import Statistics, mean_and_deviation
-from opbench.loader.views import AtPoints, Coefficients, OnGrid, OnMesh, Values, View
+from opbench.loader.views import AtPoints, Coefficients, OnGrid, OnMesh, View
 from opbench.loader.windows import windowed
 from opbench.sampling.noise import Noise
 from opbench.sampling.symmetries import Symmetries
@@ -39,9 +39,8 @@ class Dataset:
 
     def __init__(self, selection: Selection) -> None:
         self._selection, self._view = selection, selection.view
-        self._observations = observations = selection.view.observations
-        shows_noise = observations.noise.in_modes or isinstance(self._view, Values)
-        if selection.is_small and shows_noise:
+        self._observations = selection.view.observations
+        if selection.is_small and self._view.shows_noise:
             # Read now: damage is reported at once, and forked workers share the arrays.
             for key in selection.keys:
                 selection.whole(key)
@@ -76,7 +75,7 @@ class Dataset:
 
     def __getitem__(self, index: int | slice | ArrayLike) -> Batch:
         """A copy of one sample, or of a batch for a slice, an index array or a mask."""
-        positions = self._positions(index)
+        positions = self._selection.positions(index)
         batch = self._selection.take(positions.reshape(-1))
         return {
             key: array.reshape(positions.shape + array.shape[1:]) for key, array in batch.items()
@@ -89,19 +88,6 @@ class Dataset:
     def __iter__(self) -> Iterator[Batch]:
         for batch in self._selection.in_order(self._selection.keys):
             yield from _unbatched(batch)
-
-    def _positions(self, index: int | slice | ArrayLike) -> Array:
-        if isinstance(index, slice):
-            return np.arange(*index.indices(len(self)))
-        positions = np.asarray(index)
-        if positions.dtype == bool and positions.shape == (len(self),):
-            return np.flatnonzero(positions)
-        if isinstance(index, tuple) or (positions.size and positions.dtype.kind not in "iu"):
-            raise TypeError("Index a dataset by samples alone; for an array, use its .x or .y.")
-        count = len(self)
-        if positions.size and not -count <= int(positions.min()) <= int(positions.max()) < count:
-            raise IndexError(f"The dataset has {len(self):,} samples, numbered from 0.")
-        return positions.astype(np.int64) % len(self)
 
     @property
     def x(self) -> Array:
@@ -132,8 +118,7 @@ class Dataset:
             raise InputError(
                 "These inputs are not coefficients of a known size, so use x, not x_unit."
             )
-        view = train._view
-        columns = view.columns("x") if isinstance(view, Coefficients) else slice(None)
+        columns = train._view.columns("x")
         return over_scale(self.x_in(train.metadata.x)[:, columns], scale[columns])
 
     def x_in(self, side: Side) -> Array:
@@ -210,7 +195,7 @@ class Dataset:
 
     def subset(self, index: slice | ArrayLike) -> Self:
         """The chosen samples as a dataset. Each keeps its noise."""
-        positions = self._positions(index).reshape(-1)
+        positions = self._selection.positions(index).reshape(-1)
         if not len(positions):
             raise InputError("The subset is empty; choose at least one sample.")
         return self._like(self._selection.subset(positions))
@@ -238,7 +223,7 @@ class Dataset:
         With `drop_last`, the samples that would not fill a batch on every rank are left out.
         """
         size, world_size = checked(Count, "size", size), checked(Count, "world_size", world_size)
-        rank = checked(Annotated[Natural, Field(lt=world_size)], "rank", rank)
+        rank = checked(shuffling.rank_among(world_size), "rank", rank)
         seed, epoch = checked(Natural, "seed", seed), checked(Natural, "epoch", epoch)
         windows = shuffling.epoch_windows(self.metadata, self._selection.samples, seed, epoch)
         if checked(bool, "drop_last", drop_last):
@@ -330,18 +315,16 @@ class Dataset:
 
         def kept(key: str, asked: int | None) -> int:
             most = view.modes(key)
-            return int(
-                checked(Annotated[Count, Field(le=most)] | None, f"{key}_modes", asked) or most
-            )
+            asked = checked(Annotated[Count, Field(le=most)] | None, f"{key}_modes", asked)
+            return asked or most
 
-        return self._viewed(
-            Coefficients(self._observations, kept("x", x_modes), kept("y", y_modes))
-        )
+        x_modes, y_modes = kept("x", x_modes), kept("y", y_modes)
+        return self._viewed(Coefficients(self._observations, x_modes, y_modes))
 
     def padded(self, y: Array) -> Array:
         """Rows that are shaped like a truncated `y`, with zeros for the modes that it lacks."""
-        view, whole = self._view, np.zeros((len(y), self.metadata.y.size), y.dtype)
-        whole[:, view.columns("y") if isinstance(view, Coefficients) else slice(None)] = y
+        whole = np.zeros((len(y), self.metadata.y.size), y.dtype)
+        whole[:, self._view.columns("y")] = y
         return whole
 
     def on_grid(
@@ -381,9 +364,7 @@ class Dataset:
 
     @property
     def _mesh(self) -> Simplices:
-        if not isinstance(self._view, OnMesh):
-            raise InputError("This view has no mesh; call on_mesh first.")
-        return self._view.mesh
+        return self._view.as_mesh().mesh
 
     @property
     def positions(self) -> Array:
@@ -420,12 +401,6 @@ class Dataset:
     def _like(self, selection: Selection) -> Self:
         return type(self)(selection)
 
-    def _values(self, wanted: str) -> Values:
-        if not isinstance(self._view, Values):
-            view = "on_mesh" if self.metadata.y.own_mesh else "on_grid"
-            raise InputError(f"Coefficients have no {wanted}; call {view} or at_points first.")
-        return self._view
-
     @property
     def is_on_grid(self) -> bool:
         return isinstance(self._view, OnGrid)
@@ -437,42 +412,28 @@ class Dataset:
     @property
     def grid(self) -> Grid:
         """The grid's shape and placement."""
-        if isinstance(self._view, OnGrid):
-            return self._view.grid
-        if self.is_on_mesh:
-            raise InputError("A mesh has no grid; use coordinates, which has its nodes.")
-        view = "on_mesh" if self.metadata.y.own_mesh else "on_grid"
-        raise InputError(f"This view has no grid; call {view} first.")
+        return self._view.as_grid().grid
+
+    @cached_property
+    def _coding(self) -> Coding:
+        return Coding(self._view)
 
     @property
     def value_shape(self) -> tuple[int, ...]:
         """That of one function's values on this grid or mesh."""
-        return (len(self._mesh.points),) if self.is_on_mesh else self.grid.shape
+        return self._coding.points
 
-    @cached_property
+    @property
     def encoder(self) -> Transform:
-        grid = self.grid
-        return self.metadata.y.space.on_box().encoder(grid)
+        return self._coding.encoder
 
-    @cached_property
+    @property
     def decoder(self) -> Transform:
-        grid = self.grid
-        return self.metadata.y.space.on_box().decoder(grid.axes)
+        return self._coding.decoder
 
     def encode(self, values: ArrayLike) -> Array:
         """Outputs on this grid or mesh as a store's rows. A single channel needs no axis."""
-        given, y = np.asarray(values), self.metadata.y
-        shape = (*y.value_axes, *self.value_shape)
-        if given.shape[1:] != shape and (1, *given.shape[1:]) != shape:
-            raise InputError(
-                f"The values have shape {given.shape}; give outputs, with shape (n, *{shape}). "
-                "Inputs need no encoding, since the same view of the operator takes their values."
-            )
-        if self.is_on_mesh:
-            return given.reshape(len(given), y.size)
-        if y.functions > 1:
-            return y.encode(given, self.grid)
-        return np.asarray(self.encoder.encode(given.reshape(-1, *self.grid.shape)))
+        return self._coding.encode(values)
 
     def decode(self, coefficients: ArrayLike, key: str = "y") -> Array:
         """Rows as a store holds them, as values on this grid or mesh.
@@ -481,30 +442,18 @@ class Dataset:
             coefficients: The rows. For one function in a basis, a prefix is enough.
             key: "y" for outputs, or "x" for inputs, which become the physical values.
         """
-        side, points = side_of(self.metadata, key), self.value_shape
-        rows = np.asarray(coefficients, float)
-        if takes_prefix(side):
-            rows = side.space.rows(rows)[0]
-        require_rows(side, key, rows.shape)
-        if key == "x":
-            values = np.empty((len(rows), *self._view.shape(key)))
-            self._view.render(key, {key: rows}, values)
-            return values[:, : len(side.channels)]
-        if self.is_on_grid and side.functions > 1:
-            return side.decode(rows, self.grid)
-        decoded = self.decoder.decode(rows) if self.is_on_grid else rows
-        return np.reshape(decoded, (-1, *side.value_axes, *points))
+        return self._coding.decode(coefficients, key)
 
     @property
     def coordinates(self) -> Array:
         """Where the values lie: (dim, *size) on a grid, and (dim, P) at points."""
-        axes = np.broadcast_arrays(*self._values("coordinates").coordinates)
+        axes = np.broadcast_arrays(*self._view.as_values("coordinates").coordinates)
         return np.array(axes, self.dtype)
 
     @property
     def source(self) -> Array:
         """The equation's right-hand side at those places, with the shape of one sample's y."""
-        coordinates = self._values("source").coordinates
+        coordinates = self._view.as_values("source").coordinates
         origin = self.metadata.origin.solved_by("The source of imported data is not known.")
         formula = origin.resolved.formulas.get("f", origin.resolved.problem.get("source"))
         if formula is None:
@@ -516,7 +465,7 @@ class Dataset:
     def contact(self) -> Array:
         """A mask, shaped like y, of where the clean solution touches the obstacle."""
         obstacle.require_obstacle(self.metadata)
-        self._values("contact set")
+        self._view.as_values("contact set")
         parts = self._selection.in_order(["x", "y_clean"])
         masks = (obstacle.masks(self.metadata, part["x"], part["y_clean"]) for part in parts)
         return np.concatenate([mask["contact"] for mask in masks])

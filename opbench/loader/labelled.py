@@ -44,11 +44,8 @@ def _values(view: Values, arrays: Mapping[str, Array]) -> tuple[Variables, Varia
         coordinates |= {
             name: ("point", axis) for name, axis in zip(names, view.places.T, strict=True)
         }
-    variables = {}
-    for name, values in {
-        **arrays,
-        **obstacle.masks(metadata, arrays["x"], arrays["y_clean"]),
-    }.items():
+    variables, masks = {}, obstacle.masks(metadata, arrays["x"], arrays["y_clean"])
+    for name, values in {**arrays, **masks}.items():
         key = "x" if name == "x" else "y"
         side = view.side(key)
         labels = {f"{key}_channel": side.channels, f"{key}_time": list(side.times)}

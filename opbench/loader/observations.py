@@ -95,3 +95,11 @@ class Observations:
 
     def _read(self, role: str, samples: Array) -> Array:
         return self.reader.rows(self.split, role, samples)
+
+
+@dataclass(frozen=True)
+class Observed(Observations):
+    """Observations that their reader gives with the noise already in them."""
+
+    def _observe(self, rows: Rows) -> Array:
+        return self.reader.rows(self.split, "y", rows["sample"])

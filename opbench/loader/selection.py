@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from opbench.base.limits import power_of_two_within, require_memory, reuse_freed_memory
 from opbench.loader.observations import Rows
@@ -29,6 +30,20 @@ class Selection:
     def __getstate__(self) -> dict[str, Any]:
         """A worker process reads for itself, which is faster than being sent the arrays."""
         return self.__dict__ | {"held": {}}
+
+    def positions(self, index: int | slice | ArrayLike) -> Array:
+        """Those that a user's index stands for, in its shape."""
+        count = len(self.samples)
+        if isinstance(index, slice):
+            return np.arange(*index.indices(count))
+        positions = np.asarray(index)
+        if positions.dtype == bool and positions.shape == (count,):
+            return np.flatnonzero(positions)
+        if isinstance(index, tuple) or (positions.size and positions.dtype.kind not in "iu"):
+            raise TypeError("Index a dataset by samples alone; for an array, use its .x or .y.")
+        if positions.size and not -count <= int(positions.min()) <= int(positions.max()) < count:
+            raise IndexError(f"The dataset has {count:,} samples, numbered from 0.")
+        return positions.astype(np.int64) % count
 
     def subset(self, positions: Array) -> "Selection":
         subset = Selection(self.view, self.samples[positions], self.dtype)

@@ -1,12 +1,22 @@
 """The order of an epoch. It is the same whether the samples are in memory or on disk."""
 
+from functools import lru_cache
+from typing import Annotated, Any
+
 import numpy as np
+from pydantic import Field
 
 from opbench.errors import InputError
 from opbench.store import Metadata
-from opbench.values import Array
+from opbench.values import Array, Natural
 
 WINDOW_BYTES = 2**27
+
+
+@lru_cache
+def rank_among(ranks: int) -> Any:
+    """The type of a rank. It is kept, since building its validator takes a millisecond."""
+    return Annotated[Natural, Field(lt=ranks)]
 
 
 def epoch_windows(metadata: Metadata, samples: Array, seed: int, epoch: int) -> list[Array]:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -34,6 +34,31 @@ class View(ABC):
     def side(self, key: str) -> Side:
         metadata = self.observations.metadata
         return metadata.x if key == "x" else metadata.y
+
+    def columns(self, key: str) -> slice | Array:
+        """Those of a stored row that it is made from."""
+        return slice(None)
+
+    @property
+    def shows_noise(self) -> bool:
+        """Whether it can give y with the observations' kind of noise."""
+        return True
+
+    @property
+    def _to_values(self) -> str:
+        return "on_mesh" if self.side("y").own_mesh else "on_grid"
+
+    def as_values(self, wanted: str) -> "Values":
+        """This view, for a caller that needs something that only places have."""
+        raise InputError(
+            f"Coefficients have no {wanted}; call {self._to_values} or at_points first."
+        )
+
+    def as_grid(self) -> "OnGrid":
+        raise InputError(f"This view has no grid; call {self._to_values} first.")
+
+    def as_mesh(self) -> "OnMesh":
+        raise InputError("This view has no mesh; call on_mesh first.")
 
     @abstractmethod
     def over(self, observations: Observations) -> Self:
@@ -72,6 +97,10 @@ class Coefficients(View):
 
     def columns(self, key: str) -> slice | Array:
         return self.side(key).first(self.modes(key))
+
+    @property
+    def shows_noise(self) -> bool:
+        return self.observations.noise.in_modes
 
     def shape(self, key: str) -> tuple[int, ...]:
         modes, fields = self.modes(key), self.side(key).fields
@@ -121,6 +150,9 @@ class Values(View):
         ]
         self.outputs = [self._decodings(field) for field in metadata.y.fields]
 
+    def as_values(self, wanted: str) -> Self:
+        return self
+
     def _decodings(self, field: Field) -> _Decodings:
         shown = self.shown_modes(field.space.as_functions())
         of_nodes = self.decoding(field.nodal) if field.nodal else None
@@ -153,10 +185,11 @@ class Values(View):
         return list(roles)
 
     def render(self, key: str, rows: Rows, out: Array) -> None:
-        side, layers = self.side(key), out.reshape(len(out), -1, *self.points)
+        side = self.side(key)
+        layers = out.reshape(len(out), math.prod(out.shape[1 : -len(self.points)]), *self.points)
         values = self._inputs(rows) if key == "x" else self._outputs(rows, observed=key == "y")
         for own, functions in zip(side.layers.values(), values, strict=True):
-            layers[:, own] = functions.reshape(len(out), -1, *self.points)
+            layers[:, own] = functions.reshape(layers[:, own].shape)
         if key == "x":
             for channel, coordinates in enumerate(self.channels, start=len(side.channels)):
                 out[:, channel] = coordinates
@@ -172,9 +205,8 @@ class Values(View):
             values = _solution(field, decodings, own, observed and observations.noise_in_modes)
             if observed and noise.sigma and not noise.in_modes:
                 where = observations.seed, observations.split, rows["sample"]
-                values = values + noise.draw(field, *where, math.prod(self.points)).reshape(
-                    values.shape
-                )
+                drawn = noise.draw(field, *where, math.prod(self.points))
+                values = values + drawn.reshape(values.shape)
             yield values
 
 
@@ -217,7 +249,7 @@ def grid_decoding(space: BoxSpace, grid: Grid, single: bool = False) -> Decoding
         # Every point is a node.
         nodes = np.ix_(*(factor.argmax(1) for factor in decoder.factors))
         return partial(np.take, indices=np.ravel_multi_index(nodes, space.own_grid.shape), axis=1)
-    return (decoder.in_precision(np.float32) if single else decoder).decode
+    return decoder.merged.in_precision(np.float32 if single else float).decode
 
 
 def _reshaped(shape: tuple[int, ...], rows: Array) -> Array:
@@ -235,6 +267,9 @@ class OnGrid(Values):
 
     def over(self, observations: Observations) -> Self:
         return type(self)(observations, self.grid, self.coords)
+
+    def as_grid(self) -> Self:
+        return self
 
     def shown_modes(self, space: FunctionSpace) -> Array:
         return space.on_box().resolved_by(self.grid.steps)
@@ -272,6 +307,12 @@ class OnMesh(AtPoints):
 
     def over(self, observations: Observations) -> Self:
         return type(self)(observations)
+
+    def as_grid(self) -> NoReturn:
+        raise InputError("A mesh has no grid; use coordinates, which has its nodes.")
+
+    def as_mesh(self) -> Self:
+        return self
 
     def decoding(self, space: FunctionSpace, single: bool = False) -> Decoding:
         return np.asarray if space.own_mesh else super().decoding(space)

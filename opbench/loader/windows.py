@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from opbench.errors import InputError
-from opbench.loader.observations import Observations, Rows
+from opbench.loader.observations import Observations, Observed
 from opbench.spaces import Field, Side
 from opbench.store import Metadata
 from opbench.store.origin import Windowed
@@ -98,12 +98,6 @@ class _Windows:
         return rows_of(side, cut)
 
 
-@dataclass(frozen=True)
-class _Cut(Observations):
-    def _observe(self, rows: Rows) -> Array:
-        return self.reader.rows(self.split, "y", rows["sample"])
-
-
 def windowed(
     whole: Observations, samples: Array, inputs: Any, outputs: Any
 ) -> tuple[Observations, Array]:
@@ -114,4 +108,4 @@ def windowed(
         )
     reader = _Windows(windows_metadata(whole.metadata, inputs, outputs), whole)
     numbers = np.add.outer(samples * reader.per_trajectory, np.arange(reader.per_trajectory))
-    return _Cut(reader, whole.split, whole.noise, whole.keys, whole.redraw), numbers.ravel()
+    return Observed(reader, whole.split, whole.noise, whole.keys, whole.redraw), numbers.ravel()

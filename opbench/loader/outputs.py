@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from opbench.loader import Dataset
+from opbench.loader.dataset import Dataset
 from opbench.loader.observations import Reader
 from opbench.loader.views import Coefficients
 from opbench.store import Metadata
@@ -10,9 +10,7 @@ from opbench.values import Array
 
 
 @dataclass
-class _OutputsAlone:
-    """A view needs two sides in one domain, so the outputs stand on both."""
-
+class _OnBothSides:
     reader: Reader
     metadata: Metadata
 
@@ -20,13 +18,12 @@ class _OutputsAlone:
         return self.reader.rows(split, "y_clean" if role == "x" else role, samples)
 
 
-def drawable(data: Dataset) -> Dataset:
+def alone(data: Dataset) -> Dataset:
+    """A view of values needs two sides in one domain, so the outputs stand on both."""
     metadata, observations = data.metadata, data._observations
-    if metadata.x.has_values or not metadata.y.has_values:
-        return data
-    reader = _OutputsAlone(observations.reader, metadata.but(x=metadata.y))
+    reader = _OnBothSides(observations.reader, metadata.but(x=metadata.y))
     return data._viewed(Coefficients(replace(observations, reader=reader)))
 
 
-def has_inputs(data: Dataset) -> bool:
-    return data.metadata.x is not data.metadata.y
+def are_alone(data: Dataset) -> bool:
+    return data.metadata.x is data.metadata.y
