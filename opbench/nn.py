@@ -60,16 +60,22 @@ class _Transform(torch.nn.Module):
 
 
 class Encoder(torch.nn.Module):
-    """From outputs on the grid of `fields`, (n, 1, *size) or (n, *size), to (n, modes)."""
+    """From outputs on the grid of `fields`, (n, 1, *size) or (n, *size), to (n, modes).
+
+    Outputs at a single time may keep that axis too.
+    """
 
     def __init__(self, fields: Dataset) -> None:
         super().__init__()
         if fields.metadata.y.own_mesh:
             raise InputError("Outputs on a mesh are stored as their values; use values.flatten(1).")
         self.grid, self.transform = fields.grid.shape, _Transform(fields.encoder)
+        self.shapes = [self.grid, (1, *self.grid)]
+        if fields.metadata.y.functions == 1:
+            self.shapes.append(fields.shape("y")[1:])
 
     def forward(self, values: Any) -> Any:
-        if tuple(values.shape[1:]) not in (self.grid, (1, *self.grid)):
+        if tuple(values.shape[1:]) not in self.shapes:
             raise InputError(
                 f"The values have shape {tuple(values.shape)}; give (n, 1, *{self.grid})."
             )
@@ -131,11 +137,13 @@ class Decoder(torch.nn.Module):
     def forward(self, coefficients: Any) -> Any:
         side, missing = self.side, self.modes - coefficients.shape[-1]
         if coefficients.ndim == 2 and 0 <= missing < self.modes:
-            return self.parts[0](torch.nn.functional.pad(coefficients, (0, missing)))
+            coefficients = torch.nn.functional.pad(coefficients, (0, missing))
+            if side.functions > 1:
+                return self.parts[0](coefficients)
         require_rows(side, self.key, tuple(coefficients.shape))
         pairs = zip(self.parts, side.columns.values(), strict=True)
         values = torch.cat([part(coefficients[:, columns]) for part, columns in pairs], 1)
-        return values.unflatten(1, side.value_axes) if side.functions > 1 else values
+        return values.unflatten(1, side.value_axes)
 
 
 def _like(array: Array, tensor: Any) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from scipy.io import loadmat
 
@@ -245,3 +246,19 @@ def test_stationary_data_goes_to_fnos_layout_and_not_to_the_wells(darcy):
     assert np.array_equal(loadmat("darcy.mat")["sol"], opbench.load(darcy, n=3).on_grid(16).y[:, 0])
     with pytest.raises(InputError, match="trajectories"):
         opbench.export(darcy, "well", "well")
+
+
+def test_torch_keeps_the_axis_of_a_single_time(flow):
+    pairs = opbench.load(flow, n=2).windows(1, 1)
+    fields = pairs.on_grid()
+    for key, rows in ("x", pairs.x), ("y", pairs.y):
+        decoded = opbench.nn.Decoder(fields, key)(torch.tensor(rows))
+        assert decoded.shape == fields.shape(key)
+    np.testing.assert_allclose(opbench.nn.Encoder(fields)(decoded), pairs.y, atol=1e-5)
+
+
+def test_no_trajectories_are_decoded_and_encoded_as_none(flow):
+    data = opbench.load(flow, n=2)
+    fields = data.on_grid(8)
+    assert fields.decode(data.x[:0], "x").shape == fields.x[:0].shape
+    assert fields.encode(fields.decode(data.y[:0])).shape == data.y[:0].shape
