@@ -26,6 +26,7 @@ def _turned(points: Array, wavenumbers: Array) -> Array:
 
 class Fourier(Trigonometric):
     kind: Literal["fourier"] = "fourier"
+    measured_by = "fourier waves"
 
     @classmethod
     def angular(cls, side: int) -> Array:
