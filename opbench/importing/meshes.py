@@ -4,6 +4,7 @@ import numpy as np
 
 from opbench.base.limits import MAX_MESH_NODES
 from opbench.errors import InputError
+from opbench.spaces.quadrilaterals import halved, smaller_halves
 from opbench.spaces.simplices import Simplices
 from opbench.values import Array
 
@@ -20,7 +21,7 @@ def mesh_of(points: Array, cells: Array | None) -> Simplices:
     points = points[:, np.ptp(points, 0) > 0]
     if points.shape[1] < 2:
         raise InputError("The points lie on a line; resample the fields on an even grid of it.")
-    cells = _triangulated(points) if cells is None else _as_simplices(cells, *points.shape)
+    cells = _triangulated(points) if cells is None else _as_simplices(cells, points)
     cells = cells[_fullness(points[cells]) > FLAT]
     if len(lonely := np.setdiff1d(np.arange(len(points)), cells)):
         raise InputError(
@@ -39,17 +40,31 @@ def _fullness(corners: Array) -> Array:
     return np.asarray(volumes / _edge_lengths(corners).max((1, 2)) ** corners.shape[2])
 
 
-def _as_simplices(cells: Array, nodes: int, dim: int) -> Array:
+def _as_simplices(cells: Array, points: Array) -> Array:
+    nodes, dim = points.shape
     cells = cells.T if len(cells) in (3, 4) and cells.shape[1] > 4 else cells
     numbers = cells.astype(int) - (cells.min() == 1)  # MATLAB counts from one
-    if dim == 2 and numbers.shape[1] == 4:
-        numbers = np.vstack([numbers[:, :3], numbers[:, [0, 2, 3]]])
-    if numbers.shape[1] != dim + 1 or (cells % 1).any() or numbers.min() or numbers.max() >= nodes:
+    are_quadrilaterals = dim == 2 and numbers.shape[1] == 4
+    has_a_shape = are_quadrilaterals or numbers.shape[1] == dim + 1
+    if not has_a_shape or (cells % 1).any() or numbers.min() or numbers.max() >= nodes:
         raise InputError(
             f"The cells have shape {cells.shape}, and are not the triangles, quadrilaterals or "
             f"tetrahedra of {nodes:,} points in {dim} dimensions; correct them, or leave them out."
         )
-    return np.asarray(numbers)
+    return _as_triangles(numbers, points) if are_quadrilaterals else np.asarray(numbers)
+
+
+def _as_triangles(quadrilaterals: Array, points: Array) -> Array:
+    """Along the first diagonal that lies inside. Data hashes depend on that, and on the order."""
+    corners = points[quadrilaterals]
+    nothing = FLAT * _edge_lengths(corners).max((1, 2)) ** 2
+    is_inside = smaller_halves(corners) >= -nothing[:, None]
+    if len(crossed := np.flatnonzero(~is_inside.any(1))):
+        raise InputError(
+            f"The sides of quadrilateral {crossed[0]} cross; list each cell's corners in their "
+            "order around it."
+        )
+    return np.vstack([*halved(quadrilaterals, is_inside.argmax(1)).swapaxes(0, 1)])
 
 
 def _triangulated(points: Array) -> Array:

@@ -259,6 +259,32 @@ def test_values_on_a_mesh_keep_their_points_and_its_area(form):
     np.testing.assert_allclose(train.at_points([[0.4, 0.1]]).y[:, 1], 1, rtol=1e-6)
 
 
+def on_quadrilaterals(points, cells):
+    a = random.normal(size=(30, len(points)))
+    np.savez("a.npz", a=a, u=2 * a, nodes=np.array(points, float), cells=cells)
+    return load("a.npz").metadata.y.own_mesh
+
+
+@pytest.mark.parametrize("turn", range(4))
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_dented_quadrilateral_is_cut_inside(turn, way):
+    points = [(0, 0), (1, 0), (0.2, 0.2), (0, 1), (-1, 1), (-1, 0)]
+    mesh = on_quadrilaterals(points, [np.roll([0, 1, 2, 3], turn)[::way], [0, 3, 4, 5]])
+    assert mesh.weights.sum() == pytest.approx(1.2)
+
+
+def test_convex_quadrilaterals_keep_the_triangles_that_their_data_hash_has():
+    points = [(0, 0), (1, -0.1), (2, 0), (1, 1), (-1, 1), (-1, 0)]
+    mesh = on_quadrilaterals(points, [[0, 1, 2, 3], [0, 3, 4, 5]])
+    assert mesh.cells.tolist() == [[0, 1, 2], [0, 3, 4], [0, 2, 3], [0, 4, 5]]
+
+
+def test_quadrilaterals_whose_corners_are_listed_row_by_row_are_refused():
+    points = [(0, 0), (1, 0), (0, 1), (1, 1), (0.1, 2), (1, 2.5)]
+    with pytest.raises(opbench.InputError, match="quadrilateral 0 cross"):
+        on_quadrilaterals(points, [[0, 1, 2, 3], [2, 3, 4, 5]])
+
+
 def test_points_that_differ_between_samples_are_refused():
     np.savez("a.npz", a=smooth(5, 40), u=smooth(5, 40), coords=random.random((5, 40, 2)))
     with pytest.raises(opbench.InputError, match="points of its own"):

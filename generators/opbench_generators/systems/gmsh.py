@@ -11,6 +11,7 @@ import numpy as np
 
 from opbench.base.limits import MAX_MESH_NODES
 from opbench.errors import InputError
+from opbench.spaces.quadrilaterals import halved, smaller_halves
 from opbench.spaces.simplices import Simplices
 from opbench.values import Array
 from opbench_generators.systems.topology import facets_of, is_among, numbered
@@ -88,7 +89,8 @@ def _cells(file: Any, dim: int, path: Path) -> Array:
     parts = []
     for block in (block for block in file.cells if block.dim == dim):
         if block.type == "quad":
-            parts.append(_halved(block.data, file.points[:, :2]))
+            fullest = smaller_halves(file.points[block.data, :2]).argmax(1)
+            parts.append(halved(block.data, fullest).reshape(-1, 3))
         elif block.type == SIMPLICES[dim]:
             parts.append(block.data)
         else:
@@ -105,15 +107,6 @@ def _cells(file: Any, dim: int, path: Path) -> Array:
     # Format 2.2 repeats a cell for each group that holds it.
     cells = np.vstack(parts)
     return np.asarray(cells[np.sort(np.unique(numbered(np.sort(cells))[1], return_index=True)[1])])
-
-
-def _halved(quadrilaterals: Array, points: Array) -> Array:
-    """Along the diagonal that leaves the larger of the smaller halves, which lies inside."""
-    halves = [[0, 1, 2], [0, 2, 3]]
-    choices = np.array([np.roll(quadrilaterals, turn, axis=1)[:, halves] for turn in (0, 1)])
-    areas = np.linalg.det(points[choices[..., 1:]] - points[choices[..., :1]])
-    best = (areas * np.sign(areas.sum(2, keepdims=True))).min(2).argmax(0)
-    return np.asarray(choices[best, np.arange(len(best))].reshape(-1, 3))
 
 
 def _groups(file: Any, dim: int) -> dict[str, Array]:
