@@ -85,13 +85,14 @@ def provide(name: str, recipe: Recipe, sizes: Sizes, recheck: bool = False) -> P
             from opbench_generators.run.generate import Run
             from opbench_generators.run.ranks import Ranks
 
-            solver = choose_solver(recipe, None, Progress(shown=True))
+            progress = Progress(shown=True)
+            solver = choose_solver(recipe, None, progress)
             if solver == "dolfinx" and launched()[1] > 1:
                 raise InputError(
                     f"{name} needs dolfinx, which would start MPI in this job; run opbench cache "
                     "fill on it first."
                 )
-            Run(name, recipe, Ranks(), solver).write(path, sizes=sizes)
+            Run(name, recipe, Ranks(), solver, None, progress).write(path, sizes=sizes)
     finally:
         queue.release()
     return path

@@ -52,6 +52,7 @@ class SolutionOperator(ABC):
 
     batch: int  # how many inputs are best solved at once
     threaded = True  # whether threads may call it at once
+    can_split_samples = False  # over ranks, which then share its solvers
 
     def __init__(
         self, resolved: Resolved, solver: str | None = None, shared: SharedSolvers | None = None

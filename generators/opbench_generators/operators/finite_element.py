@@ -41,6 +41,8 @@ def discretise(resolved: Resolved) -> Discretisation:
 
 
 class FiniteElementOperator(SolutionOperator):
+    can_split_samples = True
+
     def __init__(
         self,
         resolved: Resolved,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,12 +13,11 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from opbench.base.limits import MAX_THREADS, require_disk, require_memory
-from opbench.base.memory import available_memory
 from opbench.base.progress import Progress
 from opbench.errors import InputError
 from opbench.recipes import Recipe, Resolved, read_recipe, recipe_name
 from opbench.recipes.schema import flatten
-from opbench.spaces.grid import asked_placement
+from opbench.spaces.grid import Placement, asked_placement
 from opbench.store import SPLITS, Metadata, Sizes, Store
 from opbench.store.destination import Destination
 from opbench.store.origin import Generated
@@ -25,7 +25,7 @@ from opbench.values import Count, checked
 from opbench_generators.operators import choose_solver, make_operator, operator_class
 from opbench_generators.operators.base import SolutionOperator
 from opbench_generators.operators.samples import PROBE, clean_samples, difference, draw_samples
-from opbench_generators.problems import PROBLEMS, SYSTEM, method_of
+from opbench_generators.problems import PROBLEMS
 from opbench_generators.resolution.plan import plan
 from opbench_generators.run.blocks import Gap, fill, find_gaps
 from opbench_generators.run.given import GivenInputs
@@ -34,6 +34,7 @@ from opbench_generators.solvers import load_solver
 from opbench_generators.solvers.base import SharedSolvers
 
 SIZE_KEYS = "n", "n_val", "n_test"
+HEADROOM = 2  # by default, the threads leave half of the memory free
 Threads = Annotated[Count, Field(le=MAX_THREADS)]
 
 
@@ -78,35 +79,28 @@ def generate(
     ranks = launched_ranks()
     changes = {**(set or {}), **keys}
     wanted = ranks.on_all(lambda: read_recipe(recipe, changes))
-    chosen = ranks.on_all(
-        lambda: choose_solver(wanted, solver, Progress(progress and ranks.rank == 0))
-    )
+    shown = Progress(progress and ranks.rank == 0)
+    chosen = ranks.on_all(lambda: choose_solver(wanted, solver, shown))
+    threads = ranks.on_all(lambda: checked(Threads | None, "threads", threads))
     name = recipe_name(recipe)
-    placement = asked_placement(centred, endpoint)
-    if inputs is None and (placement or x_key):
-        raise InputError("x_key, centred and endpoint describe a file; give --inputs as well.")
-    if not isinstance(inputs, str | os.PathLike | None):
-        raise InputError("inputs is a file's path; save the array first, as by numpy.save.")
-    given = None if inputs is None else GivenInputs(Path(inputs), x_key, placement)
+    given = ranks.on_all(lambda: _given(inputs, x_key, asked_placement(centred, endpoint)))
     path = (f"{name}-{given.path.stem}.zarr" if given else f"{name}.zarr") if out is None else out
-    per_sample = ranks.on_all(lambda: _ranks_per_sample(ranks_per_sample, wanted, chosen, ranks))
+    per_sample = ranks.on_all(
+        lambda: _ranks_per_sample(ranks_per_sample, wanted, given, chosen, ranks)
+    )
     where = {"--out": os.path.abspath(os.path.expanduser(path)), "--overwrite": overwrite}
     how = {"--solver": chosen, "--ranks-per-sample": per_sample, "--inputs": given}
     ranks.require_same(flatten(wanted.model_dump()) | where | how)
     load_solver(chosen)
 
     def write(leaders: Ranks, shared: SharedSolvers | None = None) -> None:
-        Run(name, wanted, leaders, chosen, threads, progress, shared).write(path, overwrite)
+        Run(name, wanted, leaders, chosen, threads, shown, shared).write(path, overwrite)
 
     if given:
         from opbench_generators.run.label import Labelling
 
-        if per_sample > 1:
-            raise InputError("Given inputs are solved whole; leave out --ranks-per-sample.")
         sizes = {key: getattr(wanted, key) for key in SIZE_KEYS if changes.get(key) is not None}
-        count = ranks.on_all(lambda: checked(Threads | None, "threads", threads))
-        shown = Progress(progress and ranks.rank == 0)
-        Labelling(name, wanted, ranks, chosen, count, shown).write(given, sizes, path, overwrite)
+        Labelling(name, wanted, ranks, chosen, threads, shown).write(given, sizes, path, overwrite)
     elif per_sample == 1:
         write(ranks)
     else:
@@ -116,11 +110,26 @@ def generate(
     return Path(path).expanduser()
 
 
-def _ranks_per_sample(asked: int, recipe: Recipe, solver: str, ranks: Ranks) -> int:
+def _given(inputs: object, x_key: str | None, placement: Placement | None) -> GivenInputs | None:
+    if inputs is None:
+        if placement or x_key:
+            raise InputError("x_key, centred and endpoint describe a file; give --inputs as well.")
+        return None
+    if not isinstance(inputs, str | os.PathLike):
+        raise InputError("inputs is a file's path; save the array first, as by numpy.save.")
+    return GivenInputs(Path(inputs), x_key, placement)
+
+
+def _ranks_per_sample(
+    asked: int, recipe: Recipe, given: GivenInputs | None, solver: str, ranks: Ranks
+) -> int:
     count: int = checked(Count, "ranks_per_sample", asked)
-    if count > 1 and method_of(recipe) == SYSTEM:
-        raise InputError("A system's samples are solved whole; leave out --ranks-per-sample.")
-    if count > 1 and (solver != "dolfinx" or ranks.size % count):
+    if count == 1:
+        return count
+    if given or not operator_class(recipe).can_split_samples:
+        which = "Given inputs" if given else "This recipe's samples"
+        raise InputError(f"{which} are solved whole; leave out --ranks-per-sample.")
+    if solver != "dolfinx" or ranks.size % count:
         raise InputError(
             f"--ranks-per-sample {count} needs --solver dolfinx, and mpiexec with a multiple of "
             f"{count} ranks; this run has {ranks.size}."
@@ -132,24 +141,18 @@ def _resolved(metadata: Metadata) -> Resolved:
     return metadata.origin.generated("Imported data cannot be extended.").resolved
 
 
+@dataclass
 class Run:
     """One recipe being written to one store, by all the ranks together."""
 
-    def __init__(
-        self,
-        name: str,
-        recipe: Recipe,
-        ranks: Ranks,
-        solver: str,
-        threads: int | None = None,
-        progress: bool = True,
-        shared: SharedSolvers | None = None,
-    ) -> None:
-        self.shared = shared
-        self.name, self.recipe, self.ranks, self.solver = name, recipe, ranks, solver
-        self.threads = ranks.on_all(lambda: checked(Threads | None, "threads", threads))
-        self.progress = Progress(progress and ranks.rank == 0)
-        self.operator: SolutionOperator | None = None
+    name: str
+    recipe: Recipe
+    ranks: Ranks
+    solver: str
+    threads: int | None
+    progress: Progress
+    shared: SharedSolvers | None = None
+    operator: SolutionOperator | None = field(default=None, init=False)
 
     def write(
         self, out: str | os.PathLike[str], overwrite: bool = False, sizes: Sizes | None = None
@@ -233,11 +236,11 @@ class Run:
         return self.operator
 
     def _threads(self, metadata: Metadata) -> int:
-        per_thread = operator_class(_resolved(metadata)).memory_per_thread
-        each = per_thread(_resolved(metadata), self.shared) * self.ranks.neighbours
-        affordable = available_memory() // (2 * each)
-        threads: int = self.threads or max(1, min(self.ranks.cores, affordable))
-        require_memory(each * threads, "This run", "use fewer threads, ranks or cells")
+        resolved = _resolved(metadata)
+        each = operator_class(resolved).memory_per_thread(resolved, self.shared)
+        threads = self.threads or self.ranks.affordable_threads(HEADROOM * each)
+        needed = each * threads * self.ranks.neighbours
+        require_memory(needed, "This run", "use fewer threads, ranks or cells")
         return threads
 
     def _fill(self, path: Path, gaps: list[Gap]) -> None:

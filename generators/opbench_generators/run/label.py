@@ -11,7 +11,6 @@ import xxhash
 from threadpoolctl import threadpool_limits
 
 from opbench.base.limits import require_disk
-from opbench.base.memory import available_memory
 from opbench.base.progress import Progress
 from opbench.errors import InputError
 from opbench.recipes import Recipe
@@ -176,10 +175,8 @@ class Labelling:
             rows = labeller(inputs.rows(in_file[order], labeller.metadata.dtype), in_file[order])
             return {role: each[np.argsort(order)] for role, each in rows.items()}
 
-        threads, each = 1, labeller.function.bytes_per_thread
-        if each:
-            affordable = available_memory() // (each * self.ranks.neighbours)
-            threads = self.threads or max(1, min(self.ranks.cores, affordable))
+        each = labeller.function.bytes_per_thread
+        threads = (self.threads or self.ranks.affordable_threads(each)) if each else 1
         yield from fill(path, gaps, make, labeller.function.batch, threads)
 
 

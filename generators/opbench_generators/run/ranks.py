@@ -1,6 +1,7 @@
 """The processes that share a run: one alone, or the ranks of an MPI job.
 
-Every method is collective. If any rank fails, all of them raise that rank's exception.
+Every method but `affordable_threads` is collective. If any rank fails, all of them raise that
+rank's exception.
 """
 
 import os
@@ -16,6 +17,7 @@ import numpy as np
 import psutil
 
 from opbench.base.launcher import launched, raised_on_all_ranks
+from opbench.base.memory import available_memory
 from opbench.errors import InputError, OpbenchError
 
 T = TypeVar("T")
@@ -41,6 +43,10 @@ class Ranks:
 
     def __init__(self) -> None:
         self.cores = len(_cpus())
+
+    def affordable_threads(self, bytes_per_thread: int) -> int:
+        """One for each of this rank's cores, as far as its share of the memory reaches."""
+        return max(1, min(self.cores, available_memory() // (bytes_per_thread * self.neighbours)))
 
     def on_all(self, task: Callable[[], T]) -> T:
         """Run a task on every rank, for its own result."""
