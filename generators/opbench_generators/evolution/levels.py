@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opbench.base.quotients import over
 from opbench.errors import SolveError
 from opbench.recipes import Resolved
 from opbench.recipes.resolved import Scheme
@@ -19,7 +20,6 @@ from opbench_generators.evolution.equation import Equation
 from opbench_generators.evolution.states import encoding, starts
 from opbench_generators.evolution.steps import FAINT
 from opbench_generators.evolution.trajectories import Grids, Limits, Trajectories
-from opbench_generators.operators.ladder import over
 from opbench_generators.problems import make_problem
 
 RATIO = 16  # of one level's limits to the next one's
@@ -75,6 +75,15 @@ class Levels:
         has_phases = self.equation.has_phases(resolved.dim)
         self._may_be_single = resolved.dtype == "float32" and not has_phases
 
+    @property
+    def warms_up(self) -> bool:
+        return bool(self.equation.problem.warm_up)
+
+    @property
+    def takes_drawn_inputs(self) -> bool:
+        """Whether rows of `x` are the coefficients that the recipe's measures draw."""
+        return self.x == self.resolved.drawn and not self.warms_up
+
     def trajectories(
         self,
         limits: Limits,
@@ -100,6 +109,8 @@ class Levels:
 
     def warmed(self, drawn: Array, samples: Array) -> Array:
         """The rows of the inputs that drawn ones become."""
+        if not self.warms_up:
+            return drawn
         states, unknowns = self.warm_states(drawn, samples), self.equation.problem.unknowns
         parts = zip(self.x.fields, self.resolved.drawn.split(drawn), strict=True)
         rows = [

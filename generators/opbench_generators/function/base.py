@@ -6,13 +6,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from opbench.base.progress import SILENT, Progress
+from opbench.base.quotients import over
 from opbench.recipes.resolved import Errors
 from opbench.spaces import Nodal, Side
 from opbench.spaces.grid import Grid
 from opbench.spaces.simplices import Simplices
 from opbench.store.origin import Generated
 from opbench.values import Array
-from opbench_generators.operators.ladder import Part, Solved, over
+from opbench_generators.operators.ladder import Part, Solved
 from opbench_generators.resolution.accuracy import RMS_SHARE
 from opbench_generators.solvers.linear_maps import Linear, scaling
 

@@ -72,10 +72,9 @@ class EvolutionFunction:
         return envelopes
 
     def _is_familiar(self, x: Array) -> Array:
-        drawn = self.resolved.drawn
-        if self.levels.x != drawn or self.resolved.problem["warm_up"]:
+        if not self.levels.takes_drawn_inputs:
             return np.zeros(len(x), bool)
-        parts = zip(self._envelopes, drawn.split(x), strict=True)
+        parts = zip(self._envelopes, self.resolved.drawn.split(x), strict=True)
         holds = [envelope.holds(rows, nodes.apply(rows), 0) for (envelope, nodes), rows in parts]
         return np.asarray(np.all(holds, 0))
 

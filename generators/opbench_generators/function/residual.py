@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opbench.base.quotients import over
 from opbench.values import Array
 from opbench_generators.function.base import Residual
 from opbench_generators.function.complementarity import Complementarity
 from opbench_generators.function.dual_norm import DualNorm
 from opbench_generators.function.level import Level
-from opbench_generators.operators.ladder import over
 from opbench_generators.solvers.ends import OutputCoefficients
 
 

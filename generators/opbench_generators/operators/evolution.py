@@ -41,7 +41,7 @@ class EvolutionOperator(SolutionOperator):
         return Solution(self.levels.as_drawn(x, samples).y.reshape(len(x), -1))
 
     def warmed(self, x: Array, samples: Array) -> Array:
-        return self.levels.warmed(x, samples) if self.levels.equation.problem.warm_up else x
+        return self.levels.warmed(x, samples)
 
     def as_stored(self, x: Array) -> Array:
         return x

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from opbench.base.progress import SILENT, Progress
+from opbench.base.quotients import over
 from opbench.errors import SolveError
 from opbench.recipes import Mesh, Resolved
 from opbench.values import Array
@@ -47,11 +48,6 @@ class Part(NamedTuple):
     samples: Array  # their numbers
     solved: Solved
     errors: Array | None = None  # where they were measured
-
-
-def over(numerator: Array, denominator: Array) -> Array:
-    """The quotient, or the numerator where there is nothing to divide by."""
-    return np.asarray(numerator / np.where(denominator > 0, denominator, 1))
 
 
 class Ladder(ABC):

@@ -43,7 +43,7 @@ def resolve_once(recipe: Recipe, shared: SharedSolvers | None, progress: Progres
 
 def _resolve(recipe: Recipe, resolved: Resolved, progress: Progress) -> Resolution:
     progress.say("Measuring the label error, to choose the steps, the grids and the modes.")
-    resolved = _with_warm_inputs(resolved) if resolved.problem["warm_up"] else resolved
+    resolved = _with_warm_inputs(resolved)
     scheme, measured = _Calibration(resolved, progress).run()
     fields = resolved.y.fields
     space = fields[0].space
@@ -106,9 +106,11 @@ def _holding(tails: Tails, resolved: Resolved, remedy: str) -> Fourier:
 
 
 def _with_warm_inputs(resolved: Resolved) -> Resolved:
+    levels = Levels(resolved, resolved.drawn, resolved.y)
+    if not levels.warms_up:
+        return resolved
     samples = np.arange(4 * FEW_PROBES[resolved.dim])
     with naming(PROBE, samples):
-        levels = Levels(resolved, resolved.drawn, resolved.y)
         states = levels.warm_states(resolved.draw(0, PROBE, samples), samples)
     tails = Tails(states.shape[1])
     tails.add(states, norms_of(states))
@@ -150,10 +152,8 @@ class _Calibration:
 
     def _draw(self, count: int) -> None:
         samples = np.arange(count)
-        self.x = self.resolved.draw(0, PROBE, samples)
-        if self.resolved.problem["warm_up"]:
-            with naming(PROBE, samples):
-                self.x = self.levels.warmed(self.x, samples)
+        with naming(PROBE, samples):
+            self.x = self.levels.warmed(self.resolved.draw(0, PROBE, samples), samples)
 
     def _scheme(self, step: float, grid: float) -> Scheme:
         step = self._limit(step)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from opbench.base.quotients import over
 from opbench.errors import InputError
 from opbench.recipes.resolved import Scheme
 from opbench.spaces import Space
@@ -13,7 +14,6 @@ from opbench_generators.evolution.levels import Levels, limits_of, relative
 from opbench_generators.evolution.states import resized
 from opbench_generators.evolution.steps import FAINT
 from opbench_generators.evolution.trajectories import norms_of
-from opbench_generators.operators.ladder import over
 from opbench_generators.operators.samples import PROBE, naming
 from opbench_generators.resolution.accuracy import Spread
 
