@@ -71,10 +71,12 @@ def test_a_page_shows_the_file_that_is_tested(page, file):
 def test_the_baseline_that_the_docs_add_is_ranked(darcy, monkeypatch, tmp_path):
     Path("nearest.py").write_text(blocks("docs/extending.md", "py")[-1])
     monkeypatch.setattr(baselines, "__path__", [*baselines.__path__, str(tmp_path)])
-    monkeypatch.setitem(baselines.BASELINES, "nearest", baselines.Baseline("nearest"))
+    entry = baselines.Baseline("nearest", "the nearest neighbour")
+    monkeypatch.setitem(baselines.BASELINES, "nearest", entry)
     board = opbench.leaderboard(darcy, baselines=["nearest", "mean"], sizes=500, progress=False)
     nearest, mean = (result.score.mse for result in board.results)
     assert nearest < mean / 4
+    assert 'the nearest neighbour ("nearest")' in (board.folder / "methods.txt").read_text()
 
 
 def test_the_table_of_theorems_names_code_and_tests_that_exist():

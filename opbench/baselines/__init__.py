@@ -13,6 +13,7 @@ import numpy as np
 
 from opbench.base.arrayfiles import reading
 from opbench.base.extras import require
+from opbench.base.prose import Prose, citation
 from opbench.baselines import fitted, gauss_newton, persistence
 from opbench.baselines.model import Model
 from opbench.errors import unknown
@@ -20,14 +21,17 @@ from opbench.loader import Dataset
 from opbench.store import Metadata
 
 TORCH = ("torch", "pytorch_optimizer")
+RWZ, SSZ = citation("reinhardt2024statistical"), citation("schwab2023deep")
 
 
 class Baseline(NamedTuple):
     module: str
+    in_words: Prose | str = "a further model"  # for a paper's methods; variants share them
     needs: tuple[str, ...] = ()  # libraries beyond NumPy
     settings: tuple[tuple[str, Any], ...] = ()
     suits: Callable[[Metadata], bool] = lambda _: True  # the data that it is fitted to by default
     bytes_per_sample: int = 0  # of memory that a fit takes, beyond the data
+    optimiser_note: str = ""  # for a paper, where SOAP does not train all of a network
 
 
 def _has_grids(metadata: Metadata) -> bool:
@@ -43,41 +47,74 @@ def _problem_is(kind: str) -> Callable[[Metadata], bool]:
 
 
 def _framenet(**settings: Any) -> Baseline:
-    return Baseline("framenet", TORCH, tuple(settings.items()), bytes_per_sample=80_000)
+    in_words = "FrameNet" + RWZ
+    return Baseline("framenet", in_words, TORCH, tuple(settings.items()), bytes_per_sample=80_000)
 
 
 def _minimiser(**settings: Any) -> Baseline:
     """For the studies of rates, and on a leaderboard only by name."""
-    return _framenet(**settings)._replace(module="framenet_erm", suits=lambda _: False)
+    return _framenet(**settings)._replace(
+        module="framenet_erm", in_words="FrameNet without a penalty" + RWZ, suits=lambda _: False
+    )
 
 
 def _lipschitz(approximator: str) -> Baseline:
-    return Baseline("lipschitz", TORCH, (("approximator", approximator),), _problem_is("obstacle"))
+    in_words, settings = "the Lipschitz operator network" + SSZ, (("approximator", approximator),)
+    return Baseline("lipschitz", in_words, TORCH, settings, _problem_is("obstacle"))
 
 
 PLUGINS = "opbench.baselines"
 BASELINES = {
-    "mean": Baseline("mean"),
-    "ridge": Baseline("ridge", bytes_per_sample=10_000),
-    "kernel-ridge": Baseline("kernel_ridge", bytes_per_sample=70_000),
-    "polynomial-chaos": Baseline("polynomial_chaos", bytes_per_sample=70_000),
+    "mean": Baseline("mean", "the mean of the training labels"),
+    "ridge": Baseline("ridge", "ridge regression", bytes_per_sample=10_000),
+    "kernel-ridge": Baseline("kernel_ridge", "kernel ridge regression", bytes_per_sample=70_000),
+    "polynomial-chaos": Baseline(
+        "polynomial_chaos", "a polynomial chaos expansion", bytes_per_sample=70_000
+    ),
     "framenet-relu": _framenet(),
     "framenet-relu-sparse": _framenet(sparse=True),
     "framenet-repu": _framenet(power=2),
     "framenet-repu-sparse": _framenet(power=2, sparse=True),
-    "pca-net": Baseline("pca_net", TORCH, bytes_per_sample=80_000),
-    "deeponet": Baseline("deeponet", TORCH, suits=_has_grids),
-    "fno": Baseline("fno", ("neuralop", *TORCH), suits=_has_grids),
-    "unet": Baseline("unet", TORCH, suits=_has_grids),
-    "transolver": Baseline("transolver", TORCH, suits=_has_points),
+    "pca-net": Baseline(
+        "pca_net", "PCA-Net" + citation("bhattacharya2021model"), TORCH, bytes_per_sample=80_000
+    ),
+    "deeponet": Baseline(
+        "deeponet", "DeepONet" + citation("lu2021learning"), TORCH, suits=_has_grids
+    ),
+    "fno": Baseline(
+        "fno",
+        "the Fourier neural operator" + citation("li2021fourier"),
+        ("neuralop", *TORCH),
+        suits=_has_grids,
+        optimiser_note="with Adam for the spectral weights of the FNO",
+    ),
+    "unet": Baseline("unet", "a U-Net" + citation("ronneberger2015unet"), TORCH, suits=_has_grids),
+    "transolver": Baseline(
+        "transolver",
+        "a Transolver"
+        + citation("wu2024transolver")
+        + " that is far smaller than the published one",
+        TORCH,
+        suits=_has_points,
+    ),
     "lipschitz-relu": _lipschitz("relu"),
     "lipschitz-fourier": _lipschitz("fourier"),
     "lipschitz-nestnet": _lipschitz("nestnet"),
     "lipschitz-fles": _lipschitz("fles"),
-    "svd-net": Baseline("svd_net", suits=_problem_is("singular-values")),
-    "sobolev-ball": Baseline("sobolev_ball", suits=_problem_is("regression")),
-    "gauss-newton": Baseline("gauss_newton", suits=gauss_newton.suits),
-    "persistence": Baseline("persistence", suits=persistence.suits),
+    "svd-net": Baseline(
+        "svd_net", "a network of the singular values" + SSZ, suits=_problem_is("singular-values")
+    ),
+    "sobolev-ball": Baseline(
+        "sobolev_ball", "least squares over a Sobolev ball" + RWZ, suits=_problem_is("regression")
+    ),
+    "gauss-newton": Baseline(
+        "gauss_newton",
+        "the most probable input, found by the Gauss-Newton method",
+        suits=gauss_newton.suits,
+    ),
+    "persistence": Baseline(
+        "persistence", "a repetition of the last given state", suits=persistence.suits
+    ),
     "framenet-erm": _minimiser(),
     "framenet-erm-sparse": _minimiser(sparse=True),
 }

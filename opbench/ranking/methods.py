@@ -10,28 +10,6 @@ from opbench.exchange import methods, references
 from opbench.ranking.results import Result, Setting
 from opbench.ranking.standings import Board
 
-RWZ, SSZ = citation("reinhardt2024statistical"), citation("schwab2023deep")
-# By the module of the baselines.
-MODELS: dict[str, Prose | str] = {
-    "mean": "the mean of the training labels",
-    "persistence": "a repetition of the last given state",
-    "ridge": "ridge regression",
-    "kernel_ridge": "kernel ridge regression",
-    "polynomial_chaos": "a polynomial chaos expansion",
-    "framenet": "FrameNet" + RWZ,
-    "framenet_erm": "FrameNet without a penalty" + RWZ,
-    "pca_net": "PCA-Net" + citation("bhattacharya2021model"),
-    "deeponet": "DeepONet" + citation("lu2021learning"),
-    "fno": "the Fourier neural operator" + citation("li2021fourier"),
-    "unet": "a U-Net" + citation("ronneberger2015unet"),
-    "transolver": "a Transolver"
-    + citation("wu2024transolver")
-    + " that is far smaller than the published one",
-    "lipschitz": "the Lipschitz operator network" + SSZ,
-    "svd_net": "a network of the singular values" + SSZ,
-    "sobolev_ball": "least squares over a Sobolev ball" + RWZ,
-    "gauss_newton": "the most probable input, found by the Gauss-Newton method",
-}
 SCORES = (
     "The relative L2 error is the norm of a prediction's error divided by that of the truth, "
     "averaged over the test samples. The MSE is the mean squared error in the norm of the output "
@@ -117,21 +95,19 @@ def _baselines(results: list[Result]) -> list[Prose | str]:
     ours = [r for r in results if r.origin == "baseline" and r.model in BASELINES]
     families = defaultdict(list)
     for result in ours:
-        families[BASELINES[result.model].module].append(result)
+        families[BASELINES[result.model].in_words].append(result)
     if not families:
         return []
-    described = (
-        MODELS.get(module, "a further model") + words(" (") + _names(own) + ")"
-        for module, own in families.items()
-    )
+    described = (family + words(" (") + _names(own) + ")" for family, own in families.items())
     sentences: list[Prose | str] = [
         "The baselines, as opbench implements them, are " + listed(described) + "."
     ]
     if networks := [result for result in ours if BASELINES[result.model].needs]:
         budgets = listed(dict.fromkeys(str(result.budget_name) for result in networks))
-        adam = ", with Adam for the spectral weights of the FNO" if "fno" in families else ""
+        exceptions = dict.fromkeys(BASELINES[result.model].optimiser_note for result in networks)
         optimiser = "Those that are torch networks were trained by SOAP" + citation("vyas2024soap")
-        sentences.append(optimiser + f"{adam}, for opbench's " + budgets + " budget of steps.")
+        optimiser = joined([optimiser, *filter(None, exceptions)], ", ")
+        sentences.append(optimiser + ", for opbench's " + budgets + " budget of steps.")
     return sentences
 
 

@@ -11,7 +11,9 @@ import pytest
 import opbench
 import ship_results as ship
 from opbench.access.describe import describe
-from opbench.baselines import BASELINES, suited_to
+from opbench.base.prose import Prose
+from opbench.baselines import BASELINES, Baseline
+from opbench.exchange import references, suited_to
 from opbench.ranking import board_tables, charts, examples, methods, report, shipped
 from support import PROJECT, cli
 
@@ -122,7 +124,14 @@ def test_the_methods_cite_the_baselines_that_have_results_and_no_others(burgers)
     assert {"li2021fourier", "ronneberger2015unet", "vyas2024soap"} < keys
     assert "wu2024transolver" not in keys
     assert "trained on n = 1,000 and 3,000 samples" in Path("methods.txt").read_text()
-    assert methods.MODELS.keys() == {baseline.module for baseline in BASELINES.values()}
+    assert "with Adam for the spectral weights of the FNO, for" in Path("methods.txt").read_text()
+
+
+def test_each_module_of_baselines_has_words_of_its_own_and_cites_known_works():
+    in_words = {baseline.module: Prose() + baseline.in_words for baseline in BASELINES.values()}
+    assert len(set(in_words.values())) == len(in_words)
+    assert not any(each.text == Baseline("new").in_words for each in in_words.values())
+    assert all(key in references.WORKS for each in in_words.values() for key in each.cited)
 
 
 def test_a_failure_names_the_likely_slip(frames, undrawn):
