@@ -5,6 +5,7 @@ Up to CENTRES samples it is exact. Beyond, all samples are fitted in the span of
 """
 
 import itertools
+from functools import cache
 
 import numpy as np
 
@@ -17,11 +18,14 @@ from opbench.values import Array
 CENTRES = 3000
 TUNING_SAMPLES, TUNING_OUTPUTS = 600, 128
 DECAYS = (0.5, 0.75, 1, 1.25)
-LENGTHS = (1, 2, 4, 8, 16)
+LENGTHS = (1, 2, 4, 8, 16)  # powers of two, which scale distances without rounding
 
 
-def _kernel(a: Array, b: Array, gaussian: bool) -> Array:
-    squares = np.maximum(0, (a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T)
+def _squared_distances(a: Array, b: Array) -> Array:
+    return np.asarray(np.maximum(0, (a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T))
+
+
+def _kernel(squares: Array, gaussian: bool) -> Array:
     if gaussian:
         return np.asarray(np.exp(-squares / 2))
     r = np.sqrt(5 * squares)
@@ -30,21 +34,27 @@ def _kernel(a: Array, b: Array, gaussian: bool) -> Array:
 
 def fit(train: Dataset) -> Model:
     data = regression(train)
+    deviations = data.z.std(0)
+    y, noise = data.y[:TUNING_SAMPLES, :TUNING_OUTPUTS], data.noise[:TUNING_OUTPUTS]
 
     def scale(decay: float, length: float) -> Array:
-        return data.size**decay / (
-            length * np.linalg.norm(data.z.std(0) * data.size**decay) + 1e-30
-        )
+        weights = data.size**decay
+        return np.asarray(weights / (length * np.linalg.norm(deviations * weights) + 1e-30))
+
+    @cache
+    def squares_at_length_one(decay: float) -> Array:
+        points = data.z[:TUNING_SAMPLES] * scale(decay, 1)
+        return _squared_distances(points, points)
 
     def risk(setting: tuple[bool, float, float]) -> float:
-        points = data.z[:TUNING_SAMPLES] * scale(*setting[1:])
-        y, noise = data.y[:TUNING_SAMPLES, :TUNING_OUTPUTS], data.noise[:TUNING_OUTPUTS]
-        return float(KernelRidge(_kernel(points, points, setting[0])).fit(y, noise).risk.sum())
+        gaussian, decay, length = setting
+        kernel = _kernel(squares_at_length_one(decay) / length**2, gaussian)
+        return float(KernelRidge(kernel).risk(y, noise).sum())
 
     gaussian, decay, length = min(itertools.product((True, False), DECAYS, LENGTHS), key=risk)
     points = data.z * scale(decay, length)
     centres = points[:CENTRES]
-    kernel = _kernel(points, centres, gaussian)
+    kernel = _kernel(_squared_distances(points, centres), gaussian)
     if len(points) <= CENTRES:
         weights, intercept, *_ = KernelRidge(kernel).fit(data.y, data.noise)
     else:
@@ -60,5 +70,5 @@ def fit(train: Dataset) -> Model:
 
 def predict(arrays: Arrays, inputs: Dataset) -> Array:
     points = inputs_of(arrays, inputs) * arrays["scale"]
-    kernel = _kernel(points, arrays["centres"], bool(arrays["gaussian"]))
+    kernel = _kernel(_squared_distances(points, arrays["centres"]), bool(arrays["gaussian"]))
     return outputs_of(arrays, kernel @ arrays["weights"] + arrays["intercept"])

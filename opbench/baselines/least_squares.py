@@ -59,6 +59,11 @@ class KernelRidge:
         centred = kernel - self.mean - self.mean[:, None] + self.mean.mean()
         self.spectrum = _Spectrum(centred, len(kernel))
 
+    def risk(self, y: Array, noise: Array) -> Array:
+        """That of `fit`, without the cost of its weights."""
+        centred = y - y.mean(0)
+        return self.spectrum.choose(self.spectrum.vectors.T @ centred, centred, noise)[1]
+
     def fit(self, y: Array, noise: Array) -> Fit:
         spectrum, mean = self.spectrum, y.mean(0)
         scores = spectrum.vectors.T @ (y - mean)

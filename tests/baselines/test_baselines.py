@@ -99,6 +99,7 @@ def test_ridge_solves_its_normal_equations_and_drops_what_is_only_noise(features
     assert fitted.weights[:, 1:].any(0).mean() < 0.15
     dual = KernelRidge(x @ x.T).fit(y, np.full(41, 0.01))
     np.testing.assert_allclose(x.T @ dual.weights, fitted.weights, atol=1e-7)
+    np.testing.assert_array_equal(KernelRidge(x @ x.T).risk(y, np.full(41, 0.01)), dual.risk)
 
 
 @pytest.mark.parametrize("normal", [False, True])
