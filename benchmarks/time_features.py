@@ -54,6 +54,14 @@ COMMANDS = {
         f"leaderboard darcy --task inverse --sensors 6 --baselines ridge {BOARD}",
         300,
     ),
+    "PCA-Net on a mesh, ranked with the quick budget": (
+        f"leaderboard disk-{{n}}.zarr --baselines pca-net --budget quick {BOARD}",
+        100,
+    ),
+    "an FNO in 1D, ranked with the quick budget": (
+        f"leaderboard burgers --baselines fno --budget quick {BOARD}",
+        100,
+    ),
 }
 ARRAYS = """
 import numpy, opbench
