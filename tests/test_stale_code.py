@@ -6,8 +6,10 @@ import re
 import shutil
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import opbench
@@ -71,6 +73,19 @@ def test_an_edit_to_what_an_equation_uses_gives_new_data_and_extends_no_store(to
     with pytest.raises(opbench.InputError, match=r"another (recipe|equation)"):
         opbench.generate(recipe, n=4, **SMALL)
     assert len(opbench.load("r.zarr")) == 2
+
+
+def test_an_edit_to_an_equations_data_file_labels_no_more_of_the_old_store(few_probes):
+    recipe = equation("RATE = float(open('rate.txt').read())")
+    edit("rate.txt", "50")
+    np.save("mine.npy", opbench.load(recipe, n=2).x)
+    label = partial(opbench.generate, recipe, inputs="mine.npy", progress=False)
+    for _ in range(2):  # the second run goes on with the first one's store
+        assert opbench.load(label()).y[0, 0] == pytest.approx(2, rel=1e-3)
+    edit("rate.txt", "20")
+    with pytest.raises(opbench.InputError, match="another equation"):
+        label()
+    assert opbench.load(label(overwrite=True)).y[0, 0] == pytest.approx(5, rel=1e-3)
 
 
 def test_the_callers_own_import_of_a_helper_is_neither_used_nor_disturbed(monkeypatch, few_probes):

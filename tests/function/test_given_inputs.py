@@ -1,6 +1,7 @@
 """`generate --inputs` labels a file, and fitted baselines take plain arrays."""
 
 import json
+import shutil
 from pathlib import Path
 
 import h5py
@@ -85,6 +86,17 @@ def test_a_run_is_repaired_shared_between_ranks_and_never_replaces_other_data():
     with pytest.raises(opbench.InputError, match="not drawn from a recipe"):
         opbench.generate("darcy", out=store)
     assert len(opbench.load(labelled("darcy", x[:5], overwrite=True))) == 5
+
+
+def test_a_run_that_is_continued_needs_room_only_for_what_it_lacks(monkeypatch):
+    x = opbench.load("darcy", n=5).x
+    store = labelled("darcy", x)
+    (store / "train/y_clean/c.0.0").unlink()
+    usage = shutil.disk_usage(".")._replace(free=(store / "train/x/c.0.0").stat().st_size + 4096)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert opbench.verify(labelled("darcy", x), samples=0)
+    with pytest.raises(opbench.InputError, match="is free"):
+        labelled("darcy", x, out="other.zarr")
 
 
 def spoilt(value):

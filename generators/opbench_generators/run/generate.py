@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from opbench.base.limits import MAX_THREADS, require_disk, require_memory
+from opbench.base.limits import MAX_THREADS, require_memory
 from opbench.base.progress import Progress
 from opbench.errors import InputError
 from opbench.recipes import Recipe, Resolved, read_recipe, recipe_name
@@ -25,11 +25,11 @@ from opbench.values import Count, checked
 from opbench_generators.operators import choose_solver, make_operator, operator_class
 from opbench_generators.operators.base import SolutionOperator
 from opbench_generators.operators.samples import PROBE, clean_samples, difference, draw_samples
-from opbench_generators.problems import PROBLEMS
 from opbench_generators.resolution.plan import plan
 from opbench_generators.run.blocks import Gap, fill, find_gaps
 from opbench_generators.run.given import GivenInputs
 from opbench_generators.run.ranks import Ranks, launched_ranks
+from opbench_generators.run.resuming import other_equation, require_replaceable, require_room
 from opbench_generators.solvers import load_solver
 from opbench_generators.solvers.base import SharedSolvers
 
@@ -171,9 +171,7 @@ class Run:
         seen = destination.begun()
         begun = self._continued(destination, seen)
         metadata = begun or self._plan
-        chunks = destination.working.rglob("c.*[0-9]") if begun else ()
-        written = sum(chunk.stat().st_size for chunk in chunks)
-        require_disk(metadata.bytes_on_disk(asked) - written, destination.path)
+        require_room(destination, metadata.bytes_on_disk(asked), is_continued=bool(begun))
         self._threads(metadata)
         held.enter_context(destination.locked())
         # One rank compiles for all, and a recipe that cannot be solved leaves no store behind.
@@ -187,14 +185,14 @@ class Run:
         return destination.working, Sizes(**sizes)
 
     def _continued(self, destination: Destination, begun: Metadata | None) -> Metadata | None:
-        other = begun and (self._other_recipe(begun) or self._other_equation(destination))
-        if not other:
-            return begun
-        if destination.replacing:
+        if begun is None:
             return None
-        raise InputError(
-            f"{destination.shown} holds {other}; choose another --out, or pass --overwrite."
+        other = self._other_recipe(begun) or other_equation(
+            self.recipe, destination, self._difference, _resolved(begun).tolerance
         )
+        if other:
+            require_replaceable(destination, other)
+        return None if other else begun
 
     def _other_recipe(self, begun: Metadata) -> str | None:
         if not isinstance(begun.origin, Generated):
@@ -211,19 +209,8 @@ class Run:
         )
         return f"another recipe ({', '.join(changes)})"
 
-    def _other_equation(self, destination: Destination) -> str | None:
-        """A user's equation may depend on more than its code, so one sample is solved again."""
-        if self.recipe.problem.kind in PROBLEMS:
-            return None
-        store = Store(destination.working)
-        split = next((split for split in SPLITS if store.intact(split, 0)), None)
-        if split is None:
-            return None
-        operator = self._operator(store.metadata)
-        change = difference(operator, store, split, 0)
-        if change <= operator.resolved.tolerance:
-            return None
-        return f"solutions of another equation ({split} sample 0 now differs by {change:.1e})"
+    def _difference(self, store: Store, split: str, number: int) -> float:
+        return difference(self._operator(store.metadata), store, split, number)
 
     @cached_property
     def _plan(self) -> Metadata:

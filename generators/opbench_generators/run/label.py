@@ -10,7 +10,6 @@ import numpy as np
 import xxhash
 from threadpoolctl import threadpool_limits
 
-from opbench.base.limits import require_disk
 from opbench.base.progress import Progress
 from opbench.errors import InputError
 from opbench.recipes import Recipe
@@ -27,6 +26,7 @@ from opbench_generators.resolution.plan import plan, recipe_noise
 from opbench_generators.run.blocks import Gap, fill, find_gaps
 from opbench_generators.run.given import GivenInputs, OpenInputs
 from opbench_generators.run.ranks import Ranks
+from opbench_generators.run.resuming import other_equation, require_replaceable, require_room
 from opbench_generators.solvers.base import refuse_unless
 
 PROBES = 64  # spread over the file, for the truncation error and the signal
@@ -38,6 +38,8 @@ class Labeller:
     def __init__(self, metadata: Metadata, solver: str | None) -> None:
         self.metadata, options = metadata, as_stored(metadata)._replace(solver=solver)
         self.function = make_function(equation_of(metadata), options, metadata.dtype == "float64")
+        # Of a difference. Two solvers may settle on different meshes, each with its own error.
+        self.tolerance = 2 * self.function.goal
 
     def __call__(self, x: Array, samples: Array) -> dict[str, Array]:
         sides = {"y_clean": self.metadata.y, "y_field": self.metadata.y.nodal}
@@ -116,22 +118,30 @@ class Labelling:
         sizes: Sizes,
         held: ExitStack,
     ) -> Path:
-        metadata = self._measured(_laid_out(drawn, inputs), inputs, sizes)
-        require_disk(metadata.bytes_on_disk(sizes), destination.path)
+        labeller = Labeller(_laid_out(drawn, inputs), self.solver)
+        metadata = self._measured(labeller, inputs, sizes)
         held.enter_context(destination.locked())
-        begun = destination.begun()
-        if begun is None or _identity(begun) != _identity(metadata):
-            if begun and not destination.replacing:
-                raise InputError(
-                    f"{destination.shown} holds other data; choose another --out, or pass "
-                    "--overwrite."
-                )
+        is_continued = self._continues(destination, metadata, labeller)
+        require_room(destination, metadata.bytes_on_disk(sizes), is_continued)
+        if not is_continued:
             destination.begin(metadata)
         return destination.working
 
-    def _measured(self, metadata: Metadata, inputs: OpenInputs, sizes: Sizes) -> Metadata:
+    def _continues(self, destination: Destination, metadata: Metadata, labeller: Labeller) -> bool:
+        if (begun := destination.begun()) is None:
+            return False
+        other: str | None = "other data"
+        if _identity(begun) == _identity(metadata):
+            other = other_equation(
+                self.recipe, destination, labeller.difference, labeller.tolerance
+            )
+        if other:
+            require_replaceable(destination, other)
+        return not other
+
+    def _measured(self, labeller: Labeller, inputs: OpenInputs, sizes: Sizes) -> Metadata:
         """With its hash, its errors and its signal. Every input is checked before any is solved."""
-        labeller, digest, count = Labeller(metadata, self.solver), xxhash.xxh3_128(), len(inputs)
+        metadata, digest, count = labeller.metadata, xxhash.xxh3_128(), len(inputs)
         function, numbers = labeller.function, np.arange(count)
         for samples in np.split(numbers, range(function.batch, count, function.batch)):
             x = inputs.rows(samples, metadata.dtype)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from opbench_generators.operators.samples import difference
 from opbench_generators.problems import is_known, make_problem
 from opbench_generators.run.blocks import Gap, survey
 from opbench_generators.run.label import Labeller
+from opbench_generators.run.resuming import Difference
 from opbench_generators.solvers import check_name
 
 
@@ -96,7 +97,7 @@ def verify(
 
 class _Check(NamedTuple):
     solver: str
-    difference: Callable[[Store, str, int], float]
+    difference: Difference
     tolerance: float
 
 
@@ -108,8 +109,7 @@ def _check(metadata: Metadata, asked: str | None) -> _Check:
         if origin.can_be_drawn_again:
             return _Check(solver, partial(difference, kind(resolved, solver)), resolved.tolerance)
         labeller = Labeller(metadata, solver)
-    # Two solvers may settle on different meshes, and each then has its own error.
-    return _Check(solver, labeller.difference, 2 * labeller.function.goal)
+    return _Check(solver, labeller.difference, labeller.tolerance)
 
 
 def _chosen(intact: dict[str, list[Gap]], count: int, length: int) -> Iterator[tuple[str, int]]:
