@@ -53,9 +53,8 @@ def symbol(name: str) -> Prose:
 
 def _name(field: Field, resolved: Resolved) -> Prose:
     usual = equations.input_symbol(resolved) if field.name == INPUT else None
-    return ("The initial state " if resolved.scheme else "The input ") + (
-        usual or symbol(field.name)
-    )
+    is_state = resolved.scheme and field.name in resolved.y.columns
+    return ("The initial state " if is_state else "The input ") + (usual or symbol(field.name))
 
 
 def _entries(given: Input, name: Prose) -> Prose:

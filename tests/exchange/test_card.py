@@ -13,9 +13,11 @@ import yaml
 
 import opbench
 from opbench.access.describe import describe
-from opbench.exchange import methods
-from opbench.recipes import built_in
-from support import cli
+from opbench.base.prose import joined
+from opbench.exchange import laws, methods
+from opbench.recipes import built_in, read_recipe
+from opbench_generators.resolution.evolution_defaults import with_defaults
+from support import PROJECT, cli
 
 FLAGS = "--licence", "CC-BY-4.0", "--creator", "A group", "--url", "https://example.org/data"
 
@@ -92,6 +94,13 @@ def test_every_recipes_methods_state_its_equation_in_latex():
         assert "not built into" not in latex
         assert latex.isascii()
         assert not re.search(r"(?<!\\)[%^_]", re.sub(r"\$.*?\$", "", latex))
+
+
+def test_a_random_coefficient_of_an_equation_in_time_is_not_called_its_initial_state():
+    resolved = with_defaults(read_recipe(PROJECT / "examples/time/waves.toml"))
+    text = joined(laws.sentences(resolved)).text
+    assert "The initial state u is" in text
+    assert "The input c is" in text
 
 
 def test_a_name_stays_text_in_the_latex_of_the_methods():
