@@ -208,9 +208,13 @@ def _mesh(path: Path, held: ExitStack) -> ArrayFile:
 
     mesh = {".msh": meshio.gmsh, ".vtu": meshio.vtu}[path.suffix.lower()].read(path)
     points = mesh.points[:, np.ptp(mesh.points, 0) > 0]
+    cells = mesh.cells_dict
+    if points.shape[1] == 2 and {"triangle", "quad"} <= cells.keys():
+        # To share their array, a triangle is a quadrilateral whose last corner is given twice.
+        cells = {"quad": np.vstack([cells["triangle"][:, [0, 1, 2, 2]], cells["quad"]])}
     for kind in ("tetra", "triangle", "quad"):
-        if kind in mesh.cells_dict:
-            return ArrayFile({"points": points, "cells": mesh.cells_dict[kind]})
+        if kind in cells:
+            return ArrayFile({"points": points, "cells": cells[kind]})
     return ArrayFile({"points": points})
 
 

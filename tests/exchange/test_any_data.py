@@ -285,6 +285,16 @@ def test_quadrilaterals_whose_corners_are_listed_row_by_row_are_refused():
         on_quadrilaterals(points, [[0, 1, 2, 3], [2, 3, 4, 5]])
 
 
+def test_a_mesh_file_of_triangles_and_quadrilaterals_keeps_them_all():
+    points = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (-1, 0.4), (2, 0.5)], float)
+    cells = {"triangle": [[0, 3, 4], [1, 5, 2]], "quad": [[0, 1, 2, 3]]}
+    meshio.write("mesh.vtu", meshio.Mesh(np.pad(points, [(0, 0), (0, 1)]), cells))
+    a = random.normal(size=(30, len(points)))
+    np.savez("a.npz", a=a, u=2 * a)
+    mesh = load(["a.npz", "mesh.vtu"]).metadata.y.own_mesh
+    assert (len(mesh.cells), mesh.weights.sum()) == (4, pytest.approx(2))
+
+
 def test_points_that_differ_between_samples_are_refused():
     np.savez("a.npz", a=smooth(5, 40), u=smooth(5, 40), coords=random.random((5, 40, 2)))
     with pytest.raises(opbench.InputError, match="points of its own"):
