@@ -53,7 +53,7 @@ def symbol(name: str) -> Prose:
 
 def _name(field: Field, resolved: Resolved) -> Prose:
     usual = equations.input_symbol(resolved) if field.name == INPUT else None
-    is_state = resolved.scheme and field.name in resolved.y.columns
+    is_state = resolved.y.times and field.name in resolved.y.columns
     return ("The initial state " if is_state else "The input ") + (usual or symbol(field.name))
 
 
