@@ -7,6 +7,7 @@ from opbench.exchange.methods import noise_text
 from opbench.ranking.results import Setting
 from opbench.ranking.slopes import Estimate
 from opbench.ranking.standings import Board, Entry, least, mixes_machines
+from opbench.ranking.tasks import TASKS
 
 ONE_RUN = "With one run, the interval covers test sampling only, and ties are not judged."
 SEVERAL_RUNS = "With several runs, the interval is across repeats, and = marks a tie."
@@ -31,11 +32,7 @@ CUT = "(cut): its budget ended the fit before it had converged."
 
 
 def task_text(setting: Setting) -> str:
-    if setting.sensors:
-        return f"the input, from {setting.sensors} sensors along each axis"
-    if setting.given:
-        return f"a rollout from the first {setting.given} frames"
-    return "the forward task"
+    return TASKS[setting.task].caption(setting)
 
 
 def title(board: Board, setting: Setting) -> str:

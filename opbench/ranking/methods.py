@@ -7,8 +7,9 @@ from pathlib import Path
 from opbench.base.prose import Prose, citation, joined, listed, maths, quoted, words
 from opbench.baselines import BASELINES
 from opbench.exchange import methods, references
-from opbench.ranking.results import Result, Setting
+from opbench.ranking.results import Result
 from opbench.ranking.standings import Board
+from opbench.ranking.tasks import TASKS
 
 SCORES = (
     "The relative L2 error is the norm of a prediction's error divided by that of the truth, "
@@ -36,16 +37,16 @@ def _experiment(board: Board) -> list[Prose | str]:
     first, noises = settings[0], dict.fromkeys(setting.noise for setting in settings)
     sizes = listed(f"{n:,}" for n in sorted({setting.n for setting in settings}))
     noise = listed(f"with {methods.noise_text(board.metadata, each)}" for each in noises)
-    where = "the readings" if first.sensors else "the training labels"
+    task = TASKS[first.task]
     sentences: list[Prose | str] = [
-        f"The task is to {_task(board, first)}.",
+        f"The task is to {task.goal(first, len(board.metadata.y.times))}.",
         "Models were trained on "
         + maths("n")
         + " = "
         + sizes
         + " samples, "
         + noise
-        + f" in {where}.",
+        + f" in {task.noisy_part}.",
         f"They were scored against the clean labels of {first.n_test:,} test samples.",
     ]
     if first.train_grid:
@@ -58,16 +59,6 @@ def _experiment(board: Board) -> list[Prose | str]:
     if symmetric := [result for result in board.results if result.uses_symmetries]:
         sentences.append("The dataset's symmetries were used by " + _names(symmetric) + ".")
     return sentences
-
-
-def _task(board: Board, setting: Setting) -> str:
-    frames = len(board.metadata.y.times)
-    if setting.sensors:
-        return f"recover the input from the solution at {setting.sensors} sensors along each axis"
-    if setting.given:
-        later = frames - setting.given
-        return f"predict the last {later} frames from the first {setting.given} (a rollout)"
-    return f"predict {f'all {frames} frames' if frames > 1 else 'the output'} from the input"
 
 
 def _runs(board: Board) -> list[Prose | str]:

@@ -11,6 +11,7 @@ from opbench.loader import Dataset, choose_noise
 from opbench.loader.blinded import Blinded
 from opbench.loader.inverse import SENSORS, inverse_metadata, sensor_noise
 from opbench.loader.windows import windows_metadata
+from opbench.ranking.results import Setting
 from opbench.ranking.rollout import rolled_out
 from opbench.sampling.noise import Noise
 from opbench.store import Metadata
@@ -28,9 +29,19 @@ class Forward:
     options: tuple[str, ...] = ()  # of those two, which it takes
     usual_sizes: tuple[int, ...] = SIZES
     for_other_spaces = "rank on values, with --train-grid"  # the remedy, if a test set has them
+    noisy_part = "the training labels"
 
     def __init__(self, metadata: Metadata | None = None) -> None:
         pass
+
+    @staticmethod
+    def caption(setting: Setting) -> str:
+        return "the forward task"
+
+    @staticmethod
+    def goal(setting: Setting, frames: int) -> str:
+        """For a paper. `frames` are those of the dataset's outputs."""
+        return f"predict {f'all {frames} frames' if frames > 1 else 'the output'} from the input"
 
     def noises(self, metadata: Metadata, sigma: Any, level: Any, kind: str | None) -> list[Noise]:
         pairs = itertools.product(several(sigma), several(level))
@@ -74,9 +85,18 @@ class Inverse(Forward):
     options = ("sensors",)
     usual_sizes = (1000,)
     for_other_spaces = "test on a law that shares them"
+    noisy_part = "the readings"
 
     def __init__(self, metadata: Metadata, sensors: int | None = None) -> None:
         self.sensors = checked(Count | None, "sensors", sensors) or SENSORS
+
+    @staticmethod
+    def caption(setting: Setting) -> str:
+        return f"the input, from {setting.sensors} sensors along each axis"
+
+    @staticmethod
+    def goal(setting: Setting, frames: int) -> str:
+        return f"recover the input from the solution at {setting.sensors} sensors along each axis"
 
     def noises(self, metadata: Metadata, sigma: Any, level: Any, kind: str | None) -> list[Noise]:
         if kind not in (None, "pointwise"):
@@ -116,6 +136,16 @@ class Rollout(Forward):
             )
         asked = checked(Annotated[Count, Field(lt=frames)] | None, "given", given)
         self.given = asked or min(GIVEN, frames // 2)
+
+    @staticmethod
+    def caption(setting: Setting) -> str:
+        return f"a rollout from the first {setting.given} frames"
+
+    @staticmethod
+    def goal(setting: Setting, frames: int) -> str:
+        assert setting.given
+        later = frames - setting.given
+        return f"predict the last {later} frames from the first {setting.given} (a rollout)"
 
     def posed(self, data: Dataset, noise: Noise) -> Dataset:
         return data.windows(self.given, len(data.times) - self.given)
