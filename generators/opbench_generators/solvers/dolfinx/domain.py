@@ -31,7 +31,7 @@ class Domain:
     """
 
     def __init__(self, discretisation: Discretisation, comm: Any = MPI.COMM_SELF) -> None:
-        self.comm, self.nodes = comm, discretisation.nodes
+        self.comm, self.nodes, self.problem = comm, discretisation.nodes, discretisation.problem
         line, dim = discretisation.line, discretisation.dim
         domain = _unit_cube(comm, line.cells, dim)
         self.V = fem.functionspace(domain, ("Lagrange", line.degree))
@@ -60,9 +60,14 @@ class Domain:
         self.dx = ufl.dx(domain, metadata=lobatto_rule(line.degree))
         self.u, self.input, source = (fem.Function(self.V) for _ in range(3))
         self.put(discretisation.source, source)
-        law = discretisation.problem.law
+        law = self.problem.law
         squared_gradient = ufl.inner(ufl.grad(self.u), ufl.grad(self.u))
         self.fields = Fields(self.input, source, law(squared_gradient) if law else None)
+
+    def residual(self) -> Expression:
+        """The problem's a - L, at u."""
+        a, L = self.problem.forms(self.u, ufl.TestFunction(self.V), self.fields, self.dx)
+        return a - L
 
     def put(self, nodal: Array, function: Any) -> None:
         function.x.array[:] = nodal.ravel()[self.node_of]

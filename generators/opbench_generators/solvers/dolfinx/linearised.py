@@ -21,12 +21,10 @@ class Forms:
     def __init__(self, discretisation: Discretisation) -> None:
         self.discretisation = discretisation
         self.domain = domain = Domain(discretisation)
-        a, L = discretisation.problem.forms(
-            domain.u, ufl.TestFunction(domain.V), domain.fields, domain.dx
-        )
-        self.F = domain.compile(a - L)
+        F = domain.residual()
+        self.F = domain.compile(F)
         self.by_solution, self.by_input = (
-            self._derivative(a - L, function) for function in (domain.u, domain.input)
+            self._derivative(F, function) for function in (domain.u, domain.input)
         )
         # It adds each slave's entries to its master's.
         dofs = np.arange(len(domain.node_of))

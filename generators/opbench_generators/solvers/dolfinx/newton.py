@@ -23,11 +23,9 @@ class Level:
     def __init__(self, discretisation: Discretisation, comm: Any) -> None:
         self.discretisation = discretisation
         self.domain = domain = Domain(discretisation, comm)
-        a, L = discretisation.problem.forms(
-            domain.u, ufl.TestFunction(domain.V), domain.fields, domain.dx
-        )
-        jacobian = ufl.algorithms.expand_derivatives(ufl.derivative(a - L, domain.u))
-        self.F, self.J = domain.compile(a - L), domain.compile(jacobian)
+        F = domain.residual()
+        jacobian = ufl.algorithms.expand_derivatives(ufl.derivative(F, domain.u))
+        self.F, self.J = domain.compile(F), domain.compile(jacobian)
         self.jacobian_varies = bool({domain.u, domain.input} & set(jacobian.coefficients()))
 
         A = domain.matrix(self.J)
