@@ -12,8 +12,8 @@ import opbench
 import ship_results as ship
 from opbench.access.describe import describe
 from opbench.base.prose import Prose
-from opbench.baselines import BASELINES, Baseline
-from opbench.exchange import references, suited_to
+from opbench.baselines import BASELINES, Baseline, suited_to
+from opbench.exchange import references
 from opbench.ranking import board_tables, charts, examples, methods, report, shipped
 from support import PROJECT, cli
 
