@@ -7,31 +7,10 @@ from pathlib import Path
 from opbench.base.prose import Prose, citation, joined, listed, maths, quoted, words
 from opbench.baselines import BASELINES
 from opbench.exchange import methods, references
-from opbench.ranking.results import Result, Setting
+from opbench.ranking.results import Result
 from opbench.ranking.standings import Board
+from opbench.ranking.tasks import TASKS
 
-RWZ, SSZ = citation("reinhardt2024statistical"), citation("schwab2023deep")
-# By the module of the baselines.
-MODELS: dict[str, Prose | str] = {
-    "mean": "the mean of the training labels",
-    "persistence": "a repetition of the last given state",
-    "ridge": "ridge regression",
-    "kernel_ridge": "kernel ridge regression",
-    "polynomial_chaos": "a polynomial chaos expansion",
-    "framenet": "FrameNet" + RWZ,
-    "framenet_erm": "FrameNet without a penalty" + RWZ,
-    "pca_net": "PCA-Net" + citation("bhattacharya2021model"),
-    "deeponet": "DeepONet" + citation("lu2021learning"),
-    "fno": "the Fourier neural operator" + citation("li2021fourier"),
-    "unet": "a U-Net" + citation("ronneberger2015unet"),
-    "transolver": "a Transolver"
-    + citation("wu2024transolver")
-    + " that is far smaller than the published one",
-    "lipschitz": "the Lipschitz operator network" + SSZ,
-    "svd_net": "a network of the singular values" + SSZ,
-    "sobolev_ball": "least squares over a Sobolev ball" + RWZ,
-    "gauss_newton": "the most probable input, found by the Gauss-Newton method",
-}
 SCORES = (
     "The relative L2 error is the norm of a prediction's error divided by that of the truth, "
     "averaged over the test samples. The MSE is the mean squared error in the norm of the output "
@@ -58,16 +37,16 @@ def _experiment(board: Board) -> list[Prose | str]:
     first, noises = settings[0], dict.fromkeys(setting.noise for setting in settings)
     sizes = listed(f"{n:,}" for n in sorted({setting.n for setting in settings}))
     noise = listed(f"with {methods.noise_text(board.metadata, each)}" for each in noises)
-    where = "the readings" if first.sensors else "the training labels"
+    task = TASKS[first.task]
     sentences: list[Prose | str] = [
-        f"The task is to {_task(board, first)}.",
+        f"The task is to {task.goal(first, len(board.metadata.y.times))}.",
         "Models were trained on "
         + maths("n")
         + " = "
         + sizes
         + " samples, "
         + noise
-        + f" in {where}.",
+        + f" in {task.noisy_part}.",
         f"They were scored against the clean labels of {first.n_test:,} test samples.",
     ]
     if first.train_grid:
@@ -80,16 +59,6 @@ def _experiment(board: Board) -> list[Prose | str]:
     if symmetric := [result for result in board.results if result.uses_symmetries]:
         sentences.append("The dataset's symmetries were used by " + _names(symmetric) + ".")
     return sentences
-
-
-def _task(board: Board, setting: Setting) -> str:
-    frames = len(board.metadata.y.times)
-    if setting.sensors:
-        return f"recover the input from the solution at {setting.sensors} sensors along each axis"
-    if setting.given:
-        later = frames - setting.given
-        return f"predict the last {later} frames from the first {setting.given} (a rollout)"
-    return f"predict {f'all {frames} frames' if frames > 1 else 'the output'} from the input"
 
 
 def _runs(board: Board) -> list[Prose | str]:
@@ -117,21 +86,19 @@ def _baselines(results: list[Result]) -> list[Prose | str]:
     ours = [r for r in results if r.origin == "baseline" and r.model in BASELINES]
     families = defaultdict(list)
     for result in ours:
-        families[BASELINES[result.model].module].append(result)
+        families[BASELINES[result.model].in_words].append(result)
     if not families:
         return []
-    described = (
-        MODELS.get(module, "a further model") + words(" (") + _names(own) + ")"
-        for module, own in families.items()
-    )
+    described = (family + words(" (") + _names(own) + ")" for family, own in families.items())
     sentences: list[Prose | str] = [
         "The baselines, as opbench implements them, are " + listed(described) + "."
     ]
     if networks := [result for result in ours if BASELINES[result.model].needs]:
         budgets = listed(dict.fromkeys(str(result.budget_name) for result in networks))
-        adam = ", with Adam for the spectral weights of the FNO" if "fno" in families else ""
+        exceptions = dict.fromkeys(BASELINES[result.model].optimiser_note for result in networks)
         optimiser = "Those that are torch networks were trained by SOAP" + citation("vyas2024soap")
-        sentences.append(optimiser + f"{adam}, for opbench's " + budgets + " budget of steps.")
+        optimiser = joined([optimiser, *filter(None, exceptions)], ", ")
+        sentences.append(optimiser + ", for opbench's " + budgets + " budget of steps.")
     return sentences
 
 
