@@ -244,8 +244,20 @@ def test_cosines_may_take_any_value_on_a_wall(placement):
     values = inverse.y_space.decode(guess, Grid((65, 65), placement))
     flags = {"centred": placement == "centre", "endpoint": placement == "vertex"}
     score = opbench.score(values, inverse, **flags)
-    assert score.mse == pytest.approx(1e-4)
-    assert score.relative_l2 == pytest.approx(opbench.score(guess, inverse).relative_l2)
+    unseen = 1e-3 if placement == "left" else 1e-6  # the far walls have no points
+    assert score.mse == pytest.approx(1e-4, unseen)
+    assert score.relative_l2 == pytest.approx(opbench.score(guess, inverse).relative_l2, unseen)
+
+
+@pytest.mark.parametrize("side", [33, 64])
+def test_noise_on_cosines_scores_its_own_size_where_the_far_walls_have_no_points(side):
+    fields = opbench.load("darcy-dirichlet", "test", 8).as_inverse()
+    exact = fields.y_space.decode(fields.y, Grid((side, side), "left"))
+    noisy = exact + 0.01 * np.random.default_rng(0).normal(size=exact.shape)
+    errors = [opbench.score(each, fields, endpoint=False).relative_l2 for each in (exact, noisy)]
+    sizes = np.linalg.norm(fields.y * fields.y_space.weight, axis=1)
+    assert errors[0] < 1e-6
+    assert errors[1] == pytest.approx(np.mean(0.01 / sizes), 0.05)
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (12, 64), (128, 64)])

@@ -304,6 +304,31 @@ class InFourierWaves(InWaves):
         return turns
 
 
+class ToFarWalls(_OnGrid):
+    """Cosines at k/N. Each far wall gets the errors of the nearest points.
+
+    An interpolant of these points alone would have to reach the walls, and magnify any noise.
+    """
+
+    def __init__(self, field: Field, grid: Grid) -> None:
+        super().__init__(field, grid)
+        whole = Grid(tuple(side + 1 for side in grid.shape), "vertex")
+        self.on_whole, self.decoder = InWaves(field, whole), self.space.decoder(whole.axes)
+
+    def holds_truth(self, shape: tuple[int, ...]) -> bool:
+        return self.on_whole.holds_truth(shape)
+
+    def __call__(self, values: Array, truth: Truth) -> Squares:
+        exact = self.decoder.decode(truth.modes())
+        errors = values - exact[:, *map(slice, self.given.shape)]
+        widths = [(0, 0), *[(0, 1)] * self.space.dim]
+        return self.on_whole(exact + np.pad(errors, widths, "edge"), truth)
+
+
+def _in_cosines(field: Field, grid: Grid) -> Distance:
+    return (ToFarWalls if grid.placement == "left" else InWaves)(field, grid)
+
+
 def _gram(a: Nodal, b: Nodal) -> list[Array]:
     """For each axis, the inner products of two grids' hat functions."""
     grams = []
@@ -367,6 +392,7 @@ DISTANCES: dict[str, tuple[type[InEntries], Any]] = {
     "points": (InEntries, AtGridPoints),
     "waves": (InBasis, InWaves),
     "fourier waves": (InBasis, InFourierWaves),
+    "cosines": (InBasis, _in_cosines),
     "hats": (InBasis, Multilinear),
 }
 

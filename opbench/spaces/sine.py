@@ -48,6 +48,7 @@ class Sine(_HalfWaves):
 
 class Cosine(_HalfWaves):
     kind: Literal["cosine"] = "cosine"
+    measured_by = "cosines"
 
     def factors(self, axis: int, points: Array) -> Array:
         j = np.arange(self.side)
