@@ -3,10 +3,9 @@
 import itertools
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from opbench.access.load import Location, names_recipe
 from opbench.base.progress import Progress
@@ -14,11 +13,12 @@ from opbench.errors import InputError
 from opbench.loader import choose_noise
 from opbench.loader.observations import KEYS, InMemory, Observations
 from opbench.loader.selection import Batch, Selection, precision_of
+from opbench.loader.shuffling import rank_among
 from opbench.loader.views import Coefficients, OnGrid, View
 from opbench.recipes import read_recipe, recipe_name
 from opbench.spaces.grid import GridSize
 from opbench.store import Store
-from opbench.values import Count, Natural, Seed, checked
+from opbench.values import Count, Seed, checked
 from opbench_generators.operators import make_operator
 from opbench_generators.operators.samples import draw_samples
 from opbench_generators.resolution.plan import plan
@@ -55,7 +55,7 @@ def stream(
     """
     size = checked(Count | None, "batch_size", batch_size) or 1
     world_size = checked(Count, "world_size", world_size)
-    rank = checked(Annotated[Natural, Field(lt=world_size)], "rank", rank)
+    rank = checked(rank_among(world_size), "rank", rank)
     seed, precision = checked(Seed, "seed", seed), precision_of(dtype)
     progress = Progress(shown=True)
     if names_recipe(dataset):

@@ -208,8 +208,15 @@ def _mesh(path: Path, held: ExitStack) -> ArrayFile:
 
     mesh = {".msh": meshio.gmsh, ".vtu": meshio.vtu}[path.suffix.lower()].read(path)
     points = mesh.points[:, np.ptp(mesh.points, 0) > 0]
-    cells = mesh.cells_dict
-    if points.shape[1] == 2 and {"triangle", "quad"} <= cells.keys():
+    dim, highest = points.shape[1], max((block.dim for block in mesh.cells), default=0)
+    if (dim, highest) == (3, 2):
+        raise InputError(
+            f"{path} is a surface in space, and opbench's meshes fill a region of the plane or of "
+            "space; give the points in the surface's own two coordinates."
+        )
+    # A file may list the cells of its boundary too.
+    cells = {block.type: mesh.cells_dict[block.type] for block in mesh.cells if block.dim == dim}
+    if {"triangle", "quad"} <= cells.keys():
         # To share their array, a triangle is a quadrilateral whose last corner is given twice.
         cells = {"quad": np.vstack([cells["triangle"][:, [0, 1, 2, 2]], cells["quad"]])}
     for kind in ("tetra", "triangle", "quad"):

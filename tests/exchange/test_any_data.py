@@ -295,6 +295,20 @@ def test_a_mesh_file_of_triangles_and_quadrilaterals_keeps_them_all():
     assert (len(mesh.cells), mesh.weights.sum()) == (4, pytest.approx(2))
 
 
+def test_faces_in_space_are_never_taken_for_tetrahedra():
+    points = np.indices((2, 2, 2), float).reshape(3, -1).T
+    points[7] += 0.1
+    faces, a = {"quad": [[0, 1, 3, 2], [4, 5, 7, 6]]}, random.normal(size=(30, 8))
+    np.savez("a.npz", a=a, u=2 * a)
+    meshio.write("faces.vtu", meshio.Mesh(points, faces))
+    with pytest.raises(opbench.InputError, match="surface in space"):
+        load(["a.npz", "faces.vtu"])
+    meshio.write(
+        "solid.vtu", meshio.Mesh(points, faces | {"hexahedron": [[0, 1, 3, 2, 4, 5, 7, 6]]})
+    )
+    assert load(["a.npz", "solid.vtu"]).metadata.y.own_mesh.weights.sum() == pytest.approx(1.1)
+
+
 def test_points_that_differ_between_samples_are_refused():
     np.savez("a.npz", a=smooth(5, 40), u=smooth(5, 40), coords=random.random((5, 40, 2)))
     with pytest.raises(opbench.InputError, match="points of its own"):

@@ -104,9 +104,10 @@ class Labelling:
             sizes = ranks.on_all(lambda: _split_sizes(len(inputs), asked))
             path = ranks.on_root(lambda: self._prepare(destination, drawn, inputs, sizes, held))
             gaps = find_gaps(path, sizes, ranks, self.progress)
+            labeller = ranks.on_all(lambda: Labeller(Store(path).metadata, self.solver))
             with self.progress.bar(self.name, sum(gap.missing for gap in gaps)) as bar:
                 ranks.distribute(
-                    gaps, lambda mine: self._fill(path, mine, inputs, sizes), bar.update
+                    gaps, lambda mine: self._fill(path, mine, labeller, inputs, sizes), bar.update
                 )
             ranks.on_root(lambda: destination.finish(sizes))
 
@@ -170,9 +171,8 @@ class Labelling:
         )
 
     def _fill(
-        self, path: Path, gaps: Iterator[Gap], inputs: OpenInputs, sizes: Sizes
+        self, path: Path, gaps: Iterator[Gap], labeller: Labeller, inputs: OpenInputs, sizes: Sizes
     ) -> Generator[int, None, None]:
-        labeller = Labeller(Store(path).metadata, self.solver)
         starts = {
             "train": 0,
             "val": len(inputs) - sizes.test - sizes.val,
