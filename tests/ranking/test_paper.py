@@ -113,7 +113,7 @@ def test_the_latex_is_narrow_and_marks_the_users_row_the_best_and_the_shipped_ti
     assert r"unet & {\bfseries\boldmath $2.83 \times 10^{-4}$}" in summary
     assert "another machine" in costs
     rows = {row[0]: row for row in tables[1].rows}
-    assert (rows["unet"][-2], rows["mine"][-2], "400" in rows["mine"]) == ("1418.8*", "0.0", True)
+    assert (rows["unet"][-2], rows["mine"][-2], "400" in rows["mine"]) == ("398.6*", "0.0", True)
     assert "another machine" in charts.against_cost(burgers).axes[0].get_xlabel()
 
 
