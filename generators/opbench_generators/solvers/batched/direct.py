@@ -6,8 +6,6 @@ For a symmetric matrix, `upper` is the same array as `lower`. Its caller makes u
 and notices a bad pivot, by iterating on the exact residual.
 """
 
-import itertools
-
 import numpy as np
 
 from opbench.values import Array
@@ -21,9 +19,8 @@ from opbench_generators.solvers.batched.lanes import (
     store,
     zero,
 )
-from opbench_generators.solvers.batched.unrolled import unrolled
 
-DOWN, ACROSS = 3, 4  # a tile of products, which is summed in registers
+Four = tuple[Row, Row, Row, Row]
 
 
 @borrowing
@@ -43,19 +40,16 @@ def _finish_column(factor: Array, offset: int, width: int, height: int, j: int, 
         store(factor, start + j, total)
 
 
-@unrolled
-def _plus(sums: list[Row], left: list[Row], scaled: Array, at: int) -> list[Row]:
-    """Three rows' products with the four entries from `at` on."""
-    right = [scaled[at + k] for k in range(ACROSS)]
-    products = itertools.product(right, left)
-    return [total + a * b for total, (b, a) in zip(sums, products, strict=True)]
+@borrowing
+def _plus(sums: Four, a: Row, b: Four) -> Four:
+    return sums[0] + a * b[0], sums[1] + a * b[1], sums[2] + a * b[2], sums[3] + a * b[3]
 
 
 @borrowing
-def _take(factor: Array, targets: Array, i: int, j: int, sums: tuple[Row, ...]) -> None:
+def _take(factor: Array, targets: Array, i: int, j: int, sums: Four) -> None:
     """From entries j to j + 3 of row i, as far as the diagonal."""
     start = i * (i + 1) // 2 + j
-    for k in range(ACROSS):
+    for k in range(4):
         if j + k <= i:
             target = targets[np.uint64(start + k)]
             store(factor, target, load(factor, target) - sums[k])
@@ -65,21 +59,25 @@ def _take(factor: Array, targets: Array, i: int, j: int, sums: tuple[Row, ...]) 
 def _update(
     factor: Array, start: int, width: int, count: int, scaled: Array, targets: Array
 ) -> None:
-    """Take the products of the rows below a panel from the later columns, a tile at a time."""
-    none = zero(factor)
-    for i in range(0, count, DOWN):
-        first = start + i * width
-        second, third = start + min(i + 1, count - 1) * width, start + min(i + 2, count - 1) * width
-        for j in range(0, min(i + DOWN, count), ACROSS):
-            sums = none, none, none, none, none, none, none, none, none, none, none, none
+    """Take the products of the rows below a panel from the later columns, two by four at a time."""
+    for i in range(0, count, 2):
+        upper, lower = start + i * width, start + min(i + 1, count - 1) * width
+        for j in range(0, min(i + 2, count), 4):
+            nothing = zero(factor)
+            first = second = nothing, nothing, nothing, nothing
             for k in range(width):
-                left = load(factor, first + k), load(factor, second + k), load(factor, third + k)
-                sums = _plus(sums, left, scaled, j * width + ACROSS * k)
-            _take(factor, targets, i, j, (sums[0], sums[3], sums[6], sums[9]))
+                at = j * width + k
+                others = (
+                    load(scaled, at),
+                    load(scaled, at + width),
+                    load(scaled, at + 2 * width),
+                    load(scaled, at + 3 * width),
+                )
+                first = _plus(first, load(factor, upper + k), others)
+                second = _plus(second, load(factor, lower + k), others)
+            _take(factor, targets, i, j, first)
             if i + 1 < count:
-                _take(factor, targets, i + 1, j, (sums[1], sums[4], sums[7], sums[10]))
-            if i + 2 < count:
-                _take(factor, targets, i + 2, j, (sums[2], sums[5], sums[8], sums[11]))
+                _take(factor, targets, i + 1, j, second)
 
 
 @kernel
@@ -102,10 +100,9 @@ def factorise(panels: Panels, factors: Array, inverses: Array, scaled: Array) ->
         for side in range(sides):
             other = factors[sides - 1 - side]
             for i in range(height - width):
-                place = (i - i % ACROSS) * width + i % ACROSS
                 for k in range(width):
-                    entry = load(other, below + i * width + k) * load(pivots, k)
-                    store(scaled, place + ACROSS * k, entry)
+                    entry = i * width + k
+                    store(scaled, entry, load(other, below + entry) * load(pivots, k))
             _update(factors[side], below, width, height - width, scaled, targets)
 
 
