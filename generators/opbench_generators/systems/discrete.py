@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -148,7 +148,10 @@ class Discrete:
         is_zero = not any(norms(state.functions[k]).any() for k in range(len(self.rows)))
         shared, varying = self._at_zero if is_zero else self._anywhere
         loads = [testing @ terms(state).reshape(-1, state.width) for terms, testing in varying]
-        return sum(loads, shared) if loads else np.repeat(shared, state.width, axis=1)
+        if not loads:
+            return np.repeat(shared, state.width, axis=1)
+        total: Array = reduce(np.add, loads)
+        return total + shared if shared.any() else total
 
     def _split(self, integrals: list[Integral]) -> tuple[Array, list[Assembled]]:
         """The load of the terms that are the same for all samples, and the other terms."""

@@ -98,7 +98,8 @@ def newton(
         is_settled = is_active & is_near.all(0) & (damping == 1)
         if is_settled.all():
             return trial - following, is_settled
-        progress = judge.progress(sizes, next_sizes * ~is_near, scales)
+        open_sizes = next_sizes * ~is_near
+        progress = judge.progress(sizes, open_sizes, scales)
         is_taken = is_active & ~is_settled & (progress <= 1 - damping / 4)
 
         if is_settled.any():
@@ -113,7 +114,7 @@ def newton(
         if is_linear:
             continue
 
-        is_done_soon = judge.is_done_soon(next_sizes * ~is_near, progress, scales)
+        is_done_soon = judge.is_done_soon(open_sizes, progress, scales)
         is_stale = is_active & np.where(is_taken, ~is_done_soon, ~is_at_u)
         is_ahead = is_stale & is_taken & (progress < 1 / 2)
         is_at_u = ~is_taken | (is_stale & ~is_ahead)
