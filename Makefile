@@ -15,7 +15,7 @@ test: $(READY) docs
 	$(RUN) OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile --max-worker-restart 0
 
 # For daily work: no test of MPI, of killed runs, of resolving, of fitting, of derivatives or of the docs.
-SLOW := docs faults own_equation rates registry resolve run stale_code features harder_recipes benchmarks fields
+SLOW := docs faults own_equation rates recipes registry resolve run stale_code features harder_recipes benchmarks fields
 quick: $(READY)
 	$(RUN) ruff check .
 	$(RUN) mypy
